@@ -1,0 +1,156 @@
+"""The Chat Completions format: what is asked of a model, and how its answer is read."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from records.text import name_key, one_line
+from records.values import as_text, parse_json
+
+Json = dict[str, Any]
+OnWait = Callable[[float], None]
+
+THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Json]
+    tools: Sequence[Json] = ()
+    schema: Json | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    # Told how many seconds a rate limit is about to cost, so that they do not count against the agent.
+    on_wait: OnWait | None = None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    raw_arguments: str
+    # Some providers attach a signature that must come back with the call.
+    extra: Json = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> Json | None:
+        """None where the model did not write a JSON object."""
+        try:
+            parsed = parse_json(self.raw_arguments.strip() or "{}")
+        except ValueError:
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str = ""
+    refusal: str = ""
+    reasoning: str = ""
+    calls: Sequence[ToolCall] = ()
+    cut_off: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # Fields that some providers want back while a turn's tool calls go on.
+    echo: Json = field(default_factory=dict)
+
+    def as_object(self) -> Json | None:
+        """The answer, where all of it is one JSON object. JSON found inside other text never counts."""
+        if self.cut_off or self.refusal:
+            return None
+        try:
+            parsed = parse_json(re.sub(r"\A```(?:json)?|```\Z", "", self.text))
+        except ValueError:
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+
+Model = Callable[[Request], Awaitable[Completion]]
+
+
+def read_completion(body: bytes) -> Completion:
+    """Raises ValueError where the body is no chat completion, as a 200 from a proxy may not be."""
+    try:
+        answer = parse_json(body)
+        choice = answer["choices"][0]
+        message, usage = choice["message"], answer.get("usage") or {}
+        text = _text_of(message.get("content"))
+        reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
+        if thinking := THINKING.match(text):
+            reasoning, text = reasoning + thinking[1], text[thinking.end() :]
+        if choice.get("finish_reason") == "error":
+            raise ValueError("the provider failed in mid-answer")
+        return Completion(
+            text=text.strip(),
+            refusal=_text_of(message.get("refusal")).strip(),
+            reasoning=reasoning.strip(),
+            calls=[_tool_call(call) for call in message.get("tool_calls") or []],
+            cut_off=choice.get("finish_reason") in ("length", "content_filter"),
+            input_tokens=int(usage.get("prompt_tokens") or 0),
+            output_tokens=int(usage.get("completion_tokens") or 0),
+            echo={key: message[key] for key in ("reasoning_content", "reasoning_details") if message.get(key)},
+        )
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("not a chat completion") from error
+
+
+def read_error(body: bytes, secret: str) -> tuple[str, str]:
+    """The codes and the message in a server's error, without the key that it may quote."""
+    try:
+        answer = parse_json(body)
+    except ValueError:
+        return "", ""
+    error = answer[0] if isinstance(answer, list) and answer else answer
+    error = error.get("error") or error if isinstance(error, dict) else error
+    if not isinstance(error, dict):
+        error = {"message": error}
+    message = as_text(error.get("message") or error.get("detail") or "")
+    message = message.replace(secret, "•••") if secret else message
+    return f"{error.get('code')} {error.get('type')}", one_line(message, 300)
+
+
+def _text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content)
+    if not isinstance(content, str | None):
+        raise TypeError("content is not text")
+    return content or ""
+
+
+def _tool_call(call: Json) -> ToolCall:
+    function = call["function"]
+    extra = {"extra_content": call["extra_content"]} if "extra_content" in call else {}
+    return ToolCall(as_text(function["name"]), as_text(function.get("arguments") or ""), extra)
+
+
+def strict_object(properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+class Choices:
+    """Names as enum values. Strict enums refuse line breaks, and some servers refuse quotes."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names: dict[str, str] = {}
+        for name in names:
+            plain = label = one_line(re.sub(r'["\\\x00-\x1f]', " ", name)) or "unnamed"
+            copy = 1
+            while label in self.names:
+                copy += 1
+                label = f"{plain} ({copy})"
+            self.names[label] = name
+        self.labels = {name: label for label, name in self.names.items()}
+
+    @property
+    def schema(self) -> Json:
+        return {"type": "string", "enum": list(self.names)}
+
+    def name_for(self, answer: Any) -> str | None:
+        """The name that a model meant, or None where it chose nothing on offer."""
+        if not isinstance(answer, str):
+            return None
+        if answer in self.names:
+            return self.names[answer]
+        close = [name for label, name in self.names.items() if name_key(answer) in (name_key(label), name_key(name))]
+        return close[0] if len(close) == 1 else None

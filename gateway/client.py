@@ -1,0 +1,170 @@
+"""Calls to a model provider, with retries. The only module that imports openai, which takes a second to load."""
+
+import asyncio
+import random
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+import openai
+
+from gateway.chat import Completion, Json, Request, read_completion, read_error
+from gateway.errors import CallFailed, PromptTooLong, SetupFault
+from gateway.provider import NO_PROVIDER, Provider
+from records.phrases import Phrase
+from records.phrases import phrase as _
+
+RETRY_PAUSES = (0.5, 1.0, 2.0)
+MAX_RATE_LIMIT_WAIT = 600.0
+REASONING_MODEL = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
+UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized")
+TOO_LONG = re.compile(r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long")
+
+
+class _Transient(CallFailed):
+    pass
+
+
+class _Unreachable(_Transient):
+    pass
+
+
+class _RateLimited(Exception):
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds
+
+
+class _TemperatureRefused(Exception):
+    pass
+
+
+class Client:
+    """One pool of connections, for one asyncio loop."""
+
+    def __init__(self, provider: Provider | None, call_timeout: float) -> None:
+        self.provider = provider
+        self.call_timeout = call_timeout
+        self.models_that_answered: set[str] = set()
+        self.models_without_temperature: set[str] = set()
+        self.openai = provider and openai.AsyncOpenAI(
+            base_url=provider.base_url,
+            # With no key at all, the package would send the environment's to any address.
+            api_key=provider.key or "none",
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=10),
+        )
+
+    async def aclose(self) -> None:
+        if self.openai:
+            await self.openai.close()
+
+    async def complete(self, model: str, request: Request) -> Completion:
+        pauses = iter(RETRY_PAUSES)
+        waited = 0.0
+        while True:
+            began = time.monotonic()
+            try:
+                return await self._call(model, request)
+            except _TemperatureRefused:
+                self.models_without_temperature.add(model)
+            except _RateLimited as limit:
+                # The spread keeps the waiting conversations from all coming back at once.
+                pause = max(limit.seconds or min(1 + waited, 30), 0.1) * random.uniform(1, 1.2)
+                waited += pause
+                if waited > MAX_RATE_LIMIT_WAIT:
+                    raise CallFailed(_("The provider's rate limit did not lift within ten minutes.")) from None
+                if request.on_wait:
+                    request.on_wait(pause + time.monotonic() - began)
+                await asyncio.sleep(pause)
+            except _Transient as failure:
+                if (pause := next(pauses, 0)) == 0:
+                    never_reached = isinstance(failure, _Unreachable) and not self.models_that_answered
+                    raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
+                await asyncio.sleep(pause * random.uniform(0.8, 1.2))
+
+    async def _call(self, model: str, request: Request) -> Completion:
+        if self.openai is None or self.provider is None:
+            raise SetupFault(NO_PROVIDER)
+        body = self._body(model, request)
+        try:
+            # The package's own timeout is per read, so a trickle would never trip it.
+            async with asyncio.timeout(self.call_timeout):
+                answer = await self.openai.post("/chat/completions", body=body, cast_to=bytes)
+        except TimeoutError:
+            reason = _("The provider did not answer within %(seconds)s s.", seconds=f"{self.call_timeout:g}")
+            raise _Transient(reason) from None
+        except openai.APIStatusError as error:
+            code, message = read_error(error.response.content, self.provider.key)
+            raise self._failure(body, error.status_code, code, message, error.response.headers) from None
+        except openai.APIConnectionError:
+            reason = _("The model provider could not be reached. Check that it is running, and OPENAI_BASE_URL.")
+            raise _Unreachable(reason) from None
+        try:
+            completion = read_completion(answer)
+        except ValueError:
+            raise self._failure(body, 200, *read_error(answer, self.provider.key), {}) from None
+        self.models_that_answered.add(model)
+        return completion
+
+    def _body(self, model: str, request: Request) -> Json:
+        reasons = bool(REASONING_MODEL.match(model))
+        body: Json = {"model": model, "messages": list(request.messages)}
+        if request.tools:
+            body["tools"] = list(request.tools)
+        if request.schema:
+            declared = {"name": "answer", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": declared}
+        if request.temperature is not None and not reasons and model not in self.models_without_temperature:
+            body["temperature"] = request.temperature
+        if request.max_tokens:
+            body["max_completion_tokens" if reasons else "max_tokens"] = request.max_tokens
+        if request.reasoning_effort:
+            body["reasoning_effort"] = request.reasoning_effort
+        return body
+
+    def _failure(self, body: Json, status: int, code: str, message: str, headers: Mapping[str, str]) -> Exception:
+        model = body["model"]
+        said = f"{code} {message}".lower()
+        answered = _("The provider answered %(status)s: %(message)s", status=status, message=message)
+        if not message:
+            answered = _("The provider answered %(status)s, with no chat completion.", status=status)
+        if advice := self._setup_advice(model, status, said):
+            # A refused key's message often quotes part of the key.
+            return SetupFault(advice if status == 401 else _("%(advice)s %(detail)s", advice=advice, detail=answered))
+        if status == 429 or "rate_limit" in code:
+            return _RateLimited(_retry_after(headers))
+        if TOO_LONG.search(said) or status == 413:
+            return PromptTooLong(_("The conversation is too long for the model “%(model)s”.", model=model))
+        if status == 400 and "temperature" in said and "temperature" in body:
+            return _TemperatureRefused()
+        return _Transient(answered) if status >= 500 or status in (200, 408, 409) else CallFailed(answered)
+
+    def _setup_advice(self, model: str, status: int, said: str) -> Phrase | None:
+        untried = model not in self.models_that_answered
+        if status == 402 or "insufficient_quota" in said:
+            return _("The account has no credit left. Check its billing with the model provider, then run again.")
+        if status == 401 or (status == 403 and untried):
+            return _("The model provider refused the key. Check OPENAI_API_KEY.")
+        if "model_not_found" in said or (untried and (status == 404 or re.search(r"(invalid|unknown) model", said))):
+            return _(
+                "The provider does not know the model “%(model)s”. "
+                "Check the flow's model, EVALSITE_MODEL and OPENAI_BASE_URL.",
+                model=model,
+            )
+        if untried and 300 <= status < 400:
+            return _("The provider redirects to another address. Put that address in OPENAI_BASE_URL.")
+        if untried and status == 400 and UNSUPPORTED.search(said) and "temperature" not in said:
+            return _("The model “%(model)s” lacks something that Evalsite or the flow asks of it.", model=model)
+        return None
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return None

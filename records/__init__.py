@@ -1,0 +1,1 @@
+"""Typed records: how they are validated, worded, read from files and stored."""

@@ -1,0 +1,74 @@
+"""Forms that build records, so that pages apply the same rules as files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pydantic
+from django import forms
+from django.http import HttpRequest, QueryDict
+
+from records.base import fingerprint
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.problems import problems_in
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def text_area(rows: int, placeholder: Any = "") -> forms.Textarea:
+    return forms.Textarea({"rows": rows, "placeholder": placeholder})
+
+
+class RecordForm(forms.Form):
+    """Once it is valid, `result` holds what `build` made of the fields."""
+
+    result: Any = None
+    # For fields that apply only to some choices: {"field": "other_field=value another_value"}.
+    shown_when: dict[str, str] = {}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, label_suffix="", **kwargs)
+        for name, condition in self.shown_when.items():
+            self.fields[name].shown_when = condition  # type: ignore[attr-defined]
+
+    def build(self, values: dict[str, Any]) -> Any:
+        return values
+
+    def clean(self) -> None:
+        if not self.errors:
+            with self.reporting():
+                self.result = self.build(self.cleaned_data)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Shows a refusal on the form, which keeps all that the user typed."""
+        try:
+            yield
+        except pydantic.ValidationError as error:
+            for problem in problems_in(error):
+                self._report(problem.path, str(problem.cause))
+        except Refusal as refusal:
+            self._report(getattr(refusal, "path", ()), str(refusal))
+
+    def _report(self, path: Any, message: str) -> None:
+        self.add_error(next((step for step in reversed(path) if step in self.fields), None), message)
+
+
+class EditForm(RecordForm):
+    """Remembers what it was opened on, so that nobody overwrites a colleague's edit unawares."""
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, data: Any, stored: Any, **kwargs: Any) -> None:
+        super().__init__(data and data.copy(), **kwargs)
+        self.initial["seen"] = fingerprint(stored)
+
+    def require_unchanged(self, stored: Any) -> None:
+        if self.cleaned_data["seen"] != fingerprint(stored):
+            self.data["seen"] = fingerprint(stored)  # type: ignore[index]
+            raise Refusal(
+                _("Someone changed or deleted this while you were editing. Save again to keep your version instead.")
+            )

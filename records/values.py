@@ -1,0 +1,67 @@
+"""Free-form JSON values: connector arguments and results, and customer attributes."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from records.text import storable
+
+MAX_DEPTH = 60
+LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+class Unquoted(str):
+    """A scalar written without quotes. A text field keeps its spelling; elsewhere it may be a number or a boolean."""
+
+
+def literal(text: str) -> Any:
+    """The number or boolean that `text` spells in JSON, or else the text: `007` and `No` stay text."""
+    if LITERAL.fullmatch(text):
+        value = json.loads(text)
+        if math.isfinite(value):
+            return value
+    return str(text)
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Parse JSON that came from outside into values that can be stored. Raises ValueError."""
+    try:
+        return _cleaned(json.loads(text, strict=False), MAX_DEPTH)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def _cleaned(value: Any, depth_left: int) -> Any:
+    if depth_left < 0 or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError("nested too deeply, or not a finite number")
+    if isinstance(value, dict):
+        return {storable(key): _cleaned(item, depth_left - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(item, depth_left - 1) for item in value]
+    return storable(value) if isinstance(value, str) else value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def same(one: Any, other: Any) -> bool:
+    """JSON equality, except that 12 equals "12": neither people nor models quote ids consistently."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and includes(one, other)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    if isinstance(one, str) != isinstance(other, str):
+        one, other = (literal(value) if isinstance(value, str) else value for value in (one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
+def includes(actual: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """Every wanted key is there and equal; other keys are free."""
+    return all(key in actual and same(actual[key], value) for key, value in wanted.items())
+
+
+def describe(pairs: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} = {as_text(value)}" for key, value in pairs.items())
