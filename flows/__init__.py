@@ -1,0 +1,1 @@
+"""The agent under test: its editable draft, its snapshots, and how it answers."""

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.contrib import admin
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from flows.config import FlowConfig
+from flows.editing import create_flow, delete_flow, rename_flow
+from flows.models import Chat, Credential, Draft, Flow, FlowGroupGrant, FlowUserGrant, Snapshot
+from flows.snapshots import replace_draft
+from records.documents import to_yaml
+from workspaces.access import Level
+from workspaces.admin_base import GrantAdmin, GuardedAdmin, ReadOnlyAdmin, UneditableAdmin
+
+admin.site.register([FlowUserGrant, FlowGroupGrant], GrantAdmin)
+
+
+def as_yaml(data: Any) -> str:
+    return format_html("<pre>{}</pre>", to_yaml(data))
+
+
+@admin.display(description=_("content"))
+def content(row: Draft | Snapshot) -> str:
+    return as_yaml(row.config.brief())
+
+
+@admin.register(Flow)
+class FlowAdmin(GuardedAdmin):
+    owner = "workspace"
+    adding_needs = Level.READ
+    list_display = ["name", "workspace", "created_at"]
+    fields = ["workspace", "name"]
+    search_fields = ["name"]
+
+    def save_model(self, request: Any, obj: Flow, form: Any, change: bool) -> None:
+        if change:
+            rename_flow(request.user, obj, obj.name)
+        else:
+            obj.pk = create_flow(request.user, obj.workspace, obj.name, FlowConfig()).pk
+
+    def delete_model(self, request: Any, obj: Flow) -> None:
+        delete_flow(request.user, obj)
+
+
+@admin.register(Draft)
+class DraftAdmin(ReadOnlyAdmin):
+    """A draft comes and goes with its flow, and is edited here as in a suite file."""
+
+    list_display = ["flow", "updated_at"]
+    has_change_permission = GuardedAdmin.has_change_permission
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).defer("config")
+
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        return ["flow", "config" if self.has_change_permission(request, obj) else "content"]
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> Any:
+        return ["flow", "content"]
+
+    content = staticmethod(content)
+
+    def save_model(self, request: Any, obj: Draft, form: Any, change: bool) -> None:
+        replace_draft(request.user, obj.flow, obj.config)
+
+
+@admin.register(Snapshot)
+class SnapshotAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "flow", "created_at", "published_at"]
+    fields = ["flow", "number", "fingerprint", "created_by", "created_at", "published_at", "content"]
+    content = staticmethod(content)
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).defer("config")
+
+
+@admin.register(Credential)
+class CredentialAdmin(UneditableAdmin):
+    list_display = fields = ["flow", "origin", "updated_at"]
+
+
+@admin.register(Chat)
+class ChatAdmin(UneditableAdmin):
+    list_display = fields = ["flow", "user", "updated_at"]

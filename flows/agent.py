@@ -1,0 +1,170 @@
+"""The built-in agent: a tool-calling loop over a flow. All that it remembers is in the transcript."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from flows.config import PROCEDURE_TOOL, SEARCH_TOOL, TEAM_TOOL, WORKFLOW_TOOL, FlowConfig
+from flows.connectors import Overrides, call_connector, result_for_model
+from flows.history import History
+from flows.knowledge import Knowledge, Passage
+from flows.prompt import Briefing, articles_text, steps_text
+from flows.transcript import (
+    Found,
+    Handoff,
+    InvalidCall,
+    Message,
+    ProcedureStart,
+    ProcedureSwitch,
+    Reasoning,
+    Retrieval,
+    Timing,
+    Transcript,
+    handoff_in,
+    since,
+    spoken,
+)
+from flows.turns import Origin, TurnFailed
+from gateway.chat import Choices, Completion, Json, Model, OnWait, Request, ToolCall
+from gateway.errors import CallFailed, PromptTooLong
+from records.phrases import phrase as _
+from records.text import one_line
+from records.values import as_text
+
+MAX_TOOL_STEPS = 25
+PASSAGES_KEPT = 8
+
+
+class _Unusable(Exception):
+    """A tool call that cannot be carried out. Its text goes back to the model."""
+
+
+class BuiltInAgent:
+    def __init__(
+        self,
+        config: FlowConfig,
+        knowledge: Knowledge,
+        model: Model,
+        attributes: Mapping[str, Any],
+        overrides: Overrides,
+    ) -> None:
+        self.config = config
+        self.knowledge = knowledge
+        self.model = model
+        self.overrides = overrides
+        self.briefing = Briefing(config, attributes)
+
+    async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
+        self._retrieve_for_customer(transcript)
+        system = self.briefing.system_message(self._passages_so_far(transcript))
+        history = History(transcript, self.briefing)
+        steps, replied = 0, False
+        while True:
+            began = time.monotonic()
+            completion = await self._ask([system, *history.messages], on_wait)
+            timing = since(began)
+            if completion.reasoning:
+                transcript.append(Reasoning(text=completion.reasoning, **timing))
+            if text := completion.text or completion.refusal:
+                transcript.append(Message(role="agent", text=text, **timing))
+                history.add_text("assistant", text)
+                replied = True
+            if not completion.calls:
+                break
+            steps += len(completion.calls)
+            if steps > MAX_TOOL_STEPS:
+                reason = _("The agent took over %(limit)s tool steps in one turn.", limit=MAX_TOOL_STEPS)
+                raise TurnFailed(Origin.AGENT, reason)
+            # Calls made together all happen, so a handoff among them comes last.
+            calls = sorted(completion.calls, key=lambda call: call.name in (TEAM_TOOL, WORKFLOW_TOOL))
+            results = [self._carry_out(call, transcript, timing) for call in calls if not handoff_in(transcript)]
+            if handoff_in(transcript):
+                return
+            history.add_calls(calls, results, completion.echo)
+        if not replied and completion.cut_off:
+            raise TurnFailed(Origin.AGENT, _("The model was cut off before it replied. Check its limit on tokens."))
+        if not replied:
+            raise TurnFailed(Origin.AGENT, _("The agent's reply was empty."))
+
+    async def _ask(self, messages: list[Json], on_wait: OnWait) -> Completion:
+        request = Request(
+            messages,
+            tools=self.briefing.tools,
+            temperature=self.config.temperature,
+            max_tokens=self.config.max_tokens,
+            reasoning_effort=self.config.reasoning_effort,
+            on_wait=on_wait,
+        )
+        try:
+            return await self.model(request)
+        except CallFailed as failure:
+            origin = Origin.AGENT if isinstance(failure, PromptTooLong) else Origin.PROVIDER
+            raise TurnFailed(origin, failure.reason) from None
+
+    def _carry_out(self, call: ToolCall, transcript: Transcript, timing: Timing) -> str:
+        """Records the call's event, and returns what the model is told."""
+        try:
+            if call.name not in (tool["function"]["name"] for tool in self.briefing.tools):
+                raise _Unusable("There is no such tool.")
+            if (arguments := call.arguments) is None:
+                raise _Unusable("The arguments must be one JSON object.")
+            if call.name == SEARCH_TOOL:
+                query = as_text(arguments.get("query", ""))
+                return articles_text(self._search(query, transcript)) or "No article matches."
+            if call.name == PROCEDURE_TOOL:
+                return self._start_procedure(arguments, transcript, timing)
+            if call.name in (TEAM_TOOL, WORKFLOW_TOOL):
+                self._hand_off("team" if call.name == TEAM_TOOL else "workflow", arguments, transcript, timing)
+                return ""
+        except _Unusable as problem:
+            transcript.append(InvalidCall(name=call.name, text=call.raw_arguments, **timing))
+            return f"Error: {problem}"
+        connector = next(item for item in self.config.connectors if item.name == call.name)
+        event = call_connector(connector, arguments, self.overrides)
+        transcript.append(event)
+        return result_for_model(event)
+
+    def _start_procedure(self, arguments: Json, transcript: Transcript, timing: Timing) -> str:
+        name = _chosen(self.briefing.procedure_choices, arguments, "name")
+        started = [entry.name for entry in transcript if isinstance(entry, ProcedureStart | ProcedureSwitch)]
+        if not started:
+            transcript.append(ProcedureStart(name=name, **timing))
+        elif started[-1] != name:
+            transcript.append(ProcedureSwitch(name=name, previous=started[-1], **timing))
+        return steps_text(self.briefing.procedures[name])
+
+    def _hand_off(
+        self, to: Literal["team", "workflow"], arguments: Json, transcript: Transcript, timing: Timing
+    ) -> None:
+        choices = self.briefing.team_choices if to == "team" else self.briefing.workflow_choices
+        name = _chosen(choices, arguments, to)
+        transcript.append(Handoff(to=to, name=name, text=as_text(arguments.get("reason", "")), **timing))
+
+    def _retrieve_for_customer(self, transcript: Transcript) -> None:
+        """Searches with what the customer has written since the last reply. Finding nothing is no event."""
+        unanswered: list[str] = []
+        for message in spoken(transcript):
+            unanswered = [*unanswered, message.text] if message.role == "customer" else []
+        if not self._search(" ".join(unanswered), transcript):
+            transcript.pop()
+
+    def _search(self, query: str, transcript: Transcript) -> list[Passage]:
+        began = time.monotonic()
+        passages = self.knowledge.search(query, self.briefing.audiences)
+        found = [Found(title=passage.article.title, passage=passage.number) for passage in passages]
+        transcript.append(Retrieval(query=one_line(query, 300), articles=found, **since(began)))
+        return passages
+
+    def _passages_so_far(self, transcript: Transcript) -> list[Passage]:
+        """Earlier finds stay in view, since "and how long does that take?" finds nothing on its own."""
+        searches = [entry for entry in reversed(transcript) if isinstance(entry, Retrieval)]
+        places = dict.fromkeys((found.title, found.passage) for search in searches for found in search.articles)
+        passages = (self.knowledge.by_place.get(place) for place in places)
+        return [item for item in passages if item and item.article.audience in self.briefing.audiences][:PASSAGES_KEPT]
+
+
+def _chosen(choices: Choices, arguments: Json, key: str) -> str:
+    name = choices.name_for(arguments.get(key))
+    if name is None:
+        raise _Unusable(f"{key} must be one of: {', '.join(choices.names)}.")
+    return name

@@ -1,0 +1,54 @@
+"""The "Try it" chat with a flow's draft."""
+
+import asyncio
+import time
+from typing import Any
+
+from django.conf import settings
+
+from flows.config import FlowConfig
+from flows.credentials import key_for
+from flows.models import Chat, Flow
+from flows.transcript import Message, Transcript, handoff_in, since
+from flows.turns import TurnFailed, take_turn
+from gateway.errors import SetupFault
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from workspaces.access import Level, require
+from workspaces.models import User
+
+
+def chat_of(user: User, flow: Flow) -> Chat:
+    require(user, Level.EDIT, flow)
+    return Chat.objects.filter(flow=flow, user=user).first() or Chat(flow=flow, user=user)
+
+
+def restart_chat(user: User, flow: Flow, attributes: dict[str, Any]) -> None:
+    require(user, Level.EDIT, flow)
+    Chat.objects.update_or_create(flow=flow, user=user, defaults={"attributes": attributes, "transcript": []})
+
+
+def send_message(user: User, flow: Flow, text: str) -> None:
+    """A turn that fails is refused with the reason, and leaves the chat as it was."""
+    chat, config = chat_of(user, flow), flow.draft.config
+    if handoff_in(chat.transcript):
+        raise Refusal(_("The agent has handed off, so this chat is over. Start a new one."))
+    transcript = [*chat.transcript, Message(role="customer", text=text, **since(time.monotonic()))]
+    try:
+        asyncio.run(_answer(config, key_for(flow.pk, config.external), chat.attributes, transcript))
+    except (TurnFailed, SetupFault) as failure:
+        raise Refusal(failure.reason) from None
+    Chat.objects.update_or_create(flow=flow, user=user, defaults={"transcript": transcript})
+
+
+async def _answer(config: FlowConfig, key: str, attributes: dict[str, Any], transcript: Transcript) -> None:
+    from flows.stage import staged
+
+    async with staged(config, key, settings.TURN_TIMEOUT) as stage:
+        agent = stage.agent(stage.model(config.model or settings.AGENT_MODEL), attributes, {})
+        # A person is waiting on a web request, so a long rate limit is not waited out.
+        try:
+            async with asyncio.timeout(2 * settings.TURN_TIMEOUT):
+                await take_turn(agent, transcript, settings.TURN_TIMEOUT)
+        except TimeoutError:
+            raise Refusal(_("The model provider is limiting requests. Try again in a minute.")) from None

@@ -1,0 +1,32 @@
+"""Answering a connector call from canned responses."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from flows.config import CannedResponse, Connector
+from flows.transcript import ConnectorCall, since
+from records.text import name_key
+from records.values import as_text, includes
+
+Overrides = Mapping[str, Sequence[CannedResponse]]
+
+
+def call_connector(connector: Connector, arguments: dict[str, Any], overrides: Overrides) -> ConnectorCall:
+    """The first response that matches wins, and a simulation's own are tried before the flow's."""
+    began = time.monotonic()
+    own = [item for name, items in overrides.items() if name_key(name) == name_key(connector.name) for item in items]
+    match = next((item for item in (*own, *connector.responses) if includes(arguments, item.when)), None)
+    return ConnectorCall(
+        name=connector.name,
+        arguments=arguments,
+        result=match.result if match else "not found",
+        error=match.error if match else None,
+        not_found=match is None,
+        **since(began),
+    )
+
+
+def result_for_model(call: ConnectorCall) -> str:
+    return json.dumps({"error": call.error}, ensure_ascii=False) if call.error else as_text(call.result)

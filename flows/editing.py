@@ -1,0 +1,41 @@
+"""Creating, changing and deleting flows."""
+
+from collections.abc import Callable
+
+from django.db import transaction
+
+from flows.config import FlowConfig
+from flows.models import Draft, Flow
+from workspaces.access import Actor, Level, require
+from workspaces.models import Workspace
+from workspaces.sharing import grant_to_creator
+
+
+@transaction.atomic
+def create_flow(actor: Actor, workspace: Workspace, name: str, config: FlowConfig) -> Flow:
+    """Any member may make one."""
+    require(actor, Level.READ, workspace)
+    flow = Flow.objects.create(workspace=workspace, name=name)
+    Draft.objects.create(flow=flow, config=config)
+    grant_to_creator(actor, flow)
+    return flow
+
+
+def rename_flow(actor: Actor, flow: Flow, name: str) -> None:
+    require(actor, Level.EDIT, flow)
+    Flow(pk=flow.pk, workspace_id=flow.workspace_id, name=name).save(update_fields=["name", "name_hash"])
+
+
+def delete_flow(actor: Actor, flow: Flow) -> None:
+    require(actor, Level.EDIT, flow)
+    flow.delete()
+
+
+@transaction.atomic
+def edit_draft(actor: Actor, flow: Flow, change: Callable[[FlowConfig], FlowConfig]) -> None:
+    """`change` gets the latest draft under a lock, so that edits to different parts never undo each other."""
+    require(actor, Level.EDIT, flow)
+    draft = Draft.objects.select_for_update().get(flow=flow)
+    draft.config = change(draft.config)
+    draft.save()
+    flow.draft = draft

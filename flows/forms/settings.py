@@ -1,0 +1,211 @@
+"""Forms for a new flow, and for the things that a flow has one of."""
+
+from typing import Any, ClassVar
+
+from django import forms
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from flows.config import External, FlowConfig
+from flows.credentials import remove_key, save_key
+from flows.editing import rename_flow
+from flows.models import Credential, Flow
+from gateway.addresses import origin_of
+from records.base import MAX_NAME
+from records.form_fields import RowsField
+from records.forms import EditForm, RecordForm, text_area
+from records.phrases import verbatim
+from records.problems import RefusalAt
+from workspaces.models import User, Workspace
+
+REAL_AGENT_WARNING = _(
+    "Whatever an external agent does is real: it may refund, cancel or send e-mail. "
+    "Use a staging address and test accounts."
+)
+
+
+def address_field(**options: Any) -> forms.CharField:
+    placeholder = {"placeholder": "https://staging.example.com/v1"}
+    return forms.CharField(label=_("Address"), widget=forms.TextInput(placeholder), **options)
+
+
+class NewFlowForm(RecordForm):
+    shown_when = {"url": "kind=external"}
+
+    name = forms.CharField(label=_("Name"), max_length=MAX_NAME)
+    workspace = forms.ModelChoiceField(Workspace.objects.none(), label=_("Workspace"), empty_label=None)
+    kind = forms.ChoiceField(
+        label=_("The agent"),
+        initial="built_in",
+        widget=forms.RadioSelect,
+        choices={
+            "built_in": _("Is built here, from instructions, articles and procedures"),
+            "external": _("Already runs elsewhere, behind an OpenAI-compatible address"),
+        },
+    )
+    url = address_field(required=False, help_text=REAL_AGENT_WARNING)
+
+    def __init__(self, data: Any, workspaces: QuerySet[Workspace]) -> None:
+        super().__init__(data, initial={"workspace": workspaces.first()})
+        picker: Any = self.fields["workspace"]
+        picker.queryset = workspaces
+        if len(workspaces) == 1:
+            picker.widget = forms.HiddenInput()
+
+    def build(self, values: dict[str, Any]) -> FlowConfig:
+        return FlowConfig(
+            external=External(protocol="openai", url=values["url"]) if values["kind"] == "external" else None
+        )
+
+
+class SettingsForm(EditForm):
+    """Edits some of a config's own fields. Its result is their new values."""
+
+    edits: ClassVar[tuple[str, ...]]
+
+    def __init__(self, data: Any, flow: Flow) -> None:
+        self.flow = flow
+        stored = self.stored_in(flow.draft.config)
+        super().__init__(data, stored, initial=self.initial_for(stored))
+
+    def stored_in(self, config: FlowConfig) -> dict[str, Any]:
+        return config.model_dump(include=set(self.edits))
+
+    def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return dict(stored)
+
+    def build(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: values[name] for name in self.edits}
+
+    def save_the_rest(self, user: User) -> None:
+        """What the form holds beyond the config."""
+        if "name" in self.fields:
+            rename_flow(user, self.flow, self.cleaned_data["name"])
+
+
+class InstructionsForm(SettingsForm):
+    edits = ("instructions",)
+
+    name = forms.CharField(label=_("Name of the flow"), max_length=MAX_NAME)
+    instructions = forms.CharField(
+        label=_("Instructions"),
+        required=False,
+        widget=text_area(14, _("You answer for an online shop. Be brief and warm.")),
+        help_text=_("Who the agent is, and how it speaks. It reads this in every conversation."),
+    )
+
+    def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored | {"name": self.flow.name}
+
+
+class NameRow(RecordForm):
+    name = forms.CharField(label=_("Name"), required=False, max_length=MAX_NAME)
+
+    def build(self, values: dict[str, Any]) -> str | None:
+        return values["name"] or None
+
+
+class HandoffsForm(SettingsForm):
+    edits = ("teams", "workflows")
+
+    teams = RowsField(
+        NameRow,
+        label=_("Teams"),
+        add_label=_("Add a team"),
+        help_text=_("Teams or teammates. With none here, the agent cannot pass a customer to a person."),
+    )
+    workflows = RowsField(
+        NameRow,
+        label=_("Workflows"),
+        add_label=_("Add a workflow"),
+        help_text=_("Automations that can take over, such as a cancellation survey."),
+    )
+
+    def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return {field: [{"name": name} for name in names] for field, names in stored.items()}
+
+
+class ModelForm(SettingsForm):
+    edits = ("model", "temperature", "max_tokens", "reasoning_effort")
+
+    model = forms.CharField(label=_("Model"), required=False, max_length=MAX_NAME)
+    temperature = forms.FloatField(
+        label=_("Temperature"),
+        required=False,
+        help_text=_("From 0 to 2: higher gives more varied replies. It is not sent to models that refuse it."),
+    )
+    max_tokens = forms.IntegerField(label=_("Most tokens in a reply"), required=False)
+    reasoning_effort = forms.TypedChoiceField(
+        label=_("Reasoning effort"),
+        required=False,
+        empty_value=None,
+        help_text=_("Only for reasoning models."),
+        choices={
+            "": _("The model's default"),
+            "none": _("None"),
+            "minimal": _("Minimal"),
+            "low": _("Low"),
+            "medium": _("Medium"),
+            "high": _("High"),
+        },
+    )
+
+    def __init__(self, data: Any, flow: Flow) -> None:
+        super().__init__(data, flow)
+        default = gettext("Leave it empty to use the server's default, %(model)s.")
+        self.fields["model"].help_text = default % {"model": settings.AGENT_MODEL}
+
+
+class ConnectionForm(SettingsForm):
+    edits = ("external",)
+
+    name = forms.CharField(label=_("Name of the flow"), max_length=MAX_NAME)
+    url = address_field(help_text=_("Its OpenAI-compatible base address. Evalsite adds /chat/completions."))
+    key = forms.CharField(label=_("Key"), required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
+    remove_key = forms.BooleanField(label=_("Remove the saved key"), required=False)
+    model = forms.CharField(label=_("Model name to send"), required=False)
+    version = forms.CharField(
+        label=_("Version label"),
+        required=False,
+        help_text=_(
+            "Evalsite can freeze only this connection and label, not the agent. Change it when the agent changes."
+        ),
+    )
+    handoff_tool = forms.CharField(
+        label=_("Handoff tool"),
+        required=False,
+        widget=forms.TextInput({"placeholder": "transfer_to_human"}),
+        help_text=_("The tool that the agent calls to hand off. Without it, handoff checks cannot be evaluated."),
+    )
+    concurrency = forms.IntegerField(label=_("Most conversations at once"))
+
+    def __init__(self, data: Any, flow: Flow) -> None:
+        super().__init__(data, flow)
+        self.credential = Credential.objects.filter(flow=flow).first()
+        if self.credential:
+            saved = gettext("A key is saved, and is sent only to %(origin)s. Leave this empty to keep it.")
+            self.fields["key"].help_text = saved % {"origin": self.credential.origin}
+        else:
+            del self.fields["remove_key"]
+
+    def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return {**stored["external"], "name": self.flow.name}
+
+    def build(self, values: dict[str, Any]) -> dict[str, Any]:
+        external = External.model_validate(
+            {name: values.get(name) for name in External.model_fields} | {"protocol": "openai"}
+        )
+        keeps_key = not values["key"] and not values.get("remove_key")
+        if keeps_key and self.credential and self.credential.origin != origin_of(external.url):
+            message = gettext("The saved key belongs to the old address. Enter the key again, or remove it.")
+            raise RefusalAt(["key"], verbatim(message))
+        return {"external": external}
+
+    def save_the_rest(self, user: User) -> None:
+        super().save_the_rest(user)
+        if self.cleaned_data["key"]:
+            save_key(user, self.flow, self.result["external"], self.cleaned_data["key"])
+        elif self.cleaned_data.get("remove_key"):
+            remove_key(user, self.flow)

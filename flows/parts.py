@@ -1,0 +1,70 @@
+"""Reading and replacing one part of a config: an article, a rule, a procedure, a connector or an audience."""
+
+from typing import Any
+
+from flows.config import LIMITED_TO_AUDIENCES, Article, Connector, FlowConfig, Guidance, Procedure
+from records.base import Name, Record, Values, fingerprint, require_unique
+from records.phrases import Refusal
+from records.phrases import phrase as _
+
+
+class Audience(Record):
+    name: Name
+    conditions: Values = {}
+
+
+Part = Guidance | Article | Procedure | Connector | Audience
+
+
+def parts_in(config: FlowConfig, section: str) -> list[Part]:
+    if section == "audiences":
+        return [Audience(name=name, conditions=conditions) for name, conditions in config.audiences.items()]
+    return list(getattr(config, section))
+
+
+def name_of(part: Part) -> str:
+    return part.text if isinstance(part, Guidance) else part.title if isinstance(part, Article) else part.name
+
+
+def id_of(part: Part) -> str:
+    """Follows the name and not the position, so that a link still opens the same part after others are deleted."""
+    return fingerprint(part.brief() if isinstance(part, Guidance) else name_of(part))[:16]
+
+
+def find_part(config: FlowConfig, section: str, part_id: str | None) -> Part | None:
+    return next((part for part in parts_in(config, section) if id_of(part) == part_id), None)
+
+
+def links_by_name(config: FlowConfig) -> dict[str, dict[str, str]]:
+    """For leading from an event in a transcript to the part behind it."""
+    sections = ("articles", "procedures", "connectors")
+    return {section: {name_of(part): id_of(part) for part in parts_in(config, section)} for section in sections}
+
+
+def with_part(config: FlowConfig, section: str, old: Part | None, new: Part | None) -> FlowConfig:
+    """Adds where there is no old part, and deletes where there is no new one."""
+    parts = parts_in(config, section)
+    position = parts.index(old) if old else len(parts)
+    parts[position : position + 1] = [new] if new else []
+    if section != "audiences":
+        return config.changed(**{section: parts})
+    require_unique(map(name_of, parts))
+    changes: dict[str, Any] = {
+        "audiences": {part.name: part.conditions for part in parts if isinstance(part, Audience)}
+    }
+    if old:
+        changes |= _following_audience(config, name_of(old), name_of(new) if new else None)
+    return config.changed(**changes)
+
+
+def _following_audience(config: FlowConfig, old: str, new: str | None) -> dict[str, Any]:
+    sections = {section: getattr(config, section) for section in LIMITED_TO_AUDIENCES}
+    if new is None and any(part.audience == old for parts in sections.values() for part in parts):
+        # Dropping the limit would show those parts to every customer.
+        raise Refusal(
+            _("Guidance, articles or procedures are still limited to “%(name)s”. Change them first.", name=old)
+        )
+    return {
+        section: [part.changed(audience=new) if part.audience == old else part for part in parts]
+        for section, parts in sections.items()
+    }

@@ -1,0 +1,42 @@
+"""Freezing, publishing and restoring."""
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from flows.config import FlowConfig
+from flows.editing import edit_draft
+from flows.models import Draft, Flow, Snapshot
+from workspaces.access import Actor, Level, person, require
+
+
+@transaction.atomic
+def freeze_draft(actor: Actor, flow: Flow) -> Snapshot:
+    """The draft as it is at this instant. Equal content gives the same snapshot. The caller checks the right."""
+    config = Draft.objects.select_for_update().get(flow=flow).config
+    content = config.fingerprint()
+    if existing := flow.snapshots.filter(fingerprint=content).first():
+        return existing
+    number = (flow.snapshots.aggregate(last=Max("number"))["last"] or 0) + 1
+    return flow.snapshots.create(number=number, fingerprint=content, config=config, created_by=person(actor))
+
+
+@transaction.atomic
+def publish(actor: Actor, flow: Flow, snapshot: Snapshot | None = None) -> Snapshot:
+    """Marks one of the flow's snapshots, or else the draft, as the live version."""
+    require(actor, Level.EDIT, flow)
+    snapshot = snapshot or freeze_draft(actor, flow)
+    flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now())
+    Flow.objects.filter(pk=flow.pk).update(published=snapshot)
+    return snapshot
+
+
+def replace_draft(actor: Actor, flow: Flow, config: FlowConfig) -> None:
+    """What the draft held is kept as a snapshot, so that a load or a restore loses nothing."""
+
+    def replace(old: FlowConfig) -> FlowConfig:
+        if old.brief() and old.fingerprint() != config.fingerprint():
+            freeze_draft(actor, flow)
+        return config
+
+    edit_draft(actor, flow, replace)

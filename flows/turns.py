@@ -1,0 +1,53 @@
+"""One turn of any agent, built in or external, under its time limit."""
+
+import asyncio
+from enum import StrEnum
+from typing import Protocol
+
+from flows.transcript import Transcript
+from gateway.chat import OnWait
+from records.phrases import Phrase, PhrasedError
+from records.phrases import phrase as _
+
+
+class Origin(StrEnum):
+    AGENT = "agent"
+    CUSTOMER = "customer"
+    JUDGE = "judge"
+    PROVIDER = "provider"
+    # A check that cannot apply to this snapshot.
+    SIMULATION = "simulation"
+    # A worker that died, or a bug of ours.
+    EVALSITE = "evalsite"
+
+
+ORIGIN_LABELS = {
+    Origin.AGENT: _("Agent"),
+    Origin.CUSTOMER: _("Simulated customer"),
+    Origin.JUDGE: _("Judge"),
+    Origin.PROVIDER: _("Model provider"),
+    Origin.SIMULATION: _("Simulation"),
+    Origin.EVALSITE: _("Evalsite"),
+}
+
+
+class TurnFailed(PhrasedError):
+    """The conversation cannot go on."""
+
+    def __init__(self, origin: Origin, reason: Phrase) -> None:
+        super().__init__(reason)
+        self.origin = origin
+
+
+class Agent(Protocol):
+    async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
+        """Appends each entry as it happens, so that a turn that fails still shows how far it got."""
+
+
+async def take_turn(agent: Agent, transcript: Transcript, seconds: float) -> None:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            await agent.answer(transcript, lambda waited: limit.reschedule((limit.when() or 0) + waited))
+    except TimeoutError:
+        reason = _("The agent took over %(seconds)s s to answer.", seconds=f"{seconds:g}")
+        raise TurnFailed(Origin.AGENT, reason) from None

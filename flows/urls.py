@@ -1,0 +1,23 @@
+from django.urls import path
+
+from flows.models import Flow
+from flows.views import chat, editor, versions
+from workspaces.views import share_dialog
+
+urlpatterns = [
+    path("flows/new/", editor.new_flow, name="new_flow"),
+    path("flows/<int:pk>/", editor.editor, name="flow"),
+    path("flows/<int:pk>/edit/<slug:section>/", editor.editor, name="flow_section"),
+    path("flows/<int:pk>/edit/<slug:section>/new/", editor.part, name="new_part"),
+    path("flows/<int:pk>/edit/<slug:section>/<slug:part_id>/", editor.part, name="part"),
+    path("flows/<int:pk>/edit/<slug:section>/<slug:part_id>/delete/", editor.delete_part, name="delete_part"),
+    path("flows/<int:pk>/delete/", editor.delete, name="delete_flow"),
+    path("flows/<int:pk>/share/", share_dialog, {"model": Flow}, name="share_flow"),
+    path("flows/<int:pk>/try/", chat.try_it, name="try_it"),
+    path("flows/<int:pk>/try/restart/", chat.restart, name="restart_chat"),
+    path("flows/<int:pk>/publish/", versions.publish_draft, name="publish_draft"),
+    path("flows/<int:pk>/snapshots/", versions.snapshot_list, name="snapshots"),
+    path("snapshots/<int:pk>/", versions.snapshot_detail, name="snapshot"),
+    path("snapshots/<int:pk>/publish/", versions.publish_snapshot, name="publish_snapshot"),
+    path("snapshots/<int:pk>/restore/", versions.restore, name="restore_snapshot"),
+]

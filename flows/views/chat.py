@@ -1,0 +1,46 @@
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from flows.chats import chat_of, restart_chat, send_message
+from flows.forms.chat import MessageForm, NewChatForm
+from flows.models import Flow
+from flows.transcript import handoff_in, numbered
+from records.forms import posted
+from workspaces.access import Level, fetch
+from workspaces.requests import Request, page_or_part
+
+
+def try_it(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    form = MessageForm(posted(request))
+    if form.is_valid():
+        with form.reporting():
+            send_message(request.user, flow, form.result)
+            return redirect("try_it", flow.pk)
+    return _chat_page(request, flow, form, None)
+
+
+@require_POST
+def restart(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    form = NewChatForm(request.POST)
+    if form.is_valid():
+        restart_chat(request.user, flow, form.result)
+        return redirect("try_it", flow.pk)
+    return _chat_page(request, flow, MessageForm(), form)
+
+
+def _chat_page(request: Request, flow: Flow, form: MessageForm, new_chat_form: NewChatForm | None) -> HttpResponse:
+    chat = chat_of(request.user, flow)
+    context = {
+        "flow": flow,
+        "nav": "edit",
+        "chat": chat,
+        "entries": list(numbered(chat.transcript)),
+        "is_over": handoff_in(chat.transcript),
+        "is_external": flow.draft.config.external,
+        "form": form,
+        "new_chat_form": new_chat_form or NewChatForm(initial={"attributes": chat.attributes}),
+    }
+    return page_or_part(request, "flows/try_it.html", "chat", context)

@@ -1,0 +1,107 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from flows.config import FlowConfig
+from flows.editing import create_flow, delete_flow, edit_draft
+from flows.forms.settings import NewFlowForm
+from flows.models import Flow
+from flows.parts import find_part, id_of, name_of, parts_in, with_part
+from flows.views.sections import Section, editor_context, find_section
+from records.forms import posted
+from records.text import name_key
+from workspaces.access import Level, accessible, fetch
+from workspaces.models import Workspace
+from workspaces.requests import Request, done
+
+
+def new_flow(request: Request) -> HttpResponse:
+    form = NewFlowForm(posted(request), accessible(Workspace, request.user))
+    if form.is_valid():
+        with form.reporting():
+            flow = create_flow(request.user, form.cleaned_data["workspace"], form.cleaned_data["name"], form.result)
+            return done(request, _("The flow is created."), flow)
+    return render(request, "flows/new.html", {"form": form})
+
+
+def editor(request: Request, pk: int, section: str | None = None) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.of(request))
+    tab = find_section(flow.draft.config, section)
+    context = editor_context(request.user, flow, tab)
+    if tab.add_label:
+        return render(request, "flows/parts.html", context | _listing(request, flow.draft.config, tab))
+    form = tab.form(posted(request), flow)
+
+    def change(config: FlowConfig) -> FlowConfig:
+        form.require_unchanged(form.stored_in(config))
+        return config.changed(**form.result)
+
+    if form.is_valid():
+        with form.reporting(), transaction.atomic():
+            edit_draft(request.user, flow, change)
+            form.save_the_rest(request.user)
+            return _saved(request, flow, tab)
+    return render(request, "flows/form.html", context | {"form": form})
+
+
+def part(request: Request, pk: int, section: str, part_id: str | None = None) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.of(request) if part_id else Level.EDIT)
+    tab = _list_section(flow, section)
+    stored = find_part(flow.draft.config, section, part_id)
+    # A form that is posted after a colleague deleted its part must still keep what was typed.
+    if part_id and not stored and request.method != "POST":
+        raise Http404
+    form = tab.form(posted(request), stored, flow.draft.config)
+
+    def change(config: FlowConfig) -> FlowConfig:
+        old = find_part(config, section, part_id)
+        form.require_unchanged(old and old.brief())
+        return with_part(config, section, old, form.result)
+
+    if form.is_valid():
+        with form.reporting():
+            edit_draft(request.user, flow, change)
+            return _saved(request, flow, tab)
+    context = {"form": form, "part": stored, "part_id": part_id, "part_name": stored and name_of(stored)}
+    return render(request, "flows/form.html", editor_context(request.user, flow, tab) | context)
+
+
+@require_POST
+def delete_part(request: Request, pk: int, section: str, part_id: str) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    _list_section(flow, section)
+    edit_draft(request.user, flow, lambda config: with_part(config, section, find_part(config, section, part_id), None))
+    return done(request, _("Deleted from the draft."), reverse("flow_section", args=[flow.pk, section]))
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    delete_flow(request.user, fetch(Flow, request.user, pk))
+    return done(request, _("The flow is deleted."), "home")
+
+
+def _list_section(flow: Flow, key: str) -> Section:
+    section = find_section(flow.draft.config, key)
+    if not section.add_label:
+        raise Http404
+    return section
+
+
+def _listing(request: Request, config: FlowConfig, section: Section) -> dict[str, Any]:
+    parts, search = parts_in(config, section.key), request.GET.get("q", "")
+    found = [
+        item for item in parts if not search or name_key(search) in name_key(" ".join(map(str, dict(item).values())))
+    ]
+    page = Paginator(found, 50).get_page(request.GET.get("page"))
+    rows = [{"id": id_of(item), "name": name_of(item), "part": item} for item in page]
+    return {"page": page, "rows": rows, "search": search, "is_searchable": len(parts) > 10}
+
+
+def _saved(request: Request, flow: Flow, section: Section) -> HttpResponse:
+    return done(request, _("Saved to the draft."), reverse("flow_section", args=[flow.pk, section.key]))

@@ -1,0 +1,65 @@
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from flows import snapshots
+from flows.models import Flow, Snapshot
+from flows.parts import name_of, parts_in
+from flows.views.sections import sections_of
+from workspaces.access import Level, fetch, may
+from workspaces.requests import Request, done
+
+
+def snapshot_list(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk)
+    rows = flow.snapshots.defer("config").select_related("created_by").annotate(run_count=Count("runs"))
+    context = {
+        "flow": flow,
+        "nav": "snapshots",
+        "page": Paginator(rows.order_by("-number"), 50).get_page(request.GET.get("page")),
+        "draft_fingerprint": flow.draft.config.fingerprint(),
+        "can_edit": may(request.user, Level.EDIT, flow),
+    }
+    return render(request, "flows/snapshots.html", context)
+
+
+def snapshot_detail(request: Request, pk: int) -> HttpResponse:
+    snapshot = fetch(Snapshot, request.user, pk)
+    lists = [section for section in sections_of(snapshot.config) if section.add_label]
+    context = {
+        "flow": snapshot.flow,
+        "nav": "snapshots",
+        "snapshot": snapshot,
+        "config": snapshot.config,
+        "lists": [(item, [(name_of(part), part) for part in parts_in(snapshot.config, item.key)]) for item in lists],
+        "can_edit": may(request.user, Level.EDIT, snapshot),
+    }
+    return render(request, "flows/snapshot.html", context)
+
+
+@require_POST
+def publish_draft(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk)
+    return _published(request, snapshots.publish(request.user, flow))
+
+
+@require_POST
+def publish_snapshot(request: Request, pk: int) -> HttpResponse:
+    snapshot = fetch(Snapshot, request.user, pk)
+    return _published(request, snapshots.publish(request.user, snapshot.flow, snapshot))
+
+
+@require_POST
+def restore(request: Request, pk: int) -> HttpResponse:
+    snapshot = fetch(Snapshot, request.user, pk)
+    snapshots.replace_draft(request.user, snapshot.flow, snapshot.config)
+    return done(request, _("The draft now matches version %(number)s.") % {"number": snapshot.number}, snapshot.flow)
+
+
+def _published(request: Request, snapshot: Snapshot) -> HttpResponse:
+    notice = _("Version %(number)s is published.") % {"number": snapshot.number}
+    return done(request, notice, reverse("snapshots", args=[snapshot.flow_id]))

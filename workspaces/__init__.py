@@ -1,0 +1,1 @@
+"""Tenants, the people in them, and who may read or edit what."""

@@ -1,0 +1,75 @@
+"""Who may read and edit what. Each model states its rule once, in `reach`, and every entry point asks here."""
+
+from enum import Enum
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, Q, QuerySet
+from django.http import Http404, HttpRequest
+
+if TYPE_CHECKING:
+    from workspaces.models import User
+
+M = TypeVar("M", bound=Model)
+
+
+class Level(Enum):
+    """The values are the verbs of Django's permission names."""
+
+    READ = "view"
+    EDIT = "change"
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> "Level":
+        """For a page that readers may open and only editors may submit."""
+        return cls.EDIT if request.method == "POST" else cls.READ
+
+
+class Console(Enum):
+    """Whoever has a shell on the server already holds the database, so commands act with every right."""
+
+    SHELL = "shell"
+
+
+SHELL = Console.SHELL
+Actor: TypeAlias = "User | Console"
+
+
+def person(actor: Actor) -> "User | None":
+    return None if actor is SHELL else actor
+
+
+def accessible(model: type[M], actor: Actor, level: Level = Level.READ) -> QuerySet[M]:
+    rows = model._default_manager.all()
+    if actor is SHELL or (actor.is_active and actor.is_superuser):
+        return rows
+    guarded: Any = model
+    return rows.filter(guarded.reach(actor, level)) if actor.is_active else rows.none()
+
+
+def may(actor: Actor, level: Level, target: Model) -> bool:
+    return accessible(type(target), actor, level).filter(pk=target.pk).exists()
+
+
+def require(actor: Actor, level: Level, target: Model) -> None:
+    """What a user may not read does not exist for them."""
+    if not may(actor, level, target):
+        raise PermissionDenied if level is Level.EDIT and may(actor, Level.READ, target) else Http404
+
+
+def fetch(model: type[M], actor: Actor, pk: int, level: Level = Level.READ) -> M:
+    target = accessible(model, actor).filter(pk=pk).first()
+    if target is None:
+        raise Http404
+    if level is Level.EDIT:
+        require(actor, level, target)
+    return target
+
+
+def granted(model: type[Model], user: "User", level: Level) -> Q:
+    """Rows shared with the user or one of their groups. An editor can read too."""
+    from guardian.shortcuts import get_objects_for_user
+
+    names = [f"{enough.value}_{model._meta.model_name}" for enough in {level, Level.EDIT}]
+    rows = get_objects_for_user(user, names, model, any_perm=True, with_superuser=False, accept_global_perms=False)
+    return Q(pk__in=rows.values("pk"))

@@ -1,0 +1,106 @@
+import uuid
+from typing import Any
+
+from django.contrib.auth.models import AbstractUser, Group
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from records.phrases import Phrase
+from records.storage import RecordField
+from workspaces.access import Level, accessible
+from workspaces.naming import NamedModel
+
+
+class User(AbstractUser):
+    def __str__(self) -> str:
+        return self.get_full_name() or self.username
+
+    @property
+    def may_use_admin(self) -> bool:
+        return self.is_active and (
+            self.is_staff or self.is_superuser or self.memberships.filter(is_admin=True).exists()
+        )
+
+
+class Workspace(NamedModel):
+    simulation_limit = models.PositiveIntegerField(
+        _("most simulations in an evaluation"),
+        default=50,
+        validators=[MinValueValidator(1), MaxValueValidator(10_000)],
+    )
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    class Meta:
+        verbose_name = _("workspace")
+        verbose_name_plural = _("workspaces")
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["name_hash"], name="workspace_name")]
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        memberships = user.memberships.all() if level is Level.READ else user.memberships.filter(is_admin=True)
+        return Q(pk__in=memberships.values("workspace"))
+
+
+class Membership(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships", verbose_name=_("workspace"))
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("user"))
+    is_admin = models.BooleanField(_("admin"), default=False, help_text=_("Admins edit everything in the workspace."))
+
+    class Meta:
+        verbose_name = _("membership")
+        verbose_name_plural = _("memberships")
+        constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_membership")]
+
+    def __str__(self) -> str:
+        return f"{self.user} · {self.workspace}"
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(workspace__in=accessible(Workspace, user, level))
+
+
+class MemberGroup(Group):
+    """Django's group, which django-guardian grants to, with a title that need be unique only in its workspace."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="groups", verbose_name=_("workspace"))
+    title = models.CharField(_("name"), max_length=150)
+
+    class Meta:
+        verbose_name = _("group")
+        verbose_name_plural = _("groups")
+        ordering = ["title"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "title"], name="group_title")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.name = self.name or uuid.uuid4().hex
+        super().save(*args, **kwargs)
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(workspace__in=accessible(Workspace, user, level))
+
+
+class Notification(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="notifications", verbose_name=_("user"))
+    text = RecordField[Phrase](Phrase, verbose_name=_("text"))
+    link = models.CharField(_("link"), max_length=200)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    is_read = models.BooleanField(_("read"), default=False)
+
+    class Meta:
+        verbose_name = _("notification")
+        verbose_name_plural = _("notifications")
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return str(self.text)
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(user=user)

@@ -1,0 +1,59 @@
+"""Making members and groups the readers or editors of a flow or an evaluation."""
+
+from typing import Any, TypeAlias
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+from guardian.shortcuts import assign_perm, get_groups_with_perms, get_users_with_perms, remove_perm
+
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from workspaces.access import Actor, Level, person, require
+from workspaces.models import MemberGroup, User, Workspace
+
+Holder: TypeAlias = User | MemberGroup
+
+
+def holders_in(workspace: Workspace) -> list[Holder]:
+    members = User.objects.filter(memberships__workspace=workspace, is_active=True)
+    return [*workspace.groups.all(), *sorted(members, key=lambda member: str(member).casefold())]
+
+
+def grants_on(target: Any) -> dict[Holder, Level]:
+    """`target` is a shareable model's row, which has a `workspace`."""
+    users: Any = get_users_with_perms(target, attach_perms=True, with_group_users=False)
+    groups: Any = get_groups_with_perms(target, attach_perms=True)
+    held = {
+        holder: (users if isinstance(holder, User) else groups).get(_grantee(holder))
+        for holder in holders_in(target.workspace)
+    }
+    return {
+        holder: Level.EDIT if _permission(target, Level.EDIT) in names else Level.READ
+        for holder, names in held.items()
+        if names
+    }
+
+
+@transaction.atomic
+def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> None:
+    """With no level, the holder's grant is taken away."""
+    require(actor, Level.EDIT, target)
+    if holder not in holders_in(target.workspace):
+        raise Refusal(_("%(name)s is not in this workspace.", name=str(holder)))
+    for old in Level:
+        remove_perm(_permission(target, old), _grantee(holder), target)
+    if level:
+        assign_perm(_permission(target, level), _grantee(holder), target)
+
+
+def grant_to_creator(actor: Actor, target: Any) -> None:
+    if creator := person(actor):
+        assign_perm(_permission(target, Level.EDIT), creator, target)
+
+
+def _permission(target: Any, level: Level) -> str:
+    return f"{level.value}_{target._meta.model_name}"
+
+
+def _grantee(holder: Holder) -> User | Group:
+    return holder if isinstance(holder, User) else Group(pk=holder.pk, name=holder.name)

@@ -1,0 +1,72 @@
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from evaluations.models import Evaluation, Run
+from records.phrases import Refusal, verbatim
+from workspaces.access import Level, fetch, may
+from workspaces.models import MemberGroup, User
+from workspaces.requests import Request, page_or_part, whole_number
+from workspaces.sharing import Holder, grants_on, holders_in, share
+
+LEVELS = {"read": Level.READ, "edit": Level.EDIT, "none": None}
+
+
+def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:
+    target = fetch(model, request.user, pk, Level.EDIT)
+    holders = {_token(holder): holder for holder in holders_in(target.workspace)}
+    if request.method == "POST":
+        holder, level = holders.get(request.POST.get("holder", "")), request.POST.get("level", "")
+        if holder is None or level not in LEVELS:
+            raise Refusal(verbatim(_("Choose a member or a group of this workspace.")))
+        share(request.user, target, holder, LEVELS[level])
+        if may(request.user, Level.EDIT, target):
+            return redirect(request.path)
+        messages.info(request, _("You are no longer an editor of “%(name)s”.") % {"name": target.name})
+        return HttpResponseClientRedirect("/") if request.htmx else redirect("home")
+    grants = grants_on(target)
+    context = {
+        "target": target,
+        "is_evaluation": model is Evaluation,
+        "link": request.build_absolute_uri(target.get_absolute_url()),
+        "grants": [_row(holder) | {"edits": level is Level.EDIT} for holder, level in grants.items()],
+        "others": [_row(holder) for holder in holders.values() if holder not in grants],
+    }
+    return page_or_part(request, "workspaces/share.html", "dialog", context)
+
+
+def _token(holder: Holder) -> str:
+    return f"{holder._meta.model_name}-{holder.pk}"
+
+
+def _row(holder: Holder) -> dict[str, Any]:
+    return {"token": _token(holder), "name": str(holder), "is_group": isinstance(holder, MemberGroup)}
+
+
+def notifications(request: Request) -> HttpResponse:
+    page = Paginator(request.user.notifications.all(), 50).get_page(request.GET.get("page"))
+    shown = list(page)
+    request.user.notifications.filter(pk__in=[item.pk for item in shown]).update(is_read=True)
+    return render(request, "workspaces/notifications.html", {"page": page, "shown": shown, "nav": "notifications"})
+
+
+def bell(request: Request) -> HttpResponse:
+    """The unread count, with a toast for each notice and for each notification that this page has not seen."""
+    state = bell_state(request.user)
+    unseen = request.user.notifications.filter(pk__gt=whole_number(request.GET.get("after")), pk__lte=state["latest"])
+    return render(request, "components/bell.html", {"bell": state, "arrived": unseen[:3], "is_update": True})
+
+
+def bell_state(user: User) -> dict[str, Any]:
+    # Asked first: a run that ends between these queries then costs one more poll, and not its notification.
+    is_waiting = Run.objects.filter(started_by=user, status=Run.Status.EVALUATING).exists()
+    return {
+        "is_waiting": is_waiting,
+        "unread": user.notifications.filter(is_read=False).count(),
+        "latest": user.notifications.values_list("pk", flat=True).first() or 0,
+    }
