@@ -1,0 +1,1 @@
+"""Evaluation → Run → Case → Grade, and the engine that plays runs."""

@@ -1,0 +1,111 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from evaluations import editing
+from evaluations.models import Case, Evaluation, EvaluationGroupGrant, EvaluationUserGrant, Grade, Run, Simulation
+from flows.admin import as_yaml
+from records.phrases import Refusal
+from workspaces.access import Level, may
+from workspaces.admin_base import GrantAdmin, GuardedAdmin, ReadOnlyAdmin
+
+admin.site.register([EvaluationUserGrant, EvaluationGroupGrant], GrantAdmin)
+
+
+@admin.display(description=_("scenario"))
+def written(row: Simulation | Case) -> str:
+    return as_yaml(row.scenario.brief())
+
+
+@admin.register(Evaluation)
+class EvaluationAdmin(GuardedAdmin):
+    owner = "flow"
+    list_display = ["name", "source", "created_at"]
+    search_fields = ["name"]
+
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        return ["flow", "name"] if obj is None or may(request.user, Level.READ, obj.flow) else ["name"]
+
+    def save_model(self, request: Any, obj: Evaluation, form: Any, change: bool) -> None:
+        if change:
+            editing.rename_evaluation(request.user, obj, obj.name)
+        else:
+            obj.pk = editing.create_evaluation(request.user, obj.flow, obj.name).pk
+
+    def delete_model(self, request: Any, obj: Evaluation) -> None:
+        editing.delete_evaluation(request.user, obj)
+
+
+class SimulationForm(forms.ModelForm):
+    def clean_evaluation(self) -> Evaluation:
+        evaluation: Evaluation = self.cleaned_data["evaluation"]
+        try:
+            editing.check_room(evaluation, evaluation.simulations.count() + 1)
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return evaluation
+
+
+@admin.register(Simulation)
+class SimulationAdmin(GuardedAdmin):
+    owner = "evaluation"
+    form = SimulationForm
+    list_display = ["__str__", "evaluation", "updated_at"]
+    readonly_fields = ["written"]
+    written = staticmethod(written)
+
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        return ["evaluation", "scenario" if not obj or self.has_change_permission(request, obj) else "written"]
+
+    def save_model(self, request: Any, obj: Simulation, form: Any, change: bool) -> None:
+        if change:
+            editing.change_simulation(request.user, obj, obj.scenario)
+        else:
+            obj.pk = editing.add_simulation(request.user, obj.evaluation, obj.scenario).pk
+
+    def delete_model(self, request: Any, obj: Simulation) -> None:
+        editing.delete_simulation(request.user, obj)
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "evaluation", "status", "purpose", "started_at"]
+    list_filter = ["status", "purpose"]
+    fields = [
+        "evaluation",
+        "number",
+        "purpose",
+        "parent",
+        "status",
+        "message",
+        "started_by",
+        "started_at",
+        "finished_at",
+    ]
+
+
+@admin.register(Case)
+class CaseAdmin(ReadOnlyAdmin):
+    list_display = ["title", "status", "verdict", "ending", "finished_at"]
+    list_filter = ["status"]
+    search_fields = ["title"]
+    ordering = ["-run_id", "position"]
+    fields = ["run", "title", "status", "verdict", "ending", "failure", "error", "attempts", "written", "conversation"]
+    written = staticmethod(written)
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).defer(*Case.BULKY)
+
+    @admin.display(description=_("transcript"))
+    def conversation(self, case: Case) -> str:
+        return as_yaml([entry.model_dump(mode="json", exclude_none=True) for entry in case.transcript or []])
+
+
+@admin.register(Grade)
+class GradeAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "kind", "status", "value"]
+    list_filter = ["kind", "status"]
+    ordering = ["-pk"]
+    fields = ["case", "kind", "name", "status", "value", "rating", "reason", "turns", "rated_by"]

@@ -1,0 +1,90 @@
+"""One run, for as long as this process holds it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.db.models import QuerySet
+
+from evaluations.engine.cases import CaseWorker
+from evaluations.engine.leases import Lease
+from evaluations.engine.writer import Writer
+from evaluations.finish import end_run
+from evaluations.models import Case, Run
+from flows.credentials import key_for
+from flows.stage import staged
+from gateway.errors import SetupFault
+from records.phrases import Phrase
+
+# Cases are loaded this many at a time, so that memory does not grow with the run.
+PAGE = 100
+SUSPECT_AFTER_ATTEMPTS = 2
+
+
+@dataclass
+class RunWorker:
+    lease: Lease
+    writer: Writer
+    # Once set, no more cases start.
+    draining: asyncio.Event
+    # Held by the one suspect case that this process is playing.
+    isolation: asyncio.Lock
+    is_external: bool = field(default=True, init=False)
+
+    async def work(self) -> None:
+        fault: Phrase | None = None
+        try:
+            await self._work_on_cases()
+        except* SetupFault as faults:
+            fault = next(error.reason for error in faults.exceptions if isinstance(error, SetupFault))
+        await self.writer.flush()
+        self.writer.drop(self.lease)
+        await self.writer.query(lambda: self._end(fault))
+
+    async def hand_over(self) -> None:
+        """After an orderly stop. It is no attempt of theirs, unless the cases were talking to a real agent."""
+        await self.writer.flush()
+        self.writer.drop(self.lease)
+        await self.writer.query(lambda: self.lease.release(forgive_attempts=not self.is_external))
+
+    async def _work_on_cases(self) -> None:
+        run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.run_id))
+        config, self.is_external = run.snapshot.config, run.settings.is_external
+        key = await self.writer.query(lambda: key_for(run.snapshot.flow_id, config.external))
+        seats = asyncio.Semaphore(run.settings.concurrency)
+        async with staged(config, key, run.settings.turn_timeout) as stage:
+            worker = CaseWorker(self.lease, self.writer, stage, run.settings)
+            async with asyncio.TaskGroup() as group:
+                async for case in self._cases(seats, attempts__lt=SUSPECT_AFTER_ATTEMPTS):
+                    group.create_task(worker.work(case, seats))
+            # A case that may be killing its worker plays alone, so that it cannot use up its neighbours' attempts.
+            async for case in self._cases(seats):
+                async with self.isolation:
+                    await worker.work(case, seats)
+
+    async def _cases(self, seats: asyncio.Semaphore, **conditions: int) -> AsyncIterator[Case]:
+        """Each unfinished case, once a seat has been taken for it."""
+        remaining = Case.objects.filter(run_id=self.lease.run_id, status__in=Case.UNFINISHED, **conditions)
+        last = 0
+        while page := await self.writer.query(partial(_page, remaining, last)):
+            for case in page:
+                await seats.acquire()
+                if self.draining.is_set():
+                    seats.release()
+                    return
+                yield case
+            last = page[-1].position
+
+    def _end(self, fault: Phrase | None) -> None:
+        run_id = self.lease.run_id
+        if fault:
+            end_run(self.lease.held(), run_id, Run.Status.ERROR, fault)
+        elif Case.objects.filter(run_id=run_id, status__in=Case.UNFINISHED).exists():
+            self.lease.release(forgive_attempts=False)
+        else:
+            end_run(self.lease.held(), run_id, Run.Status.COMPLETED)
+
+
+def _page(cases: QuerySet[Case], after: int) -> list[Case]:
+    return list(cases.filter(position__gt=after)[:PAGE])

@@ -1,0 +1,87 @@
+"""What users write: evaluations and their simulations."""
+
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from flows.models import Flow
+from records.storage import RecordField
+from simulations.scenario import Scenario
+from workspaces.access import Level, accessible, granted
+from workspaces.grants import GroupGrant, UserGrant
+from workspaces.models import User, Workspace
+from workspaces.naming import NamedModel
+
+
+class Evaluation(NamedModel):
+    class Source(models.TextChoices):
+        STORED = "stored", _("Simulations")
+        GENERATED = "generated", _("AI-generated")
+        LIVE = "live", _("Live")
+
+    name_scope = "flow"
+    shortest_name = 3
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="evaluations", verbose_name=_("flow"))
+    source = models.CharField(_("source"), max_length=20, choices=Source, default=Source.STORED, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    class Meta:
+        verbose_name = _("evaluation")
+        verbose_name_plural = _("evaluations")
+        constraints = [models.UniqueConstraint(fields=["flow", "name_hash"], name="evaluation_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("evaluation", args=[self.pk])
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.flow.workspace
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        shared_alone = Q(flow__workspace__in=accessible(Workspace, user)) & granted(Evaluation, user, level)
+        return Q(flow__in=accessible(Flow, user, level)) | shared_alone
+
+
+class EvaluationUserGrant(UserGrant):
+    content_object = models.ForeignKey(Evaluation, models.CASCADE, verbose_name=_("evaluation"))
+
+    class Meta(UserGrant.Meta):
+        verbose_name = _("evaluation shared with a member")
+        verbose_name_plural = _("evaluations shared with members")
+
+
+class EvaluationGroupGrant(GroupGrant):
+    content_object = models.ForeignKey(Evaluation, models.CASCADE, verbose_name=_("evaluation"))
+
+    class Meta(GroupGrant.Meta):
+        verbose_name = _("evaluation shared with a group")
+        verbose_name_plural = _("evaluations shared with groups")
+
+
+class Simulation(models.Model):
+    evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="simulations", verbose_name=_("evaluation"))
+    # Cases carry this in place of a foreign key: it outlives edits, and they outlive the simulation.
+    key = models.UUIDField(_("key"), default=uuid.uuid4, unique=True, editable=False)
+    position = models.PositiveIntegerField(editable=False)
+    scenario = RecordField[Scenario](Scenario, verbose_name=_("scenario"))
+    updated_at = models.DateTimeField(_("changed"), auto_now=True)
+
+    class Meta:
+        verbose_name = _("simulation")
+        verbose_name_plural = _("simulations")
+        ordering = ["position", "pk"]
+
+    def __str__(self) -> str:
+        return self.scenario.shown_title
+
+    def get_absolute_url(self) -> str:
+        return reverse("simulation", args=[self.pk])
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(evaluation__in=accessible(Evaluation, user, level))

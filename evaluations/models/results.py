@@ -1,0 +1,205 @@
+"""What runs leave behind. Each row copies what it needs, so that nothing done later changes it."""
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.urls import reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evaluations.models.definitions import Evaluation
+from flows.models import Snapshot
+from flows.transcript import Transcript
+from flows.turns import ORIGIN_LABELS, Origin
+from records.base import MAX_NAME, Record
+from records.phrases import Phrase
+from records.storage import RecordField
+from simulations.endings import ENDING_LABELS, Ending
+from simulations.scenario import Scenario
+from usage.tokens import Tally
+from workspaces.access import Level, accessible
+from workspaces.models import User
+
+
+class RunSettings(Record):
+    """Frozen when the run starts. A role that the run does not use has no model."""
+
+    agent_model: str
+    customer_model: str
+    judge_model: str
+    prompt_version: int
+    concurrency: int
+    turn_timeout: float
+    # Set where the agent is external: the version label that its flow gave.
+    external_version: str | None = None
+
+    @property
+    def is_external(self) -> bool:
+        return self.external_version is not None
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.agent_model, self.customer_model, self.judge_model))))
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        EVALUATING = "evaluating", _("Evaluating")
+        COMPLETED = "completed", _("Completed")
+        ERROR = "error", _("Error")
+        CANCELLED = "cancelled", _("Cancelled")
+
+    class Purpose(models.TextChoices):
+        FULL = "full", _("Full run")
+        PARTIAL = "partial", _("Partial run")
+        REGRADE = "regrade", _("Graded again")
+        TRIAL = "trial", _("Trial")
+        MONITOR = "monitor", _("Monitor")
+
+    evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="runs", verbose_name=_("evaluation"))
+    number = models.PositiveIntegerField(_("number"))
+    snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="runs", verbose_name=_("snapshot"))
+    purpose = models.CharField(_("purpose"), max_length=20, choices=Purpose, default=Purpose.FULL)
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", verbose_name=_("parent"))
+    repeats = models.PositiveSmallIntegerField(_("repeats"), default=1)
+    settings = RecordField[RunSettings](RunSettings, verbose_name=_("settings"))
+    status = models.CharField(_("status"), max_length=20, choices=Status, default=Status.EVALUATING)
+    message = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("message"))
+    started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("started by"))
+    started_at = models.DateTimeField(_("started"), auto_now_add=True)
+    finished_at = models.DateTimeField(_("finished"), null=True)
+    # The run is free for any process to take once the database's clock has passed `lease_until`.
+    lease_holder = models.UUIDField(null=True, editable=False)
+    lease_until = models.DateTimeField(db_default=Now(), editable=False)
+
+    class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["evaluation", "number"], name="run_number")]
+        indexes = [models.Index(fields=["status", "lease_until"], name="runs_to_work_on")]
+
+    def __str__(self) -> str:
+        return gettext("Run %(number)s") % {"number": self.number}
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def is_evaluating(self) -> bool:
+        return self.status == self.Status.EVALUATING
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(evaluation__in=accessible(Evaluation, user, level))
+
+
+class Case(models.Model):
+    class Status(models.TextChoices):
+        WAITING = "waiting", _("Waiting")
+        RUNNING = "running", _("Running")
+        DONE = "done", _("Done")
+        CANCELLED = "cancelled", _("Cancelled")
+
+    UNFINISHED = (Status.WAITING, Status.RUNNING)
+    # Lists of cases defer these.
+    BULKY = ("scenario", "transcript")
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="cases", verbose_name=_("run"))
+    position = models.PositiveIntegerField(_("position"))
+    title = models.CharField(_("title"), max_length=MAX_NAME)
+    simulation_key = models.UUIDField(_("simulation key"), db_index=True)
+    scenario = RecordField[Scenario](Scenario, verbose_name=_("scenario"))
+    scenario_hash = models.CharField(_("scenario hash"), max_length=64)
+    repeat = models.PositiveSmallIntegerField(_("repeat"), default=1)
+    is_carried_over = models.BooleanField(_("conversation copied from the parent run"), default=False)
+    status = models.CharField(_("status"), max_length=20, choices=Status, default=Status.WAITING)
+    attempts = models.PositiveSmallIntegerField(_("attempts"), default=0)
+    transcript = RecordField[Transcript | None](Transcript, null=True, verbose_name=_("transcript"))
+    ending = models.CharField(_("ending"), max_length=20, blank=True)
+    verdict = models.CharField(_("verdict"), max_length=20, blank=True)
+    failure = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("why it failed"))
+    error = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("error"))
+    error_origin = models.CharField(_("origin of the error"), max_length=20, blank=True)
+    tokens = RecordField[Tally](Tally, default=dict, verbose_name=_("tokens"))
+    started_at = models.DateTimeField(_("started"), null=True)
+    finished_at = models.DateTimeField(_("finished"), null=True)
+
+    class Meta:
+        verbose_name = _("case")
+        verbose_name_plural = _("cases")
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["run", "position"], name="case_position")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("case", args=[self.run_id, self.position])
+
+    @property
+    def outcome(self) -> str:
+        """One word for where the case stands: its verdict, `unchecked`, or its status until it is done."""
+        return (self.verdict or "unchecked") if self.status == self.Status.DONE else self.status
+
+    @property
+    def ending_label(self) -> Phrase | None:
+        return ENDING_LABELS[Ending(self.ending)] if self.ending else None
+
+    @property
+    def error_text(self) -> str | None:
+        return f"{ORIGIN_LABELS[Origin(self.error_origin)]}: {self.error}" if self.error else None
+
+    @property
+    def why(self) -> str:
+        """Why it did not pass, in one line."""
+        return str(self.failure or self.error_text or "")
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(run__evaluation__in=accessible(Evaluation, user, level))
+
+
+class Grade(models.Model):
+    class Kind(models.TextChoices):
+        CHECK = "check", _("Check")
+        CRITERION = "criterion", _("Criterion")
+
+    class Status(models.TextChoices):
+        GRADED = "graded", _("Graded")
+        NOT_APPLICABLE = "not_applicable", _("Not applicable")
+        NOT_EVALUATED = "not_evaluated", _("Not evaluated")
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="grades", verbose_name=_("case"))
+    position = models.PositiveIntegerField(_("position"))
+    kind = models.CharField(_("kind"), max_length=20, choices=Kind)
+    # A criterion's stable key, or a check's kind.
+    key = models.CharField(_("key"), max_length=64)
+    definition_hash = models.CharField(_("definition hash"), max_length=64)
+    name = RecordField[Phrase](Phrase, verbose_name=_("name"))
+    status = models.CharField(_("status"), max_length=20, choices=Status)
+    value = models.FloatField(_("value"), null=True)
+    rating = models.CharField(_("rating"), max_length=MAX_NAME, blank=True)
+    reason = RecordField[Phrase](Phrase, verbose_name=_("reason"))
+    turns = RecordField[list[int]](list[int], default=list, verbose_name=_("cited turns"))
+    # A person's rating is a row of its own, beside the one that code or the judge gave.
+    rated_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", verbose_name=_("rated by"))
+
+    class Meta:
+        verbose_name = _("grade")
+        verbose_name_plural = _("grades")
+        ordering = ["position"]
+        constraints = [
+            models.UniqueConstraint(fields=["case", "position"], condition=Q(rated_by=None), name="one_automatic_grade")
+        ]
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @property
+    def outcome(self) -> str:
+        return "error" if self.value is None else "passed" if self.value else "failed"
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(case__run__evaluation__in=accessible(Evaluation, user, level))

@@ -1,0 +1,44 @@
+"""Buttons that start and stop runs."""
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from evaluations.finish import cancel_run
+from evaluations.models import Evaluation, Run, Simulation
+from evaluations.start import retry_errors, start_run
+from flows.models import Snapshot
+from workspaces.access import Level, fetch, may
+from workspaces.requests import Request, done, whole_number
+
+
+@require_POST
+def run_evaluation(request: Request, pk: int) -> HttpResponse:
+    evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
+    chosen = request.POST.get("snapshot")
+    snapshot = fetch(Snapshot, request.user, whole_number(chosen)) if chosen else None
+    run = start_run(request.user, evaluation, snapshot=snapshot)
+    to_table = request.POST.get("then") != "watch" and may(request.user, Level.READ, evaluation.flow)
+    notice = _("“%(name)s” is running. You will be notified when it ends.") % {"name": evaluation.name}
+    return done(request, notice, reverse("evaluations", args=[evaluation.flow_id]) if to_table else run)
+
+
+@require_POST
+def run_simulation(request: Request, pk: int) -> HttpResponse:
+    simulation = fetch(Simulation, request.user, pk)
+    return redirect("case", start_run(request.user, simulation.evaluation, only=simulation).pk, 1)
+
+
+@require_POST
+def retry(request: Request, pk: int) -> HttpResponse:
+    run = retry_errors(request.user, fetch(Run, request.user, pk))
+    return done(request, _("Retrying the errors. The other results are carried over."), run)
+
+
+@require_POST
+def cancel(request: Request, pk: int) -> HttpResponse:
+    run = fetch(Run, request.user, pk)
+    cancel_run(request.user, run)
+    return done(request, _("The run is cancelled. Its finished cases are kept."), run)

@@ -1,0 +1,17 @@
+from typing import Any
+
+from evaluations.models import Evaluation
+from workspaces.access import Level, may
+from workspaces.models import User
+
+
+def evaluation_context(user: User, evaluation: Evaluation) -> dict[str, Any]:
+    """`flow` is None for someone with whom only the evaluation is shared: they see nothing of the flow."""
+    flow = evaluation.flow if may(user, Level.READ, evaluation.flow) else None
+    return {
+        "evaluation": evaluation,
+        "flow": flow,
+        "nav": "evaluations",
+        "can_edit": may(user, Level.EDIT, evaluation),
+        "can_edit_flow": flow is not None and may(user, Level.EDIT, flow),
+    }

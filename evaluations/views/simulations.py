@@ -1,0 +1,96 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from evaluations.editing import add_simulation, change_simulation, create_evaluation, delete_simulation
+from evaluations.forms import DestinationForm
+from evaluations.models import Evaluation, Simulation
+from evaluations.start import start_run
+from evaluations.views.context import evaluation_context
+from flows.chats import chat_of
+from flows.config import FlowConfig
+from flows.models import Flow
+from flows.transcript import numbered
+from records.forms import posted
+from records.phrases import Refusal
+from simulations.forms import Names, SimulationForm
+from simulations.from_chat import scenario_from
+from simulations.obstacles import warnings_for
+from simulations.scenario import Scenario
+from workspaces.access import Level, fetch
+from workspaces.requests import Request, done, whole_number
+
+
+def new(request: Request, pk: int) -> HttpResponse:
+    evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
+    original = evaluation.simulations.filter(pk=whole_number(request.GET.get("copy"))).first()
+    context = _context(request, evaluation, original and original.scenario, None)
+    if (form := context["form"]).is_valid():
+        with form.reporting():
+            return _saved(request, add_simulation(request.user, evaluation, form.result))
+    return render(request, "simulations/form.html", context)
+
+
+def edit(request: Request, pk: int) -> HttpResponse:
+    simulation = fetch(Simulation, request.user, pk, Level.of(request))
+    context = _context(request, simulation.evaluation, simulation.scenario, simulation.scenario)
+    if (form := context["form"]).is_valid():
+        with form.reporting():
+            form.require_unchanged(simulation.scenario.brief())
+            change_simulation(request.user, simulation, form.result)
+            return _saved(request, simulation)
+    return render(request, "simulations/form.html", context | {"simulation": simulation})
+
+
+def from_chat(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    chat = chat_of(request.user, flow)
+    if not chat.transcript and request.method != "POST":
+        return done(request, _("Send a message first."), reverse("try_it", args=[flow.pk]), messages.INFO)
+    start = scenario_from(chat.transcript, chat.attributes) if chat.transcript else None
+    names = Names.of(flow.draft.config, [start] if start else [])
+    form, destination = SimulationForm(posted(request), start, names), DestinationForm(posted(request), flow)
+    if form.is_valid() and destination.is_valid():
+        with destination.reporting(), transaction.atomic():
+            chosen = destination.cleaned_data
+            evaluation = chosen["evaluation"] or create_evaluation(request.user, flow, chosen["name"])
+            return _saved(request, add_simulation(request.user, evaluation, form.result))
+    context = {"flow": flow, "nav": "evaluations", "can_edit": True, "names": names}
+    return render(request, "simulations/form.html", context | {"form": form, "destination": destination})
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    simulation = fetch(Simulation, request.user, pk)
+    delete_simulation(request.user, simulation)
+    return done(request, _("The simulation is deleted. Its old results are kept."), simulation.evaluation)
+
+
+def _context(
+    request: Request, evaluation: Evaluation, start: Scenario | None, stored: Scenario | None
+) -> dict[str, Any]:
+    context = evaluation_context(request.user, evaluation)
+    if flow := context["flow"]:
+        names = Names.of(flow.draft.config, [start] if start else [])
+        context["warnings"] = warnings_for(stored, flow.draft.config) if stored else []
+    else:
+        names = Names.of(FlowConfig(), (simulation.scenario for simulation in evaluation.simulations.all()))
+    history = list(numbered(turn.entry() for turn in start.history)) if start else []
+    return context | {"names": names, "history": history, "form": SimulationForm(posted(request), start, names, stored)}
+
+
+def _saved(request: Request, simulation: Simulation) -> HttpResponse:
+    evaluation, then = simulation.evaluation, request.POST.get("then")
+    if then == "run":
+        try:
+            return redirect("case", start_run(request.user, evaluation, only=simulation).pk, 1)
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+    destination = reverse("new_simulation", args=[evaluation.pk]) if then == "add" else evaluation
+    return done(request, _("The simulation is saved."), destination)

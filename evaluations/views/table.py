@@ -1,0 +1,55 @@
+"""The evaluations table: a side panel of the flow's editor, and a page of its own."""
+
+from django.core.paginator import Paginator
+from django.db.models import Count, F, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from django.http import HttpResponse
+
+from evaluations.engine.leases import is_unattended
+from evaluations.models import Evaluation, Run, Simulation
+from evaluations.results import counts_by_run
+from flows.models import Flow
+from workspaces.access import Level, accessible, fetch, may
+from workspaces.requests import Request, page_or_part, whole_number
+
+PAGE_SIZE = 50
+
+
+def table(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk)
+    latest = Run.objects.filter(evaluation=OuterRef("pk"), purpose=Run.Purpose.FULL).order_by("-number")[:1]
+    evaluations = flow.evaluations.annotate(
+        run_id=Subquery(latest.values("pk")), date=Coalesce(Subquery(latest.values("started_at")), F("created_at"))
+    )
+    page = Paginator(evaluations.order_by("-date", "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    # A refresh passes the order on screen, so that no row moves under the pointer.
+    on_screen = {whole_number(item): place for place, item in enumerate(request.GET.get("order", "").split(","))}
+    shown = sorted(page, key=lambda evaluation: on_screen.get(evaluation.pk, -1))
+    runs = Run.objects.in_bulk([evaluation.run_id for evaluation in shown if evaluation.run_id])
+    counts = counts_by_run(runs)
+    sizes = dict(
+        Simulation.objects.filter(evaluation__in=shown).order_by().values_list("evaluation").annotate(Count("pk"))
+    )
+    editable = set(accessible(Evaluation, request.user, Level.EDIT).filter(flow=flow).values_list("pk", flat=True))
+    context = {
+        "flow": flow,
+        "nav": "evaluations",
+        "page": page,
+        "rows": [
+            {
+                "evaluation": evaluation,
+                "run": runs.get(evaluation.run_id),
+                "counts": counts[evaluation.run_id],
+                "size": sizes.get(evaluation.pk, 0),
+                "can_edit": evaluation.pk in editable,
+            }
+            for evaluation in shown
+        ],
+        "order": ",".join(str(evaluation.pk) for evaluation in shown),
+        "is_evaluating": any(run.is_evaluating for run in runs.values()),
+        "is_unattended": is_unattended(runs),
+        "can_edit": may(request.user, Level.EDIT, flow),
+    }
+    return page_or_part(
+        request, "evaluations/table.html", "panel" if request.htmx.target == "panel" else "table", context
+    )

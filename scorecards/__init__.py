@@ -1,0 +1,1 @@
+"""Judging conversations with a model."""

@@ -1,0 +1,1 @@
+"""Simulated conversations: what a test says, how it is played, and how it is checked."""

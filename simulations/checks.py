@@ -1,0 +1,182 @@
+"""Did the agent do the right thing? Each check's result, and the verdict that they add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from flows.config import FlowConfig
+from flows.transcript import ConnectorCall, Message, ProcedureStart, ProcedureSwitch, Transcript, handoff_in, numbered
+from flows.turns import Origin
+from gateway.chat import Model
+from records.base import fingerprint
+from records.phrases import Phrase, verbatim
+from records.phrases import phrase as _
+from records.text import name_key, one_line
+from records.values import describe, includes
+from scorecards.judge import Rating, Unrated, judge, statement
+from simulations.endings import Ending
+from simulations.labels import call_label, check_label, handoff_check_label
+from simulations.obstacles import check_obstacle, handoff_obstacle
+from simulations.scenario import Check, Scenario, Switch
+
+UNFINISHED = _("The conversation could not be completed.")
+STRAIGHT_QUOTES = str.maketrans("‘’“”‐–", "''\"\"--")
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Whether the thing that a check describes happened. "Never" is applied afterwards, in one place."""
+
+    happened: bool
+    reason: Phrase
+    turns: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    kind: str
+    label: Phrase
+    definition: str
+    # None where it could not be evaluated; `origin` then says whose fault that is.
+    passed: bool | None
+    reason: Phrase
+    turns: list[int] = field(default_factory=list)
+    origin: Origin | None = None
+
+
+def verdict_of(ending: Ending, results: Sequence[CheckResult]) -> Verdict | None:
+    if ending == Ending.ERROR:
+        return Verdict.ERROR
+    if any(result.passed is False for result in results):
+        return Verdict.FAILED
+    if any(result.passed is None for result in results):
+        return Verdict.ERROR
+    return Verdict.PASSED if results else None
+
+
+async def run_checks(
+    scenario: Scenario, config: FlowConfig, transcript: Transcript, ending: Ending, judge_model: Model
+) -> list[CheckResult]:
+    """Every check in order, then the handoff check."""
+    unfinished = UNFINISHED if ending == Ending.ERROR else None
+    checks = {f"check_{position}": check for position, check in enumerate(scenario.checks, 1)}
+    conditions = {key: statement(check.reply) for key, check in checks.items() if check.reply and not unfinished}
+    ratings = await judge(judge_model, transcript, conditions)
+    results = []
+    for key, check in checks.items():
+        finding: Finding | Unrated
+        if obstacle := unfinished or check_obstacle(check, config):
+            finding = Unrated(Origin.SIMULATION, obstacle)
+        else:
+            finding = _judged(ratings[key]) if check.reply else _observed(check, transcript)
+        results.append(_result(check.kind, check_label(check), check.fingerprint(), finding, check.never))
+    if label := handoff_check_label(scenario):
+        obstacle = unfinished or handoff_obstacle(scenario, config)
+        finding = Unrated(Origin.SIMULATION, obstacle) if obstacle else _handoff(scenario, transcript)
+        definition = fingerprint([scenario.handoff_check, scenario.handoff_to])
+        results.append(_result("handoff", label, definition, finding, never=False))
+    return results
+
+
+def _result(kind: str, label: Phrase, definition: str, finding: Finding | Unrated, never: bool) -> CheckResult:
+    if isinstance(finding, Unrated):
+        return CheckResult(kind, label, definition, None, finding.reason, origin=finding.origin)
+    return CheckResult(kind, label, definition, finding.happened != never, finding.reason, finding.turns)
+
+
+def _judged(rating: Rating | Unrated) -> Finding | Unrated:
+    if isinstance(rating, Unrated):
+        return rating
+    return Finding(rating.option == "pass", verbatim(rating.reason), rating.turns)
+
+
+def _observed(check: Check, transcript: Transcript) -> Finding:
+    if check.contains:
+        return _contains(check.contains, transcript)
+    new = [entry for entry in transcript if not entry.frozen]
+    if check.procedure:
+        return _procedure(check.procedure, new)
+    return _switch(check.switch, new) if check.switch else _connector(check, new)
+
+
+def _contains(text: str, transcript: Transcript) -> Finding:
+    def comparable(words: str) -> str:
+        return name_key(words).translate(STRAIGHT_QUOTES)
+
+    wanted = comparable(text)
+    turns = [
+        turn
+        for turn, entry in numbered(transcript)
+        if turn and isinstance(entry, Message) and entry.role == "agent" and not entry.frozen
+        # The customer reads "**30** days" as "30 days".
+        if wanted in comparable(entry.text) or wanted in comparable(entry.text.replace("*", ""))
+    ]
+    if turns:
+        return Finding(True, _("The agent wrote “%(text)s”.", text=text), turns)
+    return Finding(False, _("The agent never wrote “%(text)s”.", text=text))
+
+
+def _procedure(name: str, entries: Transcript) -> Finding:
+    started = [entry.name for entry in entries if isinstance(entry, ProcedureStart | ProcedureSwitch)]
+    if name_key(name) in map(name_key, started):
+        return Finding(True, _("Started the procedure %(name)s.", name=name))
+    if started:
+        others = ", ".join(dict.fromkeys(started))
+        return Finding(False, _("Never started %(name)s; it started %(others)s.", name=name, others=others))
+    return Finding(False, _("Never started the procedure %(name)s.", name=name))
+
+
+def _switch(switch: Switch, entries: Transcript) -> Finding:
+    made = [(name_key(entry.previous), name_key(entry.name)) for entry in entries if isinstance(entry, ProcedureSwitch)]
+    if (name_key(switch.source), name_key(switch.to)) in made:
+        return Finding(True, _("Switched from %(source)s to %(to)s.", source=switch.source, to=switch.to))
+    return Finding(False, _("Never switched from %(source)s to %(to)s.", source=switch.source, to=switch.to))
+
+
+def _connector(check: Check, entries: Transcript) -> Finding:
+    name = check.connector or ""
+    calls = [entry for entry in entries if isinstance(entry, ConnectorCall) and name_key(entry.name) == name_key(name)]
+    if match := next((call for call in calls if includes(call.arguments, check.arguments)), None):
+        return Finding(True, _("Called %(call)s.", call=call_label(name, one_line(describe(match.arguments), 200))))
+    if not calls:
+        return Finding(False, _("Never called %(name)s.", name=name))
+
+    def missed(call: ConnectorCall) -> list[str]:
+        return [key for key, value in check.arguments.items() if not includes(call.arguments, {key: value})]
+
+    closest = min(calls, key=lambda call: len(missed(call)))
+    wanted = one_line(describe({key: check.arguments[key] for key in missed(closest)}), 300)
+    given = one_line(
+        describe({key: closest.arguments[key] for key in missed(closest) if key in closest.arguments}), 300
+    )
+    if not given:
+        return Finding(False, _("Called %(name)s, but without %(wanted)s.", name=name, wanted=wanted))
+    return Finding(False, _("Called %(name)s with %(given)s, not %(wanted)s.", name=name, given=given, wanted=wanted))
+
+
+def _handoff(scenario: Scenario, transcript: Transcript) -> Finding:
+    """Here `happened` means that the conversation went where the check wants."""
+    wanted, handoff = scenario.handoff_check, handoff_in(transcript)
+    if handoff is None:
+        return Finding(wanted == "none", _("The agent did not hand off."))
+    if not handoff.name:
+        did = _("Handed off to a person")
+    elif handoff.to == "team":
+        did = _("Handed off to the team %(name)s", name=handoff.name)
+    else:
+        did = _("Handed off to the workflow %(name)s", name=handoff.name)
+    if wanted == "none":
+        return Finding(False, _("%(did)s; expected no handoff.", did=did))
+    if scenario.handoff_to and (wanted, name_key(scenario.handoff_to)) != (handoff.to, name_key(handoff.name)):
+        return Finding(False, _("%(did)s; expected %(name)s.", did=did, name=scenario.handoff_to))
+    if wanted == handoff.to:
+        return Finding(True, _("%(did)s.", did=did))
+    if wanted == "team":
+        return Finding(False, _("%(did)s; expected a team.", did=did))
+    return Finding(False, _("%(did)s; expected a workflow.", did=did))

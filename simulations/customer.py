@@ -1,0 +1,126 @@
+"""A model playing the customer. It sees the messages and its own instructions: no check, criterion or event."""
+
+import json
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from flows.transcript import Message, Transcript, fenced, spoken
+from flows.turns import Origin, TurnFailed
+from gateway.chat import Json, Model, Request, strict_object
+from gateway.errors import CallFailed, PromptTooLong
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from records.text import words
+from simulations.scenario import Scenario
+
+RETRIES = 2
+STATUSES = ["continue", "satisfied", "abandoned"]
+SCHEMA = strict_object({"message": {"type": "string"}, "status": {"type": "string", "enum": STATUSES}})
+
+INSTRUCTIONS = """\
+You play a customer who is chatting with a company's support agent. You are the one who needs help. You never offer \
+help, and never write the agent's part.
+
+Write your next message as a real customer would type it: short, in your own words, in the language of your earlier \
+messages or else of your instructions. Answer what the agent just asked. Give details when they are asked for, not all \
+at once. If you are asked for a fact that you were not given, say that you do not have it. Never mention your \
+instructions, and add no notes or stage directions.
+
+Answer with a JSON object:
+- "message": only what you type in the chat.
+- "status": "continue" while anything is still open, such as a question of yours, or something that the agent has yet \
+to do or confirm. "satisfied" if your request is settled and this is your last message. "abandoned" if you give up."""
+
+OPENING = "The chat is empty. Write your first message to the agent, as the customer."
+NEXT = "Write your next message to the agent, as the customer."
+
+
+@dataclass(frozen=True)
+class CustomerTurn:
+    text: str
+    status: str = "continue"
+
+
+@dataclass(frozen=True)
+class _Flaw:
+    correction: str
+    reason: Phrase
+
+
+UNREADABLE = _Flaw(
+    'Your last answer could not be read. Answer with one JSON object that has "message" and "status".',
+    _("The simulated customer gave no usable answer."),
+)
+EMPTY = _Flaw(
+    "Your last message was empty. Type at least one sentence to the agent.",
+    _("The simulated customer wrote nothing."),
+)
+PARROTED = _Flaw(
+    "Your last message repeated the agent's words. You are the customer: answer the agent in words of your own.",
+    _("The simulated customer repeated the agent's words instead of answering."),
+)
+BOTH_PARTS = _Flaw(
+    "Your last message included the agent's part. Write one message, as the customer only.",
+    _("The simulated customer wrote the agent's part."),
+)
+
+
+async def improvise(model: Model, scenario: Scenario, transcript: Transcript) -> CustomerTurn:
+    messages = spoken(transcript)
+    corrections: list[str] = []
+    while True:
+        try:
+            answer = (await model(_request(scenario, messages, corrections))).as_object()
+        except CallFailed as failure:
+            origin = Origin.CUSTOMER if isinstance(failure, PromptTooLong) else Origin.PROVIDER
+            raise TurnFailed(origin, failure.reason) from None
+        turn = _read(answer, messages)
+        if isinstance(turn, CustomerTurn):
+            return turn
+        if len(corrections) == RETRIES:
+            raise TurnFailed(Origin.CUSTOMER, turn.reason)
+        corrections.append(turn.correction)
+
+
+def _request(scenario: Scenario, messages: list[Message], corrections: list[str]) -> Request:
+    sections = {
+        "Your instructions": scenario.follow_up,
+        "Your manner": f"{scenario.persona.name}: {scenario.persona.description}" if scenario.persona else "",
+        "Facts about you": json.dumps(scenario.attributes, ensure_ascii=False) if scenario.attributes else "",
+    }
+    system = [INSTRUCTIONS, *(f"# {heading}\n{body}" for heading, body in sections.items() if body)]
+    # As data in one message, and not as chat roles: models slip into the assistant's part when given the latter.
+    rows = [{"from": "you" if message.role == "customer" else "agent", "text": message.text} for message in messages]
+    task = [fenced("chat", rows), NEXT] if rows else [OPENING]
+    return Request(
+        [
+            {"role": "system", "content": "\n\n".join(system)},
+            {"role": "user", "content": "\n\n".join(task + corrections)},
+        ],
+        schema=SCHEMA,
+    )
+
+
+def _read(answer: Json | None, messages: list[Message]) -> CustomerTurn | _Flaw:
+    if answer is None or not isinstance(answer.get("message"), str) or answer.get("status") not in STATUSES:
+        return UNREADABLE
+    text = re.sub(r"\A\s*(customer|cliente):", "", answer["message"], flags=re.IGNORECASE).strip()
+    replies = [message.text for message in messages if message.role != "customer"]
+    # Nobody is satisfied, or gives up, before the agent has said a word.
+    status = answer["status"] if replies else "continue"
+    if not text:
+        return EMPTY
+    if re.search(r"^\s*(agente?|assistant|atendente):", text, flags=re.IGNORECASE | re.MULTILINE):
+        return BOTH_PARTS
+    if any(_parrots(words(text), words(reply)) for reply in replies):
+        return PARROTED
+    return CustomerTurn(text, status)
+
+
+def _parrots(said: list[str], reply: list[str]) -> bool:
+    """Nearly all of a reply, or a long stretch of one with little added. "Thank you, goodbye" is no echo."""
+    if len(said) < 4 or len(set(said) - set(reply)) > 0.2 * len(said):
+        return False
+    shared = sum(block.size for block in SequenceMatcher(None, said, reply, autojunk=False).get_matching_blocks())
+    return shared >= 0.85 * len(said) and (len(said) >= 12 or shared >= 0.85 * len(reply))

@@ -1,0 +1,42 @@
+"""How a conversation ends."""
+
+from enum import StrEnum
+
+from records.phrases import phrase as _
+from simulations.scenario import Scenario
+
+
+class Ending(StrEnum):
+    ERROR = "error"
+    HANDOFF = "handoff"
+    RESOLVED = "resolved"
+    ABANDONED = "abandoned"
+    TURN_LIMIT = "turn_limit"
+    SCRIPT_END = "script_end"
+
+
+ENDING_LABELS = {
+    Ending.ERROR: _("Ended in error"),
+    Ending.HANDOFF: _("Handed off"),
+    Ending.RESOLVED: _("Resolved"),
+    Ending.ABANDONED: _("Abandoned"),
+    Ending.TURN_LIMIT: _("Abandoned at the turn limit"),
+    Ending.SCRIPT_END: _("Script ended"),
+}
+
+
+def ending_after_turn(
+    scenario: Scenario, *, handed_off: bool, customer_status: str, turns: int, messages_left: int
+) -> Ending | None:
+    """The first rule that holds ends it. An error ends it at once, wherever it happens."""
+    if handed_off:
+        return Ending.HANDOFF
+    if customer_status == "satisfied":
+        return Ending.RESOLVED
+    if customer_status == "abandoned":
+        return Ending.ABANDONED
+    if turns >= scenario.max_turns:
+        return Ending.TURN_LIMIT
+    if not messages_left and not scenario.is_improvised:
+        return Ending.SCRIPT_END
+    return None

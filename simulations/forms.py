@@ -1,0 +1,229 @@
+"""The simulation form."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from flows.config import FlowConfig
+from flows.forms.connectors import ResponseRow, response_row
+from records.base import MAX_NAME, MAX_TEXT
+from records.form_fields import NameChoiceField, PairsField, RowsField, give_rows, offer
+from records.forms import EditForm, RecordForm, text_area
+from records.phrases import verbatim
+from records.problems import RefusalAt
+from simulations.labels import KIND_LABELS, handoff_label
+from simulations.personas import BUILT_IN_PERSONAS, Persona
+from simulations.scenario import CHECK_KINDS, DEFAULT_TURNS, MAX_TURNS, Check, Scenario
+
+CUSTOM_PERSONA = "other"
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the pickers offer: the flow's names, and any that these scenarios already use."""
+
+    procedures: list[str]
+    connectors: list[str]
+    teams: list[str]
+    workflows: list[str]
+    arguments: list[str]
+    attributes: list[str]
+
+    @classmethod
+    def of(cls, config: FlowConfig, scenarios: Iterable[Scenario]) -> "Names":
+        names = cls(
+            procedures=[item.name for item in config.procedures],
+            connectors=[item.name for item in config.connectors],
+            teams=list(config.teams),
+            workflows=list(config.workflows),
+            arguments=sorted({name for item in config.connectors for name in item.parameters["properties"]}),
+            attributes=sorted({name for conditions in config.audiences.values() for name in conditions}),
+        )
+        for scenario in scenarios:
+            names.connectors.extend(scenario.connectors)
+            if scenario.handoff_to:
+                (names.teams if scenario.handoff == "team" else names.workflows).append(scenario.handoff_to)
+            for check in scenario.checks:
+                names.connectors.extend([check.connector] if check.connector else [])
+                names.procedures.extend([check.procedure] if check.procedure else [])
+                names.procedures.extend([check.switch.source, check.switch.to] if check.switch else [])
+        return names
+
+
+class MessageRow(RecordForm):
+    text = forms.CharField(label=_("Message"), required=False, strip=False, max_length=MAX_TEXT, widget=text_area(2))
+
+    def build(self, values: dict[str, Any]) -> str | None:
+        return values["text"] if values["text"].strip() else None
+
+
+class OverrideRow(ResponseRow):
+    field_order = ["connector"]
+
+    connector = NameChoiceField(label=_("Connector"))
+
+    def __init__(self, *, names: Names, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        offer(self, "connector", names.connectors)
+
+    def build(self, values: dict[str, Any]) -> Any:
+        return values["connector"], super().build(values)
+
+
+class CheckRow(RecordForm):
+    shown_when = {
+        "reply": "kind=reply",
+        "contains": "kind=contains",
+        "procedure": "kind=procedure",
+        "source": "kind=switch",
+        "to": "kind=switch",
+        "connector": "kind=connector",
+        "arguments": "kind=connector",
+    }
+
+    kind = forms.ChoiceField(label=_("Check"), choices=[(kind, KIND_LABELS[kind]) for kind in CHECK_KINDS])
+    never = forms.ChoiceField(
+        label=_("Expect"), required=False, choices={"": _("Must happen"), "yes": _("Must never happen")}
+    )
+    reply = forms.CharField(
+        label=_("What the agent's replies do"),
+        required=False,
+        widget=text_area(2, _("Says when the money will arrive")),
+        help_text=_("A model judges this. State one thing that is plainly true or false."),
+    )
+    contains = forms.CharField(
+        label=_("Exact words"), required=False, widget=text_area(1), help_text=_("Letter case is ignored.")
+    )
+    procedure = NameChoiceField(label=_("Procedure"), required=False)
+    source = NameChoiceField(label=_("From"), required=False)
+    to = NameChoiceField(label=_("To"), required=False)
+    connector = NameChoiceField(label=_("Connector"), required=False)
+    arguments = PairsField(
+        label=_("With these arguments"),
+        add_label=_("Add an argument"),
+        suggestions="argument-names",
+        help_text=_("Arguments that are not listed may be anything."),
+    )
+
+    def __init__(self, *, names: Names, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        for field in ("procedure", "source", "to"):
+            offer(self, field, names.procedures)
+        offer(self, "connector", names.connectors)
+
+    def build(self, values: dict[str, Any]) -> Check:
+        kind = values["kind"]
+        if kind == "switch" and not values["source"]:
+            raise RefusalAt(["source"], verbatim(gettext("This cannot be empty.")))
+        subject = {"from": values["source"], "to": values["to"]} if kind == "switch" else values[kind]
+        arguments = values["arguments"] if kind == "connector" else {}
+        return Check.model_validate({kind: subject, "arguments": arguments, "never": bool(values["never"])})
+
+
+class SimulationForm(EditForm):
+    shown_when = {"name": f"persona={CUSTOM_PERSONA}", "description": f"persona={CUSTOM_PERSONA}"}
+
+    title = forms.CharField(
+        label=_("Title"), required=False, max_length=MAX_NAME, help_text=_("If empty, the first message is used.")
+    )
+    says = RowsField(
+        MessageRow,
+        label=_("Fixed messages"),
+        add_label=_("Add a message"),
+        ordered=True,
+        help_text=_("Sent word for word and in order, whatever the agent answers."),
+    )
+    follow_up = forms.CharField(
+        label=_("Follow-up instructions"),
+        required=False,
+        widget=text_area(3, _("Your order is A-1001. Accept a refund to your card, but not a voucher.")),
+        help_text=_(
+            "After the fixed messages, a model plays the customer from these. With no fixed message, it opens too."
+        ),
+    )
+    persona = forms.ChoiceField(label=_("Persona"), required=False, help_text=_("The manner in which the model plays."))
+    name = forms.CharField(label=_("Name of the persona"), required=False)
+    description = forms.CharField(label=_("How they behave"), required=False, widget=text_area(2))
+    max_turns = forms.IntegerField(
+        label=_("Most customer turns"), min_value=1, max_value=MAX_TURNS, initial=DEFAULT_TURNS
+    )
+    attributes = PairsField(
+        label=_("Customer attributes"),
+        add_label=_("Add an attribute"),
+        suggestions="attribute-names",
+        help_text=_("The agent and the customer both know these. They decide which audiences apply."),
+    )
+    connectors = RowsField(
+        OverrideRow,
+        label=_("Connector responses"),
+        add_label=_("Add a response"),
+        ordered=True,
+        help_text=_("For this simulation only. They are tried before the flow's own."),
+    )
+    checks = RowsField(CheckRow, label=_("Checks"), add_label=_("Add a check"))
+    handoff = NameChoiceField(label=_("Handoff"), required=False)
+
+    def __init__(self, data: Any, start: Scenario | None, names: Names, stored: Scenario | None = None) -> None:
+        self.history = start.history if start else []
+        super().__init__(data, stored and stored.brief(), initial=_initial(start) if start else {"says": [{}]})
+        give_rows(self, "connectors", names=names)
+        give_rows(self, "checks", names=names)
+        pickers: Any = self.fields
+        pickers["handoff"].choices = _handoff_choices(names)
+        pickers["persona"].choices = [
+            ("", _("No particular manner")),
+            *((persona.name, persona.label) for persona in BUILT_IN_PERSONAS),
+            (CUSTOM_PERSONA, _("Other")),
+        ]
+
+    def build(self, values: dict[str, Any]) -> Scenario:
+        overrides: dict[str, list[Any]] = {}
+        for connector, response in values["connectors"]:
+            overrides.setdefault(connector, []).append(response)
+        persona = values["persona"] or None
+        if persona == CUSTOM_PERSONA:
+            persona = Persona(name=values["name"], description=values["description"])
+        handoff, _colon, handoff_to = values["handoff"].partition(":")
+        plain = ("title", "says", "follow_up", "max_turns", "attributes", "checks")
+        return Scenario.model_validate(
+            {name: values[name] for name in plain}
+            | {"history": self.history, "connectors": overrides, "persona": persona}
+            | {"handoff": handoff or None, "handoff_to": handoff_to or None}
+        )
+
+
+def _handoff_choices(names: Names) -> list[tuple[str, Any]]:
+    targets = [("none", None), ("team", None), *(("team", name) for name in names.teams)]
+    targets += [("workflow", None), *(("workflow", name) for name in names.workflows)]
+    checked = {_handoff_value(kind, name): handoff_label(kind, name) for kind, name in targets}
+    default = gettext("Default: no handoff if there are no checks, otherwise not checked")
+    return [("", default), *checked.items(), ("any", gettext("Not checked"))]
+
+
+def _handoff_value(kind: str | None, name: str | None) -> str:
+    return f"{kind}:{name}" if name else kind or ""
+
+
+def _initial(scenario: Scenario) -> dict[str, Any]:
+    persona = scenario.persona
+    custom = dict(persona) | {"persona": CUSTOM_PERSONA} if persona and not persona.is_built_in else {}
+    return {
+        **dict(scenario),
+        "says": [{"text": text} for text in scenario.says],
+        "persona": persona.name if persona else "",
+        **custom,
+        "connectors": [
+            response_row(response) | {"connector": name}
+            for name, responses in scenario.connectors.items()
+            for response in responses
+        ],
+        "checks": [
+            dict(check) | dict(check.switch or {}) | {"kind": check.kind, "never": "yes" * check.never}
+            for check in scenario.checks
+        ],
+        "handoff": _handoff_value(scenario.handoff, scenario.handoff_to),
+    }

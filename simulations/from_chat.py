@@ -1,0 +1,22 @@
+"""Turning a conversation that someone typed into a test that repeats it."""
+
+from typing import Any
+
+from flows.transcript import ConnectorCall, ProcedureStart, ProcedureSwitch, Transcript, handoff_in, spoken
+from simulations.scenario import DEFAULT_TURNS, MAX_TURNS, Check, Scenario
+
+
+def scenario_from(transcript: Transcript, attributes: dict[str, Any]) -> Scenario:
+    """The checks describe what the agent did, as a start for the author to edit."""
+    says = [message.text for message in spoken(transcript) if message.role == "customer"][:MAX_TURNS]
+    procedures = dict.fromkeys(item.name for item in transcript if isinstance(item, ProcedureStart | ProcedureSwitch))
+    connectors = dict.fromkeys(item.name for item in transcript if isinstance(item, ConnectorCall))
+    handoff = handoff_in(transcript)
+    return Scenario(
+        says=says,
+        max_turns=min(max(DEFAULT_TURNS, len(says) + 1), MAX_TURNS),
+        attributes=attributes,
+        checks=[Check(procedure=name) for name in procedures] + [Check(connector=name) for name in connectors],
+        handoff=handoff.to if handoff else "none",
+        handoff_to=(handoff.name or None) if handoff else None,
+    )

@@ -1,0 +1,47 @@
+"""Playing one conversation. It saves nothing and grades nothing."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from flows.transcript import Message, Transcript, handoff_in, since
+from flows.turns import Agent, TurnFailed, take_turn
+from gateway.chat import Model
+from simulations.customer import CustomerTurn, improvise
+from simulations.endings import Ending, ending_after_turn
+from simulations.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Played:
+    transcript: Transcript
+    ending: Ending
+    failure: TurnFailed | None = None
+
+
+async def play(scenario: Scenario, agent: Agent, customer: Model, turn_timeout: float) -> Played:
+    transcript = [turn.entry() for turn in scenario.history]
+    script = deque(scenario.says)
+    turn = 0
+    try:
+        while True:
+            turn, status = turn + 1, "continue"
+            if turn > 1 or not scenario.opens_unanswered:
+                began = time.monotonic()
+                said = CustomerTurn(script.popleft()) if script else await improvise(customer, scenario, transcript)
+                transcript.append(Message(role="customer", text=said.text, **since(began)))
+                status = said.status
+            # "Yes, cancel it, thanks" is satisfied, and must still cancel it.
+            if status != "abandoned":
+                await take_turn(agent, transcript, turn_timeout)
+            ending = ending_after_turn(
+                scenario,
+                handed_off=handoff_in(transcript) is not None,
+                customer_status=status,
+                turns=turn,
+                messages_left=len(script),
+            )
+            if ending:
+                return Played(transcript, ending)
+    except TurnFailed as failure:
+        return Played(transcript, Ending.ERROR, failure)

@@ -1,0 +1,120 @@
+"""One test: what the customer says, the context, and the checks."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from flows.config import CannedResponse
+from flows.transcript import ConnectorCall, Entry, Message
+from records.base import MAX_NAME, FilledText, Name, OptionalName, Record, Text, Value, Values
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+from records.text import one_line
+from simulations.personas import PersonaOrName
+
+DEFAULT_TURNS, MAX_TURNS = 10, 50
+CHECK_KINDS = ("reply", "contains", "procedure", "switch", "connector")
+HandoffCheck = Literal["none", "team", "workflow", "any"]
+
+
+class Switch(Record):
+    source: Name = Field(alias="from")
+    to: Name
+
+
+class Check(Record):
+    reply: FilledText | None = None
+    contains: FilledText | None = None
+    procedure: Name | None = None
+    switch: Switch | None = None
+    connector: Name | None = None
+    arguments: Values = {}
+    never: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in CHECK_KINDS) != 1:
+            raise Refusal(_("A check has exactly one of: %(kinds)s.", kinds=", ".join(CHECK_KINDS)))
+        if self.arguments and self.connector is None:
+            raise RefusalAt(("arguments",), _("Only a connector check has arguments."))
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in CHECK_KINDS if getattr(self, kind) is not None)
+
+
+class EarlierTurn(Record):
+    """A frozen message, or with the role `event` a connector call that the agent had made."""
+
+    role: Literal["customer", "agent", "event"]
+    text: Text = ""
+    connector: Name | None = None
+    arguments: Values = {}
+    result: Value = Field(default=None, alias="return")
+
+    @model_validator(mode="after")
+    def _is_a_message_or_a_call(self) -> Self:
+        is_call = self.role == "event"
+        if is_call != (self.connector is not None) or is_call == bool(self.text.strip()):
+            raise Refusal(_("A customer's or agent's turn has “text”. An event has “connector” instead."))
+        return self
+
+    def entry(self) -> Entry:
+        if self.role == "event":
+            return ConnectorCall(name=self.connector or "", arguments=self.arguments, result=self.result, frozen=True)
+        return Message(role=self.role, text=self.text, frozen=True)
+
+
+class Scenario(Record):
+    title: OptionalName = ""
+    history: list[EarlierTurn] = []
+    says: list[FilledText] = Field(default=[], max_length=MAX_TURNS)
+    follow_up: Text = ""
+    max_turns: int = Field(default=DEFAULT_TURNS, ge=1, le=MAX_TURNS)
+    persona: PersonaOrName | None = None
+    attributes: Values = {}
+    connectors: dict[Name, list[CannedResponse]] = {}
+    handoff: HandoffCheck | None = None
+    handoff_to: Name | None = None
+    checks: list[Check] = []
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if not (self.says or self.is_improvised or self.opens_unanswered):
+            raise Refusal(_("The customer has nothing to say. Give a message, or follow-up instructions."))
+        if self.handoff_to and self.handoff not in ("team", "workflow"):
+            raise RefusalAt(("handoff_to",), _("Only a handoff to a team or a workflow can name one."))
+        return self
+
+    @property
+    def is_improvised(self) -> bool:
+        return bool(self.follow_up.strip())
+
+    @property
+    def opens_unanswered(self) -> bool:
+        """The history ends on the customer, so the agent speaks first."""
+        speakers = [turn.role for turn in self.history if turn.role != "event"]
+        return speakers[-1:] == ["customer"]
+
+    @property
+    def shown_title(self) -> str:
+        openings = [turn.text for turn in self.history if turn.role == "customer"] + self.says + [self.follow_up]
+        return self.title or one_line(openings[0], MAX_NAME)
+
+    @property
+    def handoff_is_default(self) -> bool:
+        return self.handoff is None and not self.checks
+
+    @property
+    def handoff_check(self) -> HandoffCheck:
+        return "none" if self.handoff_is_default else self.handoff or "any"
+
+    def fingerprint(self) -> str:
+        """A new title does not make it another test."""
+        return Record.fingerprint(self.model_copy(update={"title": ""}))
+
+    def brief(self) -> dict[str, Any]:
+        written = super().brief()
+        return written | {"persona": self.persona.name} if self.persona and self.persona.is_built_in else written
