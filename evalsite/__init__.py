@@ -1,0 +1,1 @@
+"""The project: settings, routes, the command line, suite files and the demo."""

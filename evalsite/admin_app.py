@@ -1,0 +1,14 @@
+from django.contrib.admin.apps import AdminConfig
+
+
+class AdminApp(AdminConfig):
+    default_site = "workspaces.admin_site.Site"
+
+    def ready(self) -> None:
+        super().ready()
+        from django.contrib import admin
+
+        # Other apps' models know nothing of workspaces, and django-q2's schedules can call any function.
+        for model in list(admin.site._registry):
+            if model._meta.app_label in ("auth", "django_q"):
+                admin.site.unregister(model)

@@ -1,0 +1,47 @@
+"""The entry point of both `evalsite` and `manage.py`."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+
+from evalsite.data_folder import data_folder
+
+COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel")
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalsite.settings")
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command == "demo":
+        # The demo never touches real data, and settings are read before any command starts.
+        os.environ["EVALSITE_DATA_DIR"] = str(data_folder() / "demo")
+        os.environ.pop("DATABASE_URL", None)
+
+    import django
+    from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"The data folder {data_folder()} cannot be used: {error.strerror}. Set EVALSITE_DATA_DIR.")
+    if command in ("--help", "-h"):
+        print("Usage: evalsite COMMAND [options]\n")
+        for name in COMMANDS:
+            print(f"  {name:8}{load_command_class('evalsite', name).help}")
+        print("\n`evalsite COMMAND --help` gives a command's options. `evalsite help` also lists Django's commands.")
+    elif command == "--version":
+        from importlib.metadata import version
+
+        print(version("evalsite"))
+    elif command == "help" or command in get_commands():
+        execute_from_command_line(["evalsite", *sys.argv[1:]])
+    else:
+        _refuse(f"There is no command “{command}”. `evalsite --help` lists them.")
+
+
+def _refuse(message: str) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,24 @@
+"""The folder that holds the SQLite database and the generated keys."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("EVALSITE_DATA_DIR") or user_data_path("evalsite")).expanduser().absolute()
+
+
+def stored_key(path: Path) -> str:
+    """Made on first use. Linking a finished file lets processes that start together agree on one key."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.link(draft.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,50 @@
+"""Template filters."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from django import template
+from django.template.defaultfilters import floatformat
+from django.utils.translation import gettext
+
+from records.values import as_text, describe, parse_json
+
+register = template.Library()
+
+
+@register.filter
+def get(mapping: Any, key: Any) -> Any:
+    return mapping.get(key) if mapping else None
+
+
+@register.filter
+def in_brief(value: Any) -> str:
+    return describe(value) if isinstance(value, dict) else as_text(value)
+
+
+@register.filter
+def in_full(value: Any) -> str:
+    """Indented, also where a connector returned JSON as text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if isinstance(parsed := parse_json(value), dict | list):
+                value = parsed
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def milliseconds(count: int | None) -> str:
+    if count is None:
+        return ""
+    return gettext("%(count)s ms") % {"count": count} if count < 1000 else _seconds(count / 1000)
+
+
+@register.filter
+def time_taken(run: Any) -> str:
+    seconds = (run.finished_at - run.started_at).total_seconds()
+    return _seconds(seconds) if seconds < 120 else gettext("%(count)s min") % {"count": round(seconds / 60)}
+
+
+def _seconds(seconds: float) -> str:
+    return gettext("%(count)s s") % {"count": floatformat(seconds, 1 if seconds < 10 else 0)}

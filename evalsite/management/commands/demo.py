@@ -1,0 +1,54 @@
+import os
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from evalsite.demo.practice_server import start_practice_server
+from evalsite.demo.workspace import USERNAME, demo_password, ensure_demo_workspace
+from evalsite.management import base
+from evalsite.processes.supervisor import run_until_stopped
+from evalsite.processes.web import add_port_option, start_web_server
+from gateway.provider import PRACTICE_MODEL, Provider
+from records.phrases import phrase as _
+
+ROLE_SETTINGS = ("AGENT_MODEL", "CUSTOMER_MODEL", "JUDGE_MODEL")
+
+
+class Command(base.Command):
+    help = "Starts a sample workspace, in a data folder of its own. It needs no key."
+    migrates = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_port_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        own_model = {name: getattr(settings, name) for name in ("MODEL_PROVIDER", *ROLE_SETTINGS)}
+        practice = Provider(start_practice_server())
+        # The earlier runs always come from the practice model, so that starting the demo costs nothing.
+        _configure({"MODEL_PROVIDER": practice} | dict.fromkeys(ROLE_SETTINGS, PRACTICE_MODEL))
+        ensure_demo_workspace()
+        if own_model["MODEL_PROVIDER"]:
+            _configure(own_model)
+            model = _("The model is %(model)s.", model=settings.AGENT_MODEL)
+        else:
+            # The workers are another process, which reads its settings from the environment.
+            os.environ["OPENAI_BASE_URL"] = practice.base_url
+            model = _("A rule-based practice model is answering. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real one.")
+        welcome = _(
+            "The Evalsite demo is ready.\n\n  Address:  %(address)s\n  Username: %(username)s\n  Password: %(password)s\n\n"
+            "%(model)s\nIts data is in %(folder)s. Press Ctrl-C to stop.",
+            address=start_web_server("127.0.0.1", options["port"]),
+            username=USERNAME,
+            password=demo_password(),
+            model=model,
+            folder=str(settings.DATA_DIR),
+        )
+        self.stdout.write(str(welcome))
+        self.stdout.flush()
+        run_until_stopped(with_workers=True)
+
+
+def _configure(values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        setattr(settings, name, value)

@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from evalsite.management import base
+from evalsite.processes.supervisor import run_until_stopped
+from evalsite.processes.web import add_port_option, start_web_server
+from gateway.provider import NO_PROVIDER
+from records.phrases import phrase as _
+from workspaces.models import User
+
+
+class Command(base.Command):
+    help = "Starts the web server, with workers."
+    migrates = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        add_port_option(parser)
+        parser.add_argument("--no-worker", action="store_true", help="leave runs to `evalsite worker`")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        address = start_web_server(options["host"], options["port"])
+        if settings.MODEL_PROVIDER is None:
+            self.stderr.write(str(NO_PROVIDER))
+        if not User.objects.exists():
+            self.stderr.write(str(_("Nobody can sign in yet. Make the first account with `evalsite createsuperuser`.")))
+        self.stdout.write(str(_("Evalsite is at %(address)s", address=address)))
+        self.stdout.flush()
+        run_until_stopped(with_workers=not options["no_worker"])

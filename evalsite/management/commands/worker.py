@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.conf import settings
+
+from evalsite.management import base
+from evalsite.processes.supervisor import run_until_stopped
+from gateway.provider import NO_PROVIDER
+from records.phrases import phrase as _
+
+
+class Command(base.Command):
+    help = "Starts workers that play runs. Several, on any hosts, can share a PostgreSQL database."
+    migrates = True
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if settings.MODEL_PROVIDER is None:
+            self.stderr.write(str(NO_PROVIDER))
+        self.stdout.write(str(_("Waiting for runs. Press Ctrl-C to stop.")))
+        self.stdout.flush()
+        run_until_stopped(with_workers=True)

@@ -1,0 +1,71 @@
+"""Waiting for a run, and printing its result."""
+
+import json
+import signal
+import sys
+
+from django.core.management.base import OutputWrapper
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from evaluations.models import Case, Run
+from evaluations.report import exit_status, headline
+from evaluations.results import counts_in, counts_of, result_json
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import one_line
+
+MARKS = {"passed": "✓", "failed": "✕", "error": "!"}
+
+
+def wait_with_progress(run: Run) -> None:
+    from evaluations.engine.shift import wait_for_run
+
+    console = Console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    # A CI job's SIGTERM gets the same orderly hand-over as Ctrl-C.
+    previous = signal.signal(signal.SIGTERM, lambda *_ignored: signal.raise_signal(signal.SIGINT))
+    try:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+            bar = progress.add_task("")
+            wait_for_run(run.pk, lambda counts: progress.update(bar, completed=counts.done, total=counts.total))
+    except KeyboardInterrupt:
+        raise Refusal(
+            _(
+                "Stopped waiting. A worker or `evalsite show %(id)s --wait` carries the run on; "
+                "`evalsite cancel %(id)s` ends it.",
+                id=run.pk,
+            )
+        ) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    try:
+        run.refresh_from_db()
+    except Run.DoesNotExist:
+        raise Refusal(_("The run was deleted.")) from None
+
+
+def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_json: bool) -> None:
+    if run.message:
+        stderr.write(_printable(str(run.message)))
+    if as_json:
+        stdout.write(json.dumps(result_json(run), indent=1))
+        return
+    cases = list(run.cases.defer(*Case.BULKY))
+    for case in cases:
+        stdout.write(_printable(f"{MARKS.get(case.outcome, '·')} {case.outcome:9} {case.title}"))
+        if case.why:
+            stdout.write(" " * 12 + _printable(case.why))
+    result = headline(run.status, counts_in(cases))
+    summary = _("%(evaluation)s (run id %(id)s): %(result)s", evaluation=run.evaluation.name, id=run.pk, result=result)
+    stdout.write("\n" + _printable(str(summary)))
+
+
+def exit_with_result(run: Run) -> None:
+    if status := exit_status(run.status, counts_of(run)):
+        sys.exit(status)
+
+
+def _printable(text: str) -> str:
+    """Users' and models' text must not reach a terminal as escape codes, or start a line of a CI log."""
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in one_line(text))

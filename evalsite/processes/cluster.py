@@ -1,0 +1,45 @@
+"""The django-q2 cluster, as a process group that ends when its standard input closes.
+
+The supervisor holds the other end of that pipe, so the cluster cannot outlive it however it dies.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+from importlib import import_module
+
+import django
+
+SHUTDOWN_SECONDS = 8
+
+
+def main() -> None:
+    django.setup()
+    from django_q.cluster import Cluster
+
+    # Imported before django-q2 forks, so that no task pays for loading openai.
+    shift = import_module("evaluations.engine.shift")
+    cluster = Cluster()
+    # django-q2's own handler waits for tasks without telling them to stop.
+    signal.signal(signal.SIGTERM, lambda *_ignored: setattr(shift.shutting_down, "value", True))
+    try:
+        cluster.start()
+        while cluster.sentinel.is_alive() and not shift.shutting_down.value:
+            if select.select([sys.stdin], [], [], 0.2)[0]:
+                break
+        shift.shutting_down.value = True
+        # Setting the event blocks for good if the sentinel was killed while waiting on it.
+        signal.signal(signal.SIGALRM, lambda *_ignored: os.killpg(0, signal.SIGKILL))
+        signal.alarm(SHUTDOWN_SECONDS)
+        if cluster.sentinel.is_alive():
+            cluster.stop()
+        else:
+            time.sleep(1)
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+import threading
+from argparse import ArgumentParser
+from typing import Any
+
+import waitress
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+from records.phrases import Refusal
+from records.phrases import phrase as _
+
+# "Try it" holds a thread while the agent answers.
+THREADS = 16
+
+
+def add_port_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8000, help="0 takes any free one (default: %(default)s)")
+
+
+def start_web_server(host: str, port: int) -> str:
+    """Serves in the background until the process ends. Returns the address."""
+    if not 0 <= port <= 65535:
+        raise Refusal(_("A port is a number from 0 to 65535."))
+    name = f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+    try:
+        server: Any = waitress.create_server(
+            get_wsgi_application(), host=host, port=port, threads=THREADS, connection_limit=500, ident="Evalsite"
+        )
+    except (OSError, ValueError) as error:
+        reason = _(
+            "Cannot listen on %(host)s:%(port)s (%(cause)s). Try another --port.",
+            host=name,
+            port=port,
+            cause=str(error),
+        )
+        raise Refusal(reason) from None
+    threading.Thread(target=server.run, daemon=True).start()
+    # A name such as localhost may have several addresses, and waitress then reports a list.
+    bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    return f"http://{name}:{bound}/"

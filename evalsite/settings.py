@@ -1,0 +1,129 @@
+import socket
+from pathlib import Path
+
+from evalsite import environment
+from evalsite.data_folder import data_folder, stored_key
+
+DATA_DIR = data_folder()
+PACKAGE_DIR = Path(__file__).parent
+# A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+MODEL_PROVIDER = environment.provider()
+DEFAULT_MODEL = environment.text("EVALSITE_MODEL", "gpt-4.1-mini")
+AGENT_MODEL = environment.text("EVALSITE_AGENT_MODEL", DEFAULT_MODEL)
+CUSTOMER_MODEL = environment.text("EVALSITE_CUSTOMER_MODEL", DEFAULT_MODEL)
+JUDGE_MODEL = environment.text("EVALSITE_JUDGE_MODEL", DEFAULT_MODEL)
+CONCURRENCY = int(environment.number("EVALSITE_CONCURRENCY", 50, 1, 1000))
+TURN_TIMEOUT = environment.number("EVALSITE_TURN_TIMEOUT", 40, 0.1, 3600)
+PRIVATE_HOSTS = environment.items("EVALSITE_PRIVATE_HOSTS")
+
+DEBUG = False
+SECRET_KEY = environment.text("EVALSITE_SECRET_KEY") or stored_key(DATA_DIR / "secret.key")
+ENCRYPTION_KEY = environment.text("EVALSITE_ENCRYPTION_KEY") or stored_key(DATA_DIR / "encryption.key")
+PUBLIC_HOSTS = environment.items("EVALSITE_ALLOWED_HOSTS")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", socket.gethostname(), *PUBLIC_HOSTS]
+# Behind a proxy that ends TLS, the browser's origin is https while the request arrives as http.
+CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in PUBLIC_HOSTS if host != "*"]
+CSRF_FAILURE_VIEW = "evalsite.views.expired_form"
+
+DATABASES = {"default": environment.database(DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "evalsite",
+    "evaluations",
+    "flows",
+    "workspaces",
+    "evalsite.admin_app.AdminApp",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_htmx",
+    "django_q",
+    "guardian",
+    "template_partials",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "evalsite.middleware.PageMiddleware",
+]
+
+ROOT_URLCONF = "evalsite.urls"
+FORM_RENDERER = "evalsite.rendering.FormRenderer"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "evalsite.rendering.frame",
+            ],
+            "builtins": ["django.templatetags.i18n", "template_partials.templatetags.partials", "evalsite.filters"],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+WHITENOISE_USE_FINDERS = True
+
+# A connector's form has several fields for each of its canned responses.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 50_000
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
+
+AUTH_USER_MODEL = "workspaces.User"
+AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "guardian.backends.ObjectPermissionBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+ANONYMOUS_USER_NAME = None
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+
+LANGUAGE_CODE = "en"
+TIME_ZONE = "UTC"
+USE_TZ = True
+
+# A task is only a wake-up: the Run and Case tables are the real queue, so a lost or repeated task does no harm.
+Q_CLUSTER = {
+    "name": "evalsite",
+    "orm": "default",
+    "workers": 3,
+    "recycle": 1,
+    "queue_limit": 1,
+    "ack_failures": True,
+    "max_attempts": 1,
+    "save_limit": -1,
+    "catch_up": False,
+    "timeout": 6 * 3600,
+    "retry": 7 * 3600,
+    "log_level": "WARNING",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

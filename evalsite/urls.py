@@ -1,0 +1,13 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from evalsite import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("healthz", views.healthz, name="healthz"),
+    path("", include("workspaces.urls")),
+    path("", include("flows.urls")),
+    path("", include("evaluations.urls")),
+    path("admin/", admin.site.urls),
+]

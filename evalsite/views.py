@@ -1,0 +1,45 @@
+from django.contrib.auth.decorators import login_not_required
+from django.db import Error as DatabaseError
+from django.db.models import Count, Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from evaluations.models import Evaluation, Run
+from evaluations.report import headline
+from evaluations.results import counts_by_run
+from flows.models import Flow
+from workspaces.access import accessible
+from workspaces.models import Workspace
+from workspaces.requests import Request
+
+RECENT_RUNS = 8
+
+
+def home(request: Request) -> HttpResponse:
+    user = request.user
+    flows, workspaces = accessible(Flow, user), accessible(Workspace, user)
+    runs = list(accessible(Run, user).filter(purpose=Run.Purpose.FULL).select_related("evaluation")[:RECENT_RUNS])
+    counts = counts_by_run([run.pk for run in runs])
+    context = {
+        "nav": "home",
+        "workspace_count": workspaces.count(),
+        "flows": flows.select_related("workspace")
+        .annotate(evaluation_count=Count("evaluations"), published_number=Max("published__number"))
+        .order_by("name"),
+        "shared_alone": accessible(Evaluation, user).exclude(flow__in=flows).order_by("name"),
+        "runs": [(run, counts[run.pk], headline(run.status, counts[run.pk])) for run in runs],
+    }
+    return render(request, "home.html", context)
+
+
+@login_not_required
+def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        Workspace.objects.exists()
+    except DatabaseError:
+        return HttpResponse("database unavailable\n", content_type="text/plain", status=503)
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+def expired_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return render(request, "errors/expired_form.html", status=403)
