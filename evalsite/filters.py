@@ -7,10 +7,41 @@ from typing import Any
 from django import template
 from django.template.defaultfilters import floatformat
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from records.values import as_text, describe, parse_json
 
 register = template.Library()
+
+# Of runs, cases and checks. A page shows each by icon, word and colour together.
+STATES = {
+    "passed": ("✓", _("Passed")),
+    "failed": ("✕", _("Failed")),
+    "error": ("!", _("Error")),
+    "unchecked": ("–", _("Not checked")),
+    "waiting": ("○", _("Waiting")),
+    "running": ("●", _("Running")),
+    "evaluating": ("●", _("Evaluating")),
+    "completed": ("■", _("Completed")),
+    "cancelled": ("⊘", _("Cancelled")),
+    "not_run": ("○", _("Not run")),
+}
+SPEAKERS = {"customer": _("Customer"), "agent": _("Agent"), "teammate": _("Teammate"), "note": _("Internal note")}
+
+
+@register.filter
+def state_icon(state: str) -> str:
+    return STATES[state][0]
+
+
+@register.filter
+def state_label(state: str) -> Any:
+    return STATES[state][1]
+
+
+@register.filter
+def speaker(message: Any) -> Any:
+    return SPEAKERS[message.role]
 
 
 @register.filter

@@ -11,6 +11,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from records.phrases import Refusal
 from workspaces.requests import Request, done
 
+CONTENT_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
 
 class PageMiddleware:
     def __init__(self, get_response: Callable[[Request], HttpResponse]) -> None:
@@ -22,6 +24,7 @@ class PageMiddleware:
         if request.htmx and response.status_code == 302 and not request.user.is_authenticated:
             page = urlsplit(request.htmx.current_url_abs_path or "/").path
             response = HttpResponseClientRedirect(f"{reverse('login')}?{urlencode({'next': page})}")
+        response.headers.setdefault("Content-Security-Policy", CONTENT_POLICY)
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         patch_cache_control(response, private=True, no_cache=True)
         return response

@@ -5,7 +5,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from evaluations.models import Evaluation, Run
-from evaluations.report import headline
 from evaluations.results import counts_by_run
 from flows.models import Flow
 from workspaces.access import accessible
@@ -27,7 +26,7 @@ def home(request: Request) -> HttpResponse:
         .annotate(evaluation_count=Count("evaluations"), published_number=Max("published__number"))
         .order_by("name"),
         "shared_alone": accessible(Evaluation, user).exclude(flow__in=flows).order_by("name"),
-        "runs": [(run, counts[run.pk], headline(run.status, counts[run.pk])) for run in runs],
+        "runs": [(run, counts[run.pk]) for run in runs],
     }
     return render(request, "home.html", context)
 

@@ -135,6 +135,10 @@ class FlowConfig(Record):
                     raise RefusalAt((name,), _("An external flow cannot have this: its agent runs elsewhere."))
         return self
 
+    @property
+    def attribute_names(self) -> list[str]:
+        return sorted({name for conditions in self.audiences.values() for name in conditions})
+
     def audiences_of(self, attributes: Mapping[str, Any]) -> set[str | None]:
         """The audiences that this customer is in. None stands for everyone."""
         known = {name_key(name): value for name, value in attributes.items()}

@@ -38,7 +38,5 @@ def key_for(flow_id: int, external: External | None) -> str:
         return _cipher().decrypt(credential.encrypted_key).decode() if credential else ""
     except InvalidToken:
         raise SetupFault(
-            _(
-                "The flow's key cannot be read, because EVALSITE_ENCRYPTION_KEY differs. Restore it, or enter the key again."
-            )
+            _("The flow's key cannot be read: EVALSITE_ENCRYPTION_KEY differs. Restore it, or enter the key again.")
         ) from None

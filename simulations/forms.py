@@ -41,7 +41,7 @@ class Names:
             teams=list(config.teams),
             workflows=list(config.workflows),
             arguments=sorted({name for item in config.connectors for name in item.parameters["properties"]}),
-            attributes=sorted({name for conditions in config.audiences.values() for name in conditions}),
+            attributes=config.attribute_names,
         )
         for scenario in scenarios:
             names.connectors.extend(scenario.connectors)

@@ -22,9 +22,12 @@ def page_or_part(request: Request, template: str, part: str, context: dict[str, 
 
 
 def done(request: Request, notice: str, destination: Any, level: int = messages.SUCCESS) -> HttpResponse:
-    """Ends an action. An htmx caller stays where it is, and whatever listens for `changed` reloads itself."""
+    """Ends an action. An htmx caller stays where it is, and whatever listens for `refresh` reloads itself."""
     messages.add_message(request, level, notice)
-    return trigger_client_event(HttpResponse(status=204), "changed") if request.htmx else redirect(destination)
+    if not request.htmx:
+        return redirect(destination)
+    # Aimed at the body, since a poll may have replaced the button by now.
+    return trigger_client_event(HttpResponse(status=204), "refresh", {"target": "body"})
 
 
 def whole_number(text: str | None) -> int:

@@ -1,6 +1,10 @@
 from typing import Any
 
 from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.contrib.auth.views import LoginView
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -8,13 +12,30 @@ from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
 from evaluations.models import Evaluation, Run
+from records.forms import posted
 from records.phrases import Refusal, verbatim
 from workspaces.access import Level, fetch, may
 from workspaces.models import MemberGroup, User
-from workspaces.requests import Request, page_or_part, whole_number
+from workspaces.requests import Request, done, page_or_part, whole_number
 from workspaces.sharing import Holder, grants_on, holders_in, share
 
 LEVELS = {"read": Level.READ, "edit": Level.EDIT, "none": None}
+
+
+class SignIn(LoginView):
+    template_name = "workspaces/sign_in.html"
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"label_suffix": ""}
+
+
+def change_password(request: Request) -> HttpResponse:
+    form = PasswordChangeForm(request.user, posted(request), label_suffix="")
+    form.fields["new_password1"].help_text = " ".join(password_validators_help_texts())
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        return done(request, _("Your password is changed."), "home")
+    return render(request, "workspaces/password.html", {"form": form, "nav": "password"})
 
 
 def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:

@@ -53,7 +53,7 @@ def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_j
         return
     cases = list(run.cases.defer(*Case.BULKY))
     for case in cases:
-        stdout.write(_printable(f"{MARKS.get(case.outcome, '·')} {case.outcome:9} {case.title}"))
+        stdout.write(f"{MARKS.get(case.outcome, '·')} {case.outcome:9} {_printable(case.title)}")
         if case.why:
             stdout.write(" " * 12 + _printable(case.why))
     result = headline(run.status, counts_in(cases))

@@ -15,6 +15,7 @@ from evaluations.forms import DuplicateForm, EvaluationForm
 from evaluations.models import Case, Evaluation
 from evaluations.results import counts_by_run
 from evaluations.views.context import evaluation_context
+from flows.forms.settings import REAL_AGENT_WARNING
 from flows.models import Flow
 from records.forms import posted
 from simulations.labels import all_labels
@@ -37,7 +38,9 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "runs": [(run, counts[run.pk]) for run in page],
         "is_evaluating": any(run.is_evaluating for run in page),
     }
-    if (flow := context["flow"]) and not flow.draft.config.external:
+    if evaluation.flow.draft.config.external:
+        context["real_agent_warning"] = REAL_AGENT_WARNING
+    elif flow := context["flow"]:
         context["snapshots"] = flow.snapshots.defer("config")
     return page_or_part(request, "evaluations/detail.html", "lists", context)
 

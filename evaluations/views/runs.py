@@ -73,28 +73,45 @@ class _Listing:
         self.shown = [case for case in self.cases if FILTERS[self.filter][1](case)]
         if not self.as_played:
             self.shown.sort(key=lambda case: WORST_FIRST.get(case.outcome, len(WORST_FIRST)))
+        self.page = Paginator(self.shown, PAGE_SIZE).get_page(request.GET.get("page"))
         self.is_unattended = run.is_evaluating and is_unattended([run.pk])
         self.state = fingerprint([run.status, self.is_unattended, [case.status for case in self.cases]])[:12]
 
     def query(self, show: str | None = None) -> str:
-        values = {"show": self.filter if show is None else show, "order": "played" if self.as_played else ""}
+        """For links that keep this view, or that go to the start of another filter."""
+        values = {
+            "show": self.filter if show is None else show,
+            "order": "played" if self.as_played else "",
+            "page": self.page.number if show is None and self.page.number > 1 else "",
+        }
         return urlencode({name: value for name, value in values.items() if value})
 
 
 def _run_context(request: Request, listing: _Listing) -> dict[str, Any]:
     run, cases = listing.run, listing.cases
+    flow = run.evaluation.flow
+    version = flow.snapshots.defer("config").get(pk=run.snapshot_id)
+    if not request.htmx:
+        request.user.notifications.filter(link=run.get_absolute_url(), is_read=False).update(is_read=True)
     counts = counts_in(cases)
     chips = [
-        {"label": label, "count": sum(map(matches, cases)), "query": listing.query(key), "is_on": key == listing.filter}
+        {
+            "key": key,
+            "label": label,
+            "count": sum(map(matches, cases)),
+            "query": listing.query(key),
+            "is_on": key == listing.filter,
+        }
         for key, (label, matches) in FILTERS.items()
     ]
     endings = Counter(Ending(case.ending) for case in cases if case.status == Case.Status.DONE)
     return {
         "run": run,
-        "version": run.evaluation.flow.snapshots.defer("config").get(pk=run.snapshot_id),
+        "version": version,
+        "draft_has_changed": not run.is_evaluating and version.fingerprint != flow.draft.config.fingerprint(),
         "listing": listing,
         "query": listing.query(),
-        "page": Paginator(listing.shown, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": listing.page,
         "counts": counts,
         "headline": headline(run.status, counts),
         "chips": [chip for chip in chips if chip["count"] or chip["is_on"]],

@@ -17,7 +17,9 @@ class MessageForm(RecordForm):
 
 
 class NewChatForm(RecordForm):
-    attributes = PairsField(label=_("Customer attributes"), add_label=_("Add an attribute"))
+    attributes = PairsField(
+        label=_("Customer attributes"), add_label=_("Add an attribute"), suggestions="attribute-names"
+    )
 
     def build(self, values: dict[str, Any]) -> Any:
         return TypeAdapter(Values).validate_python(values["attributes"])

@@ -5,6 +5,7 @@ from django.views.decorators.http import require_POST
 from flows.chats import chat_of, restart_chat, send_message
 from flows.forms.chat import MessageForm, NewChatForm
 from flows.models import Flow
+from flows.parts import links_by_name
 from flows.transcript import handoff_in, numbered
 from records.forms import posted
 from workspaces.access import Level, fetch
@@ -40,6 +41,8 @@ def _chat_page(request: Request, flow: Flow, form: MessageForm, new_chat_form: N
         "entries": list(numbered(chat.transcript)),
         "is_over": handoff_in(chat.transcript),
         "is_external": flow.draft.config.external,
+        "part_links": links_by_name(flow.draft.config),
+        "attribute_names": flow.draft.config.attribute_names,
         "form": form,
         "new_chat_form": new_chat_form or NewChatForm(initial={"attributes": chat.attributes}),
     }

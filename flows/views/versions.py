@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
@@ -7,6 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from flows import snapshots
+from flows.config import FlowConfig
 from flows.models import Flow, Snapshot
 from flows.parts import name_of, parts_in
 from flows.views.sections import sections_of
@@ -35,6 +38,8 @@ def snapshot_detail(request: Request, pk: int) -> HttpResponse:
         "nav": "snapshots",
         "snapshot": snapshot,
         "config": snapshot.config,
+        "facts": [(label, value) for label, value in _facts(snapshot.config) if value not in (None, "")],
+        "draft_fingerprint": snapshot.flow.draft.config.fingerprint(),
         "lists": [(item, [(name_of(part), part) for part in parts_in(snapshot.config, item.key)]) for item in lists],
         "can_edit": may(request.user, Level.EDIT, snapshot),
     }
@@ -58,6 +63,26 @@ def restore(request: Request, pk: int) -> HttpResponse:
     snapshot = fetch(Snapshot, request.user, pk)
     snapshots.replace_draft(request.user, snapshot.flow, snapshot.config)
     return done(request, _("The draft now matches version %(number)s.") % {"number": snapshot.number}, snapshot.flow)
+
+
+def _facts(config: FlowConfig) -> list[tuple[str, Any]]:
+    if external := config.external:
+        return [
+            (_("Address"), external.url),
+            (_("Model name to send"), external.model),
+            (_("Version label"), external.version),
+            (_("Handoff tool"), external.handoff_tool),
+            (_("Most conversations at once"), external.concurrency),
+        ]
+    return [
+        (_("Instructions"), config.instructions),
+        (_("Teams"), ", ".join(config.teams)),
+        (_("Workflows"), ", ".join(config.workflows)),
+        (_("Model"), config.model or _("The server's default")),
+        (_("Temperature"), config.temperature),
+        (_("Most tokens in a reply"), config.max_tokens),
+        (_("Reasoning effort"), config.reasoning_effort),
+    ]
 
 
 def _published(request: Request, snapshot: Snapshot) -> HttpResponse:

@@ -4,8 +4,8 @@ from typing import Any
 
 from django.conf import settings
 
-from evalsite.demo.practice_server import start_practice_server
-from evalsite.demo.workspace import USERNAME, demo_password, ensure_demo_workspace
+from evalsite.demo.practice_server import PracticeServer
+from evalsite.demo.workspace import READER, USERNAME, demo_password, ensure_demo_workspace
 from evalsite.management import base
 from evalsite.processes.supervisor import run_until_stopped
 from evalsite.processes.web import add_port_option, start_web_server
@@ -13,6 +13,7 @@ from gateway.provider import PRACTICE_MODEL, Provider
 from records.phrases import phrase as _
 
 ROLE_SETTINGS = ("AGENT_MODEL", "CUSTOMER_MODEL", "JUDGE_MODEL")
+PRACTICE_PAUSE = 0.3
 
 
 class Command(base.Command):
@@ -24,10 +25,11 @@ class Command(base.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         own_model = {name: getattr(settings, name) for name in ("MODEL_PROVIDER", *ROLE_SETTINGS)}
-        practice = Provider(start_practice_server())
+        practice = PracticeServer()
         # The earlier runs always come from the practice model, so that starting the demo costs nothing.
-        _configure({"MODEL_PROVIDER": practice} | dict.fromkeys(ROLE_SETTINGS, PRACTICE_MODEL))
+        _configure({"MODEL_PROVIDER": Provider(practice.base_url)} | dict.fromkeys(ROLE_SETTINGS, PRACTICE_MODEL))
         ensure_demo_workspace()
+        practice.pause = PRACTICE_PAUSE
         if own_model["MODEL_PROVIDER"]:
             _configure(own_model)
             model = _("The model is %(model)s.", model=settings.AGENT_MODEL)
@@ -36,10 +38,13 @@ class Command(base.Command):
             os.environ["OPENAI_BASE_URL"] = practice.base_url
             model = _("A rule-based practice model is answering. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real one.")
         welcome = _(
-            "The Evalsite demo is ready.\n\n  Address:  %(address)s\n  Username: %(username)s\n  Password: %(password)s\n\n"
+            "The Evalsite demo is ready.\n\n"
+            "  Address:  %(address)s\n  Username: %(username)s\n  Password: %(password)s\n\n"
+            "The user “%(reader)s”, with the same password, may only read.\n"
             "%(model)s\nIts data is in %(folder)s. Press Ctrl-C to stop.",
             address=start_web_server("127.0.0.1", options["port"]),
             username=USERNAME,
+            reader=READER,
             password=demo_password(),
             model=model,
             folder=str(settings.DATA_DIR),

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+# uv installs the locked versions. Where the machine lacks it, it gets a small environment of its own.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+
+.PHONY: demo test lint journey
+
+demo: .venv/.ready
+	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
+
+test: .venv/.ready
+	.venv/bin/pytest -q -n auto --maxprocesses 4
+
+journey: .venv/.ready
+	.venv/bin/pytest -q -m browser
+
+lint: .venv/.ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	DJANGO_SETTINGS_MODULE=tests.settings .venv/bin/python manage.py makemigrations --check --dry-run
+
+.venv/.ready: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --compile-bytecode --python $(PYTHON)
+	@touch $@
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv

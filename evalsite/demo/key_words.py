@@ -1,0 +1,28 @@
+"""All that the practice model understands of language: which words two texts share."""
+
+import re
+
+from flows.knowledge import terms
+from records.text import words
+
+# Words that frame a rule or a check, and say nothing of its subject.
+FRAMING = {
+    *("agent", "customer", "reply", "order", "ask", "asks", "wants", "mentions", "writes"),
+    *("says", "tells", "explains", "states", "gives", "offers", "promises", "confirms"),
+}
+QUOTED = re.compile(r'["“]([^"”]+)["”]')
+ORDER_NUMBER = re.compile(r"\b[A-Z]-?\d+\b")
+
+
+def key_words(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(words(text)) if terms(word) and word not in FRAMING]
+
+
+def shared(wanted: str, text: str) -> list[str]:
+    """The key words of `wanted` that `text` has, in any form."""
+    present = {term for word in words(text) for term in terms(word)}
+    return [word for word in key_words(wanted) if terms(word) & present]
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in re.split(r"(?<=[.!?])\s+|\n+", text.strip()) if sentence]

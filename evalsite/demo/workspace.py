@@ -1,0 +1,65 @@
+"""The demo's workspace. Its earlier runs are really played, so every result in it can be reproduced."""
+
+from importlib.resources import files
+
+from django.conf import settings
+from django.db import transaction
+
+from evalsite.data_folder import stored_key
+from evalsite.suites import Suite, load_suite
+from evaluations.models import Run
+from evaluations.start import start_run
+from flows.config import FlowConfig
+from flows.editing import edit_draft
+from flows.snapshots import publish
+from records.documents import read_record
+from workspaces.access import Level
+from workspaces.models import User, Workspace
+from workspaces.sharing import share
+
+USERNAME, READER = "demo", "reader"
+# The slip that the draft has and the published version lacks.
+RIGHT_STEP, WRONG_STEP = "days_since_delivery is over 30", "days_since_delivery is over 60"
+
+
+def demo_password() -> str:
+    return stored_key(settings.DATA_DIR / "password").replace("-", "").replace("_", "")[:12]
+
+
+def ensure_demo_workspace() -> None:
+    """What users have changed in it stays from one start to the next."""
+    from evaluations.engine.shift import wait_for_run
+
+    admin, reader = _account(USERNAME, is_superuser=True), _account(READER, is_superuser=False)
+    if not Workspace.objects.exists():
+        for run in _create(admin, reader):
+            wait_for_run(run.pk)
+        admin.notifications.all().delete()
+
+
+def _account(username: str, *, is_superuser: bool) -> User:
+    user, _is_new = User.objects.get_or_create(username=username, defaults={"is_superuser": is_superuser})
+    if not user.check_password(demo_password()):
+        user.set_password(demo_password())
+        user.save()
+    return user
+
+
+@transaction.atomic
+def _create(admin: User, reader: User) -> list[Run]:
+    workspace = Workspace.objects.create(name="Sample shop")
+    workspace.memberships.create(user=admin, is_admin=True)
+    workspace.memberships.create(user=reader)
+    flow = load_suite(admin, workspace, read_record(Suite, (files(__package__) / "shop.yaml").read_text("utf-8")))
+    share(admin, flow, reader, Level.READ)
+
+    refunds, orders, questions, _never_run = flow.evaluations.order_by("pk")
+    publish(admin, flow)
+    runs = [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
+    edit_draft(admin, flow, _with_slip)
+    return runs + [start_run(admin, evaluation) for evaluation in (orders, refunds)]
+
+
+def _with_slip(config: FlowConfig) -> FlowConfig:
+    refund, *others = config.procedures
+    return config.changed(procedures=[refund.changed(steps=refund.steps.replace(RIGHT_STEP, WRONG_STEP)), *others])

@@ -1,0 +1,125 @@
+// The frame of every page: the side panel, dialogs, menus, toasts, local times and polite polling.
+
+const TOAST_SECONDS = { success: 5, info: 8, arrived: 20 };
+const byId = (id) => document.getElementById(id);
+const on = (type, listener, options) => document.addEventListener(type, listener, options);
+
+function showLocalTimes() {
+  const language = navigator.languages.find((tag) => tag.startsWith(document.documentElement.lang));
+  for (const time of document.querySelectorAll("time:not([title])")) {
+    const moment = new Date(time.dateTime);
+    const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    const parts = "clock" in time.dataset ? { second: "2-digit" } : { day: "numeric", month: "short", year };
+    const locale = language ?? document.documentElement.lang;
+    time.textContent = moment.toLocaleString(locale, { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...parts });
+    time.title = moment.toLocaleString(locale, { dateStyle: "full", timeStyle: "long" });
+  }
+}
+
+function markOpenCase() {
+  const open = byId("case")?.dataset.shows;
+  for (const element of document.querySelectorAll("[data-case]")) {
+    element.ariaCurrent = element.dataset.case === open ? "true" : null;
+  }
+}
+
+function expireToasts() {
+  for (const toast of document.querySelectorAll("#toasts .toast:not([data-timed])")) {
+    const seconds = TOAST_SECONDS[toast.classList[1]];
+    toast.dataset.timed = "";
+    if (seconds) setTimeout(() => toast.remove(), seconds * 1000);
+  }
+}
+
+function decorate() {
+  showLocalTimes();
+  markOpenCase();
+  expireToasts();
+}
+
+function closePanel() {
+  const closer = document.querySelector("[data-close-panel]");
+  if (!closer) return;
+  const opener = closer.closest(".panel").dataset.opener;
+  if (closer.href) history.replaceState(history.state, "", closer.href);
+  byId("panel").replaceChildren();
+  markOpenCase();
+  byId(opener)?.focus({ preventScroll: true });
+}
+
+on("click", (event) => {
+  event.target.closest("[data-dismiss]")?.closest(".toast").remove();
+  if (event.target.closest("[data-close-panel]")) {
+    event.preventDefault();
+    closePanel();
+  }
+});
+
+// htmx would take these clicks from the browser, which opens a new tab or window with them.
+on("click", (event) => {
+  if ((event.ctrlKey || event.metaKey || event.shiftKey) && event.target.closest("a[hx-get]")) event.stopPropagation();
+}, { capture: true });
+
+const isChoosing = () => document.querySelector(":popover-open, dialog[open]");
+
+on("keydown", (event) => {
+  if (event.key === "Escape" && !isChoosing()) closePanel();
+});
+
+on("beforetoggle", ({ target: menu, newState }) => {
+  if (newState !== "open" || !menu.matches(".menu")) return;
+  const button = byId(`open-${menu.id}`).getBoundingClientRect();
+  const { clientWidth, clientHeight } = document.documentElement;
+  const opensUp = button.bottom > clientHeight - 200;
+  menu.style.right = `${clientWidth - button.right}px`;
+  menu.style.top = opensUp ? "auto" : `${button.bottom + 4}px`;
+  menu.style.bottom = opensUp ? `${clientHeight - button.top + 4}px` : "auto";
+}, { capture: true });
+
+let confirmed = null;
+on("submit", (event) => {
+  const form = event.target;
+  if (!form.dataset.confirm || form === confirmed) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const dialog = byId("confirm");
+  byId("question").textContent = form.dataset.confirm;
+  dialog.querySelector("[value=yes]").textContent = event.submitter.textContent;
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    if (dialog.returnValue !== "yes") return;
+    confirmed = form;
+    form.requestSubmit();
+    confirmed = null;
+  };
+  dialog.showModal();
+}, { capture: true });
+
+let isPointerDown = false;
+on("pointerdown", (event) => (isPointerDown = event.button === 0));
+for (const type of ["pointerup", "pointercancel"]) on(type, () => (isPointerDown = false));
+
+// A poll's answer is dropped while it would close a menu, lose a selection or swallow a click. Another one follows.
+on("htmx:beforeSwap", ({ detail }) => {
+  const isPoll = detail.target.matches("[data-live]") && !detail.requestConfig.triggeringEvent;
+  const selection = getSelection();
+  const isSelecting = !selection.isCollapsed && detail.target.contains(selection.anchorNode);
+  if (isPoll && (isPointerDown || isSelecting || isChoosing())) detail.shouldSwap = false;
+});
+
+on("htmx:afterSwap", ({ detail: { target } }) => {
+  decorate();
+  if (target.id === "dialog" && !target.open) target.showModal();
+  if (target.id === "panel") {
+    target.scrollTop = 0;
+    if (!target.contains(document.activeElement)) byId("panel-title").focus({ preventScroll: true });
+  }
+});
+
+on("htmx:afterRequest", ({ detail }) => {
+  // What the page shows has been deleted, or is no longer shared with this user.
+  if (detail.xhr.status === 404 && detail.elt.matches("[data-live]")) location.reload();
+  byId("offline").hidden = Boolean(detail.successful);
+});
+
+decorate();
