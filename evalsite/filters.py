@@ -20,9 +20,9 @@ STATES = {
     "error": ("!", _("Error")),
     "unchecked": ("–", _("Not checked")),
     "waiting": ("○", _("Waiting")),
-    "running": ("●", _("Running")),
-    "evaluating": ("●", _("Evaluating")),
-    "completed": ("■", _("Completed")),
+    "running": ("◐", _("Running")),
+    "evaluating": ("◐", _("Evaluating")),
+    "completed": ("●", _("Completed")),
     "cancelled": ("⊘", _("Cancelled")),
     "not_run": ("○", _("Not run")),
 }

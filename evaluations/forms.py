@@ -4,7 +4,7 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from evaluations.models import Evaluation
+from evaluations.models import Evaluation, Simulation
 from flows.models import Flow
 from records.base import MAX_NAME
 from records.forms import RecordForm
@@ -20,7 +20,7 @@ class EvaluationForm(RecordForm):
 
 class DuplicateForm(EvaluationForm):
     simulations = forms.ModelMultipleChoiceField(
-        None, label=_("Simulations to copy"), required=False, widget=forms.CheckboxSelectMultiple
+        Simulation.objects.none(), label=_("Simulations to copy"), required=False, widget=forms.CheckboxSelectMultiple
     )
 
     def __init__(self, data: Any, original: Evaluation) -> None:
@@ -35,7 +35,9 @@ class DestinationForm(RecordForm):
 
     shown_when = {"name": "evaluation="}
 
-    evaluation = forms.ModelChoiceField(None, label=_("Save it in"), required=False, empty_label=_("A new evaluation"))
+    evaluation = forms.ModelChoiceField(
+        Evaluation.objects.none(), label=_("Save it in"), required=False, empty_label=_("A new evaluation")
+    )
     name = name_field(_("Name of the new evaluation"), required=False)
 
     def __init__(self, data: Any, flow: Flow) -> None:

@@ -76,9 +76,11 @@ class SnapshotAdmin(ReadOnlyAdmin):
 
 @admin.register(Credential)
 class CredentialAdmin(UneditableAdmin):
-    list_display = fields = ["flow", "origin", "updated_at"]
+    list_display = ["flow", "origin", "updated_at"]
+    fields = ["flow", "origin", "updated_at"]
 
 
 @admin.register(Chat)
 class ChatAdmin(UneditableAdmin):
-    list_display = fields = ["flow", "user", "updated_at"]
+    list_display = ["flow", "user", "updated_at"]
+    fields = ["flow", "user", "updated_at"]

@@ -22,6 +22,8 @@ PREFIX_LENGTH, PREFIX_WEIGHT = 5, 0.5
 # Passages that score far below the best one are noise.
 SHARE_OF_BEST = 0.3
 K1, B = 1.2, 0.75
+# Plurals that the stemmer does not tie to their singular: cartões, itens, anéis, lençóis.
+PORTUGUESE_PLURALS = {"oes": "ao", "aes": "ao", "ns": "m", "ais": "al", "eis": "el", "ois": "ol"}
 
 _stemmers = [Stemmer.Stemmer(language) for language in ("english", "portuguese", "spanish")]
 _stemming = threading.Lock()
@@ -44,9 +46,16 @@ def terms(word: str) -> frozenset[str]:
         stems = {
             f"{language}:{without_accents(stemmer.stemWord(form))}"
             for language, stemmer in enumerate(_stemmers)
-            for form in {word, plain}
+            for form in {word, plain, _singular(plain)}
         }
     return frozenset(stems | {f"~{plain[:PREFIX_LENGTH]}"} if len(plain) >= PREFIX_LENGTH else stems)
+
+
+def _singular(word: str) -> str:
+    for plural, singular in PORTUGUESE_PLURALS.items():
+        if word.endswith(plural) and len(word) > len(plural) + 1:
+            return word.removesuffix(plural) + singular
+    return word
 
 
 def passages_of(article: Article) -> list[Passage]:

@@ -6,6 +6,7 @@ from flows.config import LIMITED_TO_AUDIENCES, Article, Connector, FlowConfig, G
 from records.base import Name, Record, Values, fingerprint, require_unique
 from records.phrases import Refusal
 from records.phrases import phrase as _
+from records.values import describe
 
 
 class Audience(Record):
@@ -24,6 +25,16 @@ def parts_in(config: FlowConfig, section: str) -> list[Part]:
 
 def name_of(part: Part) -> str:
     return part.text if isinstance(part, Guidance) else part.title if isinstance(part, Article) else part.name
+
+
+def gist_of(part: Part) -> str:
+    """What a list shows under the name."""
+    match part:
+        case Article(body=text) | Procedure(when=text) | Connector(description=text):
+            return text
+        case Audience(conditions=conditions):
+            return describe(conditions) or str(_("Every customer"))
+    return ""
 
 
 def id_of(part: Part) -> str:

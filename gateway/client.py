@@ -47,13 +47,17 @@ class Client:
         self.call_timeout = call_timeout
         self.models_that_answered: set[str] = set()
         self.models_without_temperature: set[str] = set()
-        self.openai = provider and openai.AsyncOpenAI(
-            base_url=provider.base_url,
-            # With no key at all, the package would send the environment's to any address.
-            api_key=provider.key or "none",
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=10),
+        self.openai = (
+            None
+            if provider is None
+            else openai.AsyncOpenAI(
+                base_url=provider.base_url,
+                # With no key at all, the package would send the environment's to any address.
+                api_key=provider.key or "none",
+                http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+                max_retries=0,
+                timeout=openai.Timeout(None, connect=10),
+            )
         )
 
     async def aclose(self) -> None:

@@ -14,6 +14,9 @@ class Phrase(BaseModel):
     template: str
     values: dict[str, "str | int | Phrase"] = {}
 
+    # A model is iterable, and Django would take such a label for a group of choices.
+    __iter__ = None  # type: ignore[assignment]
+
     def __str__(self) -> str:
         return translate(self.template) % self.values
 

@@ -87,7 +87,11 @@ async def run_checks(
 def _result(kind: str, label: Phrase, definition: str, finding: Finding | Unrated, never: bool) -> CheckResult:
     if isinstance(finding, Unrated):
         return CheckResult(kind, label, definition, None, finding.reason, origin=finding.origin)
-    return CheckResult(kind, label, definition, finding.happened != never, finding.reason, finding.turns)
+    reason = finding.reason
+    if never and finding.happened and kind != "reply":
+        # A run's table shows the reason without the check, where it could pass for good news.
+        reason = _("%(what)s That must never happen.", what=reason)
+    return CheckResult(kind, label, definition, finding.happened != never, reason, finding.turns)
 
 
 def _judged(rating: Rating | Unrated) -> Finding | Unrated:

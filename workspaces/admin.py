@@ -33,7 +33,8 @@ class AccountAdmin(UserAdmin):
 
 @admin.register(Workspace)
 class WorkspaceAdmin(GuardedAdmin):
-    list_display = fields = ["name", "simulation_limit"]
+    list_display = ["name", "simulation_limit"]
+    fields = ["name", "simulation_limit"]
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return bool(request.user.is_superuser)
@@ -93,4 +94,5 @@ class MemberGroupAdmin(GuardedAdmin):
 
 @admin.register(Notification)
 class NotificationAdmin(UneditableAdmin):
-    list_display = fields = ["text", "user", "created_at", "is_read"]
+    list_display = ["text", "user", "created_at", "is_read"]
+    fields = ["text", "user", "created_at", "is_read"]

@@ -85,7 +85,8 @@ class ReadOnlyAdmin(UneditableAdmin):
 class GrantAdmin(UneditableAdmin):
     """Grants are made in the Share dialog."""
 
-    list_display = fields = ["content_object", "holder", "level"]
+    list_display = ["content_object", "holder", "level"]
+    fields = ["content_object", "holder", "level"]
 
     @admin.display(description=_("shared with"))
     def holder(self, grant: Any) -> str:

@@ -15,7 +15,7 @@ flow:
   articles:
     - title: Returns and refunds
       body: |
-        You can return any item within 30 days of delivery for a full refund.
+        You can return any item within 30 days of delivery and get all your money back.
         After 30 days we cannot refund it, but we offer store credit.
         Returning an item costs $6 in postage.
     - title: Shipping times and costs

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
+    free_since: dict[object, float]
+
     def __init__(self) -> None:
         self._start()
 
@@ -57,7 +59,7 @@ class Supervisor:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         self.cluster = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)
         self.ready_at = time.monotonic() + STARTUP_SECONDS
-        self.free_since: dict[object, float] = {}
+        self.free_since = {}
 
 
 def run_until_stopped(*, with_workers: bool) -> None:

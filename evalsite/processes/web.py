@@ -2,9 +2,9 @@ import threading
 from argparse import ArgumentParser
 from typing import Any
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
 
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -24,7 +24,7 @@ def start_web_server(host: str, port: int) -> str:
     name = f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
     try:
-        server: Any = waitress.create_server(
+        server: Any = create_server(
             get_wsgi_application(), host=host, port=port, threads=THREADS, connection_limit=500, ident="Evalsite"
         )
     except (OSError, ValueError) as error:

@@ -30,7 +30,7 @@ from workspaces.requests import Request, done, whole_number
 def new(request: Request, pk: int) -> HttpResponse:
     evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
     original = evaluation.simulations.filter(pk=whole_number(request.GET.get("copy"))).first()
-    context = _context(request, evaluation, original and original.scenario, None)
+    context = _context(request, evaluation, original.scenario if original else None, None)
     if (form := context["form"]).is_valid():
         with form.reporting():
             return _saved(request, add_simulation(request.user, evaluation, form.result))

@@ -12,7 +12,7 @@ from flows.config import FlowConfig
 from flows.editing import create_flow, delete_flow, edit_draft
 from flows.forms.settings import NewFlowForm
 from flows.models import Flow
-from flows.parts import find_part, id_of, name_of, parts_in, with_part
+from flows.parts import find_part, gist_of, id_of, name_of, parts_in, with_part
 from flows.views.sections import Section, editor_context, find_section
 from records.forms import posted
 from records.text import name_key
@@ -99,7 +99,7 @@ def _listing(request: Request, config: FlowConfig, section: Section) -> dict[str
         item for item in parts if not search or name_key(search) in name_key(" ".join(map(str, dict(item).values())))
     ]
     page = Paginator(found, 50).get_page(request.GET.get("page"))
-    rows = [{"id": id_of(item), "name": name_of(item), "part": item} for item in page]
+    rows = [{"id": id_of(item), "name": name_of(item), "gist": gist_of(item), "part": item} for item in page]
     return {"page": page, "rows": rows, "search": search, "is_searchable": len(parts) > 10}
 
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from flows import snapshots
 from flows.config import FlowConfig
 from flows.models import Flow, Snapshot
-from flows.parts import name_of, parts_in
+from flows.parts import gist_of, name_of, parts_in
 from flows.views.sections import sections_of
 from workspaces.access import Level, fetch, may
 from workspaces.requests import Request, done
@@ -40,7 +40,10 @@ def snapshot_detail(request: Request, pk: int) -> HttpResponse:
         "config": snapshot.config,
         "facts": [(label, value) for label, value in _facts(snapshot.config) if value not in (None, "")],
         "draft_fingerprint": snapshot.flow.draft.config.fingerprint(),
-        "lists": [(item, [(name_of(part), part) for part in parts_in(snapshot.config, item.key)]) for item in lists],
+        "lists": [
+            (item, [(name_of(part), gist_of(part), part) for part in parts_in(snapshot.config, item.key)])
+            for item in lists
+        ],
         "can_edit": may(request.user, Level.EDIT, snapshot),
     }
     return render(request, "flows/snapshot.html", context)
