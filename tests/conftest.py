@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import hypothesis
+import pytest
+from django.db import connection
+
+from gateway.provider import Provider
+from tests.support.factories import FlowFactory, UserFactory
+from tests.support.model_server import ScriptedModel
+from tests.support.pages import Browser
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def model(settings, monkeypatch):
+    """The scripted model, as the server's provider. Any request that OpenAI would refuse fails the test."""
+    monkeypatch.setattr("gateway.client.RETRY_PAUSES", (0.01, 0.01, 0.01))
+    with ScriptedModel() as server:
+        settings.MODEL_PROVIDER = Provider(server.base_url, "sk-test-key")
+        yield server
+    assert server.faults == []
+
+
+@pytest.fixture
+def flow(db):
+    return FlowFactory()
+
+
+@pytest.fixture
+def lead(flow):
+    """An admin of the flow's workspace."""
+    return UserFactory(workspace=flow.workspace, is_admin=True)
+
+
+@pytest.fixture
+def browser(lead):
+    return Browser(lead)
+
+
+@pytest.fixture
+def spawn(transactional_db, tmp_path):
+    """Starts `evalsite` as a process of its own, on the test's database."""
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "EVALSITE_", "DJANGO_"))
+    }
+    environment |= {f"EVALSITE_{role.upper()}_MODEL": role for role in ("agent", "customer", "judge")}
+    environment["EVALSITE_DATA_DIR"] = str(tmp_path)
+    name = connection.settings_dict["NAME"]
+    if connection.vendor == "sqlite":
+        (tmp_path / "evalsite.sqlite3").symlink_to(name)
+    else:
+        environment["DATABASE_URL"] = urlsplit(os.environ["DATABASE_URL"])._replace(path=f"/{name}").geturl()
+    started = []
+
+    def start(*arguments, **variables):
+        command = [sys.executable, "-m", "evalsite", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, env=environment | variables, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=30)

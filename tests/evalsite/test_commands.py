@@ -1,0 +1,108 @@
+import json
+import re
+from urllib.request import urlopen
+
+import pytest
+
+from evaluations.models import Run
+from tests.support.factories import EvaluationFactory, FlowFactory, scenario
+from tests.support.model_server import call, failure
+from tests.support.running import command, eventually
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def refunds(flow):
+    checks = [{"connector": "get_order"}, {"reply": "Greets"}]
+    return EvaluationFactory(flow=flow, name="Refunds", scenarios=[scenario(title="Broken", checks=checks)])
+
+
+def test_run_prints_the_result_as_one_json_value(model, refunds, spawn):
+    model.agent = [call("get_order", order_id="A1"), "Hello."]
+    process = spawn("run", "shop", "REFUNDS", "--json", OPENAI_BASE_URL=model.base_url)
+    result, run = json.loads(process.communicate(timeout=60)[0]), Run.objects.get()
+    assert process.returncode == 0
+    top = {"id": run.pk, "evaluation": "Refunds", "status": "completed", "message": "", "score": None, "criteria": {}}
+    assert result.items() >= (top | {"snapshot": run.snapshot.fingerprint}).items()
+    assert result["counts"] == {"total": 1, "passed": 1, "failed": 0, "errors": 0, "scored": 0}
+    (case,) = result["cases"]
+    assert case.items() >= {"title": "Broken", "status": "done", "ending": "script_end", "verdict": "passed"}.items()
+    assert [case[key] for key in ("persona", "error", "score", "quality")] == [None] * 4
+    assert case["grades"][1].items() >= {"kind": "check", "name": "Greets", "status": "graded", "value": 100}.items()
+    assert [(entry["role"], entry.get("type"), entry.get("name")) for entry in case["transcript"]] == [
+        ("customer", None, None),
+        ("event", "connector", "get_order"),
+        ("agent", None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "shown"),
+    [("Hi", 1, "Never called get_order."), (failure(400), 2, "Model provider:"), (failure(401), 2, "OPENAI_API_KEY")],
+)
+def test_run_exits_with_what_happened(model, refunds, answer, status, shown):
+    model.agent = answer
+    printed = command("run", "Shop", "Refunds")
+    assert printed.status == status
+    assert shown in printed.out + printed.err
+
+
+def test_no_wait_leaves_the_run_for_show_to_work_on(model, refunds):
+    started = json.loads(command("run", "Shop", "Refunds", "--no-wait", "--json").out)
+    assert (started["status"], model.requests) == ("evaluating", [])
+    assert "Evaluating: 0 of 1 done." in command("show", "last").out
+    waited = command("show", started["id"], "--wait", "--json")
+    assert (waited.status, json.loads(waited.out)["status"]) == (1, "completed")
+
+
+def test_cancel_is_final(model, refunds):
+    command("run", "Shop", "Refunds", "--no-wait")
+    assert command("cancel", "last").out == "Cancelled after 0 of 1.\n"
+    assert (command("cancel", "last").status, command("show", "last", "--wait").status, model.requests) == (2, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "Shp", "Refunds"], "There is no flow “Shp”. There are: “Shop”."),
+        (["run", "Shop", "Nope"], "no evaluation “Nope”"),
+        (["run", "Shop", "Refunds"], "No model is connected"),
+        (["show", "last"], "There is no run"),
+        (["show", "9" * 30], "There is no run"),
+        (["dump", "Shop", "--workspace", "Nope"], "no workspace “Nope”"),
+        (["load", "missing.yaml"], "cannot be read"),
+        (["serve", "--port", "70000"], "A port is a number"),
+    ],
+)
+def test_a_refusal_is_a_plain_message_and_status_2(refunds, arguments, message):
+    printed = command(*arguments)
+    assert (printed.status, printed.out) == (2, "")
+    assert message in printed.err
+
+
+def test_a_workspace_must_be_named_where_there_are_several(flow):
+    other = FlowFactory()
+    assert "--workspace" in command("dump", "Shop").err
+    assert command("dump", "Shop", "--workspace", other.workspace.name).status == 0
+
+
+def test_users_text_cannot_drive_the_terminal(model, flow):
+    EvaluationFactory(flow=flow, name="Odd", scenarios=[scenario(title="\x1b[2J\n::error::x")])
+    assert command("run", "Shop", "Odd").out.splitlines()[0].endswith(" \ufffd[2J ::error::x")
+
+
+def test_a_bad_setting_is_a_plain_message(spawn):
+    process = spawn("show", "last", EVALSITE_CONCURRENCY="many")
+    assert process.communicate(timeout=60)[1] == "EVALSITE_CONCURRENCY must be a number from 1 to 1000, not “many”.\n"
+    assert process.returncode == 2
+
+
+def test_serve_answers_with_pages_and_static_files_and_its_worker_plays_runs(model, refunds, spawn):
+    server = spawn("serve", "--port", 0, OPENAI_BASE_URL=model.base_url)
+    address = re.search(r"http://\S+", server.stdout.readline())[0]
+    for path, text in {"healthz": b"ok", "": b"Sign in", "static/css/base.css": b"--accent"}.items():
+        with urlopen(address + path) as answer:
+            assert text in answer.read()
+    command("run", "Shop", "Refunds", "--no-wait")
+    assert eventually(Run.objects.filter(status="completed").exists)

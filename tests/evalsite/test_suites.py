@@ -1,0 +1,134 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalsite.suites import Suite
+from evaluations.models import Simulation
+from flows.credentials import key_for, save_key
+from flows.models import Flow
+from tests.support import strategies
+from tests.support.running import command
+from workspaces.access import SHELL
+from workspaces.models import Workspace
+
+pytestmark = pytest.mark.django_db
+
+SUITE = """\
+format: 1
+flow:
+  name: Loja
+  instructions: Atenda com atenção.
+  teams: [No, 007, 1.10]
+evaluations:
+  - name: Devoluções
+    simulations:
+      - title: Um
+        says: [Olá]
+        attributes: {vip: true, code: 007, age: 30, country: NO, since: 2026-01-02}
+      - {title: Dois, says: [Oi]}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, *options):
+        (tmp_path / "suite.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+        return command("load", tmp_path / "suite.yaml", *options)
+
+    return load
+
+
+def test_load_makes_the_first_workspace_and_keeps_text_as_typed(load):
+    assert load(SUITE).status == 0
+    assert Workspace.objects.get().flows.get().draft.config.teams == ["No", "007", "1.10"]
+    attributes = Simulation.objects.first().scenario.attributes
+    assert attributes == {"vip": True, "code": "007", "age": 30, "country": "NO", "since": "2026-01-02"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_as_windows_saves_it_gives_the_same_result(load, encoding):
+    load(SUITE)
+    clean = command("dump", "Loja").out
+    Flow.objects.all().delete()
+    assert load(SUITE.replace("\n", "\r\n").encode(encoding)).status == 0
+    assert command("dump", "Loja").out == clean
+
+
+@given(config=strategies.configs, scenarios=st.lists(strategies.scenarios(strategies.any_text), max_size=2))
+def test_a_dump_loads_back_to_the_same_state(load, config, scenarios):
+    written = {"format": 1, "flow": {"name": "F"} | config, "evaluations": [{"name": "All", "simulations": scenarios}]}
+    suite = Suite.model_validate(written)
+    text = json.dumps(written)
+    for _ in ("as written", "as dumped"):
+        Flow.objects.all().delete()
+        assert load(text).status == 0
+        assert Flow.objects.get().draft.config.fingerprint() == suite.flow.config.fingerprint()
+        stored = [json.dumps(simulation.scenario.brief()) for simulation in Simulation.objects.all()]
+        assert stored == [json.dumps(scenario.brief()) for scenario in suite.evaluations[0].simulations]
+        text = command("dump", "F").out
+
+
+def test_loading_again_updates_by_name_and_keeps_identities_and_the_old_draft(load):
+    load(SUITE)
+    keys = list(Simulation.objects.values_list("key", flat=True))
+    edited = SUITE.replace("Loja", "LOJA").replace("Atenda", "Responda").replace("Olá", "Ei").replace("Dois", "2")
+    assert load(edited).status == 0
+    flow = Flow.objects.get()
+    assert list(Simulation.objects.values_list("key", flat=True)) == keys
+    assert flow.draft.config.instructions == "Responda com atenção."
+    assert flow.snapshots.get().config.instructions == "Atenda com atenção."
+
+
+def test_a_credential_is_never_dumped_and_load_leaves_it_in_place(load):
+    suite = "format: 1\nflow: {name: Bot, external: {protocol: openai, url: 'https://bot.example/v1'}}"
+    load(suite)
+    flow = Flow.objects.get()
+    save_key(SHELL, flow, flow.draft.config.external, "sk-bot")
+    assert "sk-bot" not in command("dump", "Bot").out
+    load(suite.replace("/v1", "/v2"))
+    assert key_for(flow.pk, Flow.objects.get().draft.config.external) == "sk-bot"
+    load(suite.replace("bot.example", "other.example"))
+    assert key_for(flow.pk, Flow.objects.get().draft.config.external) == ""
+
+
+BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30))
+BAD = {
+    "Line 12: evaluations[0].simulations[1].sayz: Unknown key.": SUITE.replace("says: [Oi]", "sayz: [Oi]"),
+    "simulations[1]: The customer has nothing to say": SUITE.replace(", says: [Oi]", ""),
+    "simulations[1].max_turns: This must be 50 or less.": SUITE.replace("[Oi]", "[Oi], max_turns: 51"),
+    "checks[0]: A check has exactly one of": SUITE.replace("[Oi]", "[Oi], checks: [{reply: a, contains: b}]"),
+    "says[0]: This must be text. If it holds a colon": SUITE.replace("[Olá]", "[Pedido: A1]"),
+    "evaluations[0].name: This needs at least 3": SUITE.replace("Devoluções", "De"),
+    "“DEVOLUÇÕES” is used twice": SUITE + "  - name: DEVOLUÇÕES\n",
+    "evaluations[1].simulations: An evaluation holds up to 50": SUITE
+    + f"  - {{name: Big, simulations: [{'{says: [a]},' * 51}]}}",
+    "The flow has no audience “VIP”": SUITE.replace("  teams", "  guidance: [{text: a, audience: VIP}]\n  teams"),
+    "Line 5: The key “instructions” appears twice": SUITE.replace("teams", "instructions"),
+    "format: This version of Evalsite reads format 1 only": SUITE.replace("format: 1", "format: 2"),
+    "Line 5: This is not valid YAML": SUITE.replace("  teams", "\tteams"),
+    "Line 1: This is not valid JSON": '{"format": 1,}',
+    "cannot be stored (U+0000)": '{"format": 1, "flow": {"name": "a\\u0000"}}',
+    "YAML tags are not read": "format: !custom 1",
+    "The file is empty": "# Nothing\n",
+    "larger than 20 MB.": SUITE + "#" * 20 * 1024 * 1024,
+    "nested more than 60 levels": "a: " + "[" * 100_000,
+    "is nested more than 60": '{"a":' * 100_000,
+    "With its aliases written out": BOMB,
+    "refers to nothing before it": "a: &a [*a]",
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_a_bad_file_is_refused_whole_with_the_place_and_the_cause(load, message):
+    printed = load(BAD[message])
+    assert (printed.status, printed.out) == (2, "")
+    assert message in printed.err
+    assert not Workspace.objects.exists()
+
+
+def test_a_check_that_cannot_be_evaluated_is_warned_about(load):
+    printed = load(SUITE.replace("[Oi]", "[Oi], checks: [{procedure: Troca}]"))
+    assert printed.status == 0
+    assert "“Dois”: This version of the flow has no procedure “Troca”" in printed.err

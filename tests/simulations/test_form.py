@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import given, settings
+
+from evaluations.models import Simulation
+from simulations.scenario import Scenario
+from tests.support import strategies
+from tests.support.factories import EvaluationFactory, scenario
+
+
+@pytest.fixture
+def evaluation(flow):
+    return EvaluationFactory(flow=flow, scenarios=[])
+
+
+@settings(max_examples=40)
+@given(written=strategies.scenarios())
+def test_the_form_gives_back_whatever_it_was_given(browser, flow, written):
+    original = Scenario.model_validate(written)
+    simulation = EvaluationFactory(flow=flow, scenarios=[original]).simulations.get()
+    assert "The simulation is saved." in browser.open("simulation", simulation.pk).press("Save").text
+    simulation.refresh_from_db()
+    assert (simulation.scenario.title, simulation.scenario.fingerprint()) == (original.title, original.fingerprint())
+
+
+def test_a_message_alone_is_enough_and_the_default_check_is_shown(browser, evaluation):
+    form = browser.open("new_simulation", evaluation.pk)
+    assert form.texts("[name=handoff] option[selected]")[0].startswith("Default: no handoff")
+    listing = form.press("Save", {"says-0-text": "Where is my order?"})
+    assert listing.texts("td.name") == ["Where is my order? No handoff (applies by default)"]
+
+
+def test_a_refused_form_keeps_what_was_typed(browser, evaluation):
+    typed = {"title": "Mine", "checks": "c", "c-kind": "procedure", "c-never": "yes", "follow_up": "Be brief."}
+    refused = browser.open("new_simulation", evaluation.pk).press("Save", typed)
+    assert refused.texts(".field:has(> [name=c-procedure]) .errorlist") == ["This cannot be empty."]
+    refused.press("Save", {"c-procedure": "Refund"})
+    saved = {"title": "Mine", "follow_up": "Be brief.", "checks": [{"procedure": "Refund", "never": True}]}
+    assert Simulation.objects.get().scenario.brief() == saved
+
+
+def test_a_customer_with_nothing_to_say_is_refused(browser, evaluation):
+    assert "nothing to say" in browser.open("new_simulation", evaluation.pk).press("Save").texts(".refused")[0]
+
+
+def test_the_workspaces_limit_holds_until_an_admin_raises_it(browser, flow):
+    full = EvaluationFactory(flow=flow, scenarios=[scenario()] * 50)
+    refused = browser.open("new_simulation", full.pk).press("Save", {"says-0-text": "One more"})
+    assert "holds up to 50 simulations" in refused.text
+    browser.client.post(
+        f"/admin/workspaces/workspace/{flow.workspace_id}/change/", {"name": "W", "simulation_limit": 51}
+    )
+    refused.press("Save")
+    assert full.simulations.count() == 51

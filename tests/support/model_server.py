@@ -1,0 +1,162 @@
+"""A scripted model behind a real HTTP server. The tests' model names are its roles: agent, customer and judge."""
+
+import json
+import re
+import threading
+import traceback
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    """An HTTP answer, sent as it is."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+def calls(*named_arguments, text=None):
+    tool_calls = [
+        {"id": "same", "type": "function", "function": {"name": name, "arguments": _json(arguments)}}
+        for name, arguments in named_arguments
+    ]
+    return {"content": text, "tool_calls": tool_calls}
+
+
+def call(tool, /, **arguments):
+    return calls((tool, arguments))
+
+
+def says(message, status="continue"):
+    return json.dumps({"message": message, "status": status})
+
+
+def rates(**ratings):
+    return json.dumps({key: {"reason": f"About {key}.", "turns": [2], "rating": it} for key, it in ratings.items()})
+
+
+def completion(finish_reason="stop", **message):
+    usage = {"prompt_tokens": 10, "completion_tokens": 2}
+    return Raw(200, {"choices": [{"message": message, "finish_reason": finish_reason}], "usage": usage})
+
+
+def failure(status, code=None, message="No.", **headers):
+    return Raw(status, {"error": {"code": code, "message": message}}, headers)
+
+
+def last_heard(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "user"][-1]
+
+
+def passes_everything(request):
+    return rates(**dict.fromkeys(request["response_format"]["json_schema"]["schema"]["properties"], "pass"))
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    """A role's script is an answer, a function of the request, or a list of those whose last one repeats."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.base_url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.agent, self.customer, self.judge = "Hello.", says("Thanks.", "satisfied"), passes_everything
+        self.requests, self.headers, self.faults = [], [], []
+        self.released = threading.Event()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up when they are cancelled or killed."""
+
+    def asked(self, role):
+        return [request for request in self.requests if request["model"] == role]
+
+    def hang(self, request=None):
+        """A script that answers only once `released` is set."""
+        self.released.wait(60)
+        return "Sorry for the wait."
+
+    def answer(self, request):
+        self.requests.append(request)
+        if problems := list(_refusals(request)):
+            self.faults += problems
+            return failure(400, message=problems[0])
+        script = getattr(self, request["model"], failure(404, "model_not_found"))
+        if isinstance(script, list):
+            script = script.pop(0) if len(script) > 1 else script[0]
+        try:
+            answer = script(request) if callable(script) else script
+        except Exception:
+            self.faults.append(traceback.format_exc())
+            return failure(400)
+        if isinstance(answer, Raw):
+            return answer
+        return completion(**answer) if isinstance(answer, dict) else completion(content=answer)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.headers.append(self.headers)
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        answer = self.server.answer(request) if self.path == "/v1/chat/completions" else Raw(404)
+        body = _json(answer.body).encode()
+        self.send_response(answer.status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **answer.headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
+
+
+def _json(value):
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _refusals(request):
+    """What OpenAI, or a stricter server, would answer with a 400."""
+    open_calls, seen = [], set()
+    for message in request["messages"]:
+        if message["role"] == "tool":
+            if not open_calls or message["tool_call_id"] != open_calls.pop(0):
+                yield "a tool result answers no call"
+        elif open_calls:
+            yield "a call has no result"
+        if not isinstance(message["content"], str) and not message.get("tool_calls"):
+            yield "a message has no text"
+        for tool_call in message.get("tool_calls", []):
+            if len(tool_call["id"]) > 40 or tool_call["id"] in seen:
+                yield "a call's id is too long, or used twice"
+            if not isinstance(json.loads(tool_call["function"]["arguments"]), dict):
+                yield "a call's arguments are no object"
+            seen.add(tool_call["id"])
+            open_calls.append(tool_call["id"])
+    if request["messages"][-1]["role"] not in ("user", "tool"):
+        yield "the request does not end with a user or tool message"
+    if request.get("tools") == []:
+        yield "tools is empty"
+    for tool in request.get("tools", []):
+        if not re.fullmatch(r"[\w-]{1,64}", tool["function"]["name"], re.ASCII):
+            yield "a tool's name is not allowed"
+        yield from _schema_refusals(tool["function"]["parameters"], strict=False)
+    if declared := request.get("response_format"):
+        yield from _schema_refusals(declared["json_schema"]["schema"], strict=True)
+
+
+def _schema_refusals(schema, strict):
+    properties = schema.get("properties", {})
+    if any(re.search(r'["\r\n]', value) for value in schema.get("enum", [])):
+        yield "an enum value has a quote or a line break"
+    is_closed = schema.get("additionalProperties") is False and set(schema["required"]) == set(properties)
+    if strict and schema.get("type") == "object" and not is_closed:
+        yield "a strict object is open, or has an optional property"
+    for child in properties.values():
+        yield from _schema_refusals(child, strict)

@@ -1,0 +1,69 @@
+"""Reading pages and submitting their forms as a browser does, with the values that the HTML really holds."""
+
+import re
+
+from bs4 import BeautifulSoup
+from django.test import Client
+from django.urls import reverse
+
+
+class Page:
+    def __init__(self, browser, response):
+        self.browser, self.response, self.status = browser, response, response.status_code
+        self.path = response.request["PATH_INFO"]
+        self.html = BeautifulSoup(response.content, "html.parser")
+        for template in self.html.find_all("template"):
+            template.extract()
+
+    @property
+    def text(self):
+        return " ".join(self.html.get_text(" ").split())
+
+    def texts(self, selector):
+        return [" ".join(element.get_text(" ").split()) for element in self.html.select(selector)]
+
+    def follow(self, label):
+        link = next(link for link in self.html.select("a") if link.get_text().strip() == label)
+        return self.browser.get(link["href"])
+
+    def press(self, label, values=None):
+        """Submits the form of the button with this label. `values` replace or add to what its fields hold."""
+        button = next(button for button in self.html.select("form button") if button.get_text().strip() == label)
+        form = button.find_parent("form")
+        data = {button["name"]: [button["value"]]} if button.get("name") else {}
+        for field in form.select("input[name], select[name], textarea[name]"):
+            data.setdefault(field["name"], []).extend(_submitted(field))
+        return self.browser.post(form.get("action") or self.path, data | (values or {}), Referer=self.path)
+
+
+def _submitted(field):
+    if field.name == "textarea":
+        return [_with_form_line_ends(field.get_text().removeprefix("\n"))]
+    if field.name == "select":
+        return [_with_form_line_ends((field.select_one("option[selected]") or field.option)["value"])]
+    if field.get("type") in ("checkbox", "radio"):
+        return [field.get("value", "on")] if field.has_attr("checked") else []
+    return [re.sub(r"[\r\n]", "", field.get("value", ""))]
+
+
+def _with_form_line_ends(text):
+    return re.sub(r"\r\n|\r|\n", "\r\n", text)
+
+
+class Browser:
+    def __init__(self, user=None):
+        self.client = Client()
+        if user:
+            self.client.force_login(user)
+
+    def open(self, name, *args, **query):
+        return self.get(reverse(name, args=args, query=query))
+
+    def get(self, path, **headers):
+        return Page(self, self.client.get(path, follow=True, headers=headers))
+
+    def poll(self, path, target=""):
+        return self.get(path, **{"HX-Request": "true", "HX-Target": target})
+
+    def post(self, path, data=None, **headers):
+        return Page(self, self.client.post(path, data, follow=True, headers=headers))

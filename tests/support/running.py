@@ -1,0 +1,111 @@
+"""Ways to play a conversation or a run from a test."""
+
+import asyncio
+import io
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.core.management import call_command
+from django.db import connection
+
+from evaluations.engine.shift import wait_for_run
+from evaluations.start import start_run
+from flows.stage import staged
+from simulations.checks import run_checks, verdict_of
+from simulations.play import play
+from tests.support.factories import SHOP, scenario
+from workspaces.access import SHELL
+
+
+@dataclass
+class Outcome:
+    transcript: list
+    ending: str
+    failure: Exception | None
+    checks: list
+    verdict: str | None
+
+    @property
+    def messages(self):
+        return [(entry.role, entry.text) for entry in self.transcript if entry.role != "event"]
+
+    @property
+    def events(self):
+        return [entry for entry in self.transcript if entry.role == "event"]
+
+
+def simulate(config=SHOP, timeout=20, key="", **fields):
+    """Plays and checks one scenario, with no database."""
+    written = scenario(**fields)
+
+    async def play_and_check():
+        async with staged(config, key, timeout) as stage:
+            agent = stage.agent(stage.model("agent"), written.attributes, written.connectors)
+            played = await play(written, agent, stage.model("customer"), timeout)
+            checks = await run_checks(written, config, played.transcript, played.ending, stage.model("judge"))
+            return Outcome(played.transcript, played.ending, played.failure, checks, verdict_of(played.ending, checks))
+
+    return asyncio.run(play_and_check())
+
+
+def finish(run):
+    wait_for_run(run.pk)
+    run.refresh_from_db()
+    return run
+
+
+def run_now(evaluation, actor=SHELL, **options):
+    return finish(start_run(actor, evaluation, **options))
+
+
+def outcomes(run):
+    return [case.outcome for case in run.cases.all()]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
+    return result
+
+
+@contextmanager
+def in_background(*jobs):
+    """Each job gets a thread and a database connection of its own, and must have ended when the block does."""
+    errors = []
+
+    def work(job):
+        try:
+            job()
+        except Exception as error:
+            errors.append(error)
+        finally:
+            connection.close()
+
+    threads = [threading.Thread(target=work, args=[job], daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    yield
+    for thread in threads:
+        thread.join(45)
+        assert not thread.is_alive()
+    assert errors == []
+
+
+@dataclass
+class Printed:
+    status: int
+    out: str
+    err: str
+
+
+def command(*arguments):
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    try:
+        call_command(*map(str, arguments), stdout=out, stderr=err)
+    except SystemExit as ending:
+        status = ending.code
+    return Printed(status, out.getvalue(), err.getvalue())

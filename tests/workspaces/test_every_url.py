@@ -1,0 +1,192 @@
+"""Every URL, as a stranger, a member of another workspace, a reader and an editor."""
+
+from types import SimpleNamespace
+
+import pytest
+from django.apps import apps
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from evaluations.models import Grade
+from evaluations.start import start_run
+from flows.models import Chat, Credential
+from flows.parts import id_of
+from flows.transcript import Message
+from records.phrases import verbatim
+from tests.support.factories import SHOP, EvaluationFactory, GroupFactory, UserFactory, WorkspaceFactory
+from workspaces.access import SHELL, Level
+from workspaces.sharing import share
+
+ROLES = ["stranger", "outsider", "reader", "editor"]
+SIGN_IN, OK, DONE, FORBIDDEN, ABSENT = "sign in", 200, 302, 403, 404
+
+PUBLIC = [OK, OK, OK, OK]
+SIGNED_IN = [SIGN_IN, OK, OK, OK]
+READERS = [SIGN_IN, ABSENT, OK, OK]
+# A form that is posted empty comes back with its errors, which is a 200.
+EDITORS = [SIGN_IN, ABSENT, FORBIDDEN, OK]
+ACTION = [SIGN_IN, ABSENT, FORBIDDEN, DONE]
+NOBODY = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN]
+NO_METHOD = [SIGN_IN, 405, 405, 405]
+
+# Name: the URL's arguments, then what GET and POST answer to each role.
+PAGES = {
+    "home": ("", SIGNED_IN, SIGNED_IN),
+    "healthz": ("", PUBLIC, PUBLIC),
+    "login": ("", PUBLIC, PUBLIC),
+    "logout": ("", NO_METHOD, [SIGN_IN] * 4),
+    "change_password": ("", SIGNED_IN, SIGNED_IN),
+    "notifications": ("", SIGNED_IN, SIGNED_IN),
+    "bell": ("", SIGNED_IN, SIGNED_IN),
+    "new_flow": ("", SIGNED_IN, SIGNED_IN),
+    "flow": ("flow", READERS, EDITORS),
+    "flow_section": ("flow section", READERS, EDITORS),
+    "new_part": ("flow section", EDITORS, EDITORS),
+    "part": ("flow section part", READERS, EDITORS),
+    "delete_part": ("flow section part", NO_METHOD, ACTION),
+    "delete_flow": ("flow", NO_METHOD, ACTION),
+    "share_flow": ("flow", EDITORS, ACTION),
+    "try_it": ("flow", EDITORS, EDITORS),
+    "restart_chat": ("flow", NO_METHOD, ACTION),
+    "save_chat": ("flow", EDITORS, EDITORS),
+    "publish_draft": ("flow", NO_METHOD, ACTION),
+    "snapshots": ("flow", READERS, READERS),
+    "snapshot": ("snapshot", READERS, READERS),
+    "publish_snapshot": ("snapshot", NO_METHOD, ACTION),
+    "restore_snapshot": ("snapshot", NO_METHOD, ACTION),
+    "evaluations": ("flow", READERS, READERS),
+    "new_evaluation": ("flow", EDITORS, EDITORS),
+    "evaluation": ("evaluation", READERS, READERS),
+    "rename_evaluation": ("evaluation", EDITORS, EDITORS),
+    "duplicate_evaluation": ("evaluation", EDITORS, EDITORS),
+    "delete_evaluation": ("evaluation", NO_METHOD, ACTION),
+    "share_evaluation": ("evaluation", EDITORS, ACTION),
+    "run_evaluation": ("evaluation", NO_METHOD, ACTION),
+    "new_simulation": ("evaluation", EDITORS, EDITORS),
+    "simulation": ("simulation", READERS, EDITORS),
+    "delete_simulation": ("simulation", NO_METHOD, ACTION),
+    "run_simulation": ("simulation", NO_METHOD, ACTION),
+    "run": ("run", READERS, READERS),
+    "case": ("run position", READERS, READERS),
+    "cancel_run": ("run", NO_METHOD, ACTION),
+    "retry_run": ("run", NO_METHOD, ACTION),
+    "admin:index": ("", SIGNED_IN, SIGNED_IN),
+    "admin:app_list": ("app", SIGNED_IN, SIGNED_IN),
+    "admin:jsi18n": ("", SIGNED_IN, SIGNED_IN),
+    "admin:login": ("", [SIGN_IN, DONE, DONE, DONE], None),
+    "admin:logout": ("", [DONE, 405, 405, 405], [DONE, SIGN_IN, SIGN_IN, SIGN_IN]),
+    "admin:password_change": ("", SIGNED_IN, SIGNED_IN),
+    "admin:password_change_done": ("", SIGNED_IN, None),
+    "admin:autocomplete": ("", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
+    "admin:auth_user_password_change": ("user", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
+}
+
+SUPERUSERS = [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN]
+# The outsider is an admin of another workspace, and may add things there.
+ADDED_BY_EDITORS = [SIGN_IN, OK, FORBIDDEN, OK]
+ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN]
+EDITORS_ALONE = [SIGN_IN, ABSENT, ABSENT, OK]
+RESULT = (SUPERUSERS, READERS, NOBODY, NOBODY)
+PRIVATE = (SUPERUSERS, EDITORS_ALONE, [SIGN_IN, ABSENT, ABSENT, FORBIDDEN], [SIGN_IN, ABSENT, ABSENT, DONE])
+
+# Model: what admin answers to adding, viewing, changing and deleting a row.
+ADMIN = {
+    "workspaces.user": (SUPERUSERS,) * 4,
+    "workspaces.workspace": (SUPERUSERS, READERS, NOBODY, NOBODY),
+    "workspaces.membership": (ADDED_BY_ADMINS, READERS, NOBODY, NOBODY),
+    "workspaces.membergroup": (ADDED_BY_ADMINS, READERS, NOBODY, NOBODY),
+    "workspaces.notification": PRIVATE,
+    "flows.flow": (SIGNED_IN, READERS, EDITORS, ACTION),
+    "flows.draft": (SUPERUSERS, READERS, EDITORS, NOBODY),
+    "flows.snapshot": RESULT,
+    "flows.credential": (SUPERUSERS, READERS, NOBODY, ACTION),
+    "flows.chat": PRIVATE,
+    "flows.flowusergrant": PRIVATE,
+    "flows.flowgroupgrant": PRIVATE,
+    "evaluations.evaluation": (ADDED_BY_EDITORS, READERS, EDITORS, ACTION),
+    "evaluations.simulation": (ADDED_BY_EDITORS, READERS, EDITORS, ACTION),
+    "evaluations.evaluationusergrant": PRIVATE,
+    "evaluations.evaluationgroupgrant": PRIVATE,
+    "evaluations.run": RESULT,
+    "evaluations.case": RESULT,
+    "evaluations.grade": RESULT,
+}
+
+
+@pytest.fixture
+def world(model, flow):
+    """Everyone is staff, so that admin's answers come from the product's permissions alone."""
+    reader, editor = UserFactory.create_batch(2, workspace=flow.workspace, is_staff=True)
+    evaluation, group = EvaluationFactory(flow=flow, name="Hidden"), GroupFactory(workspace=flow.workspace)
+    for target in (flow, evaluation):
+        for holder, level in ((reader, Level.READ), (editor, Level.EDIT), (group, Level.READ)):
+            share(SHELL, target, holder, level)
+    run = start_run(SHELL, evaluation)
+    run.cases.update(status="done", verdict="error", ending="error")
+    Grade.objects.create(case=run.cases.get(), position=1, name=verbatim("Hidden"), reason=verbatim("Hidden"))
+    type(run).objects.update(status="completed")
+    Credential.objects.create(flow=flow, origin="https://bot.example:443")
+    Chat.objects.create(flow=flow, user=editor, transcript=[Message(role="customer", text="Hidden")])
+    editor.notifications.create(text=verbatim("Hidden"), link="/")
+    rows = {label: apps.get_model(label).objects.get_queryset().earliest("pk").pk for label in ADMIN}
+
+    outsider = UserFactory(workspace=WorkspaceFactory(), is_admin=True, is_staff=True)
+    EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
+    arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
+    arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
+    return SimpleNamespace(users=[None, outsider, reader, editor], rows=rows, arguments=arguments)
+
+
+def answers(world, method, path, data=None):
+    """Each role's request is rolled back, so that all meet the same state."""
+    found = []
+    for role, user in zip(ROLES, world.users, strict=True):
+        with transaction.atomic():
+            client = Client()
+            if user:
+                client.force_login(user)
+            response = getattr(client, method)(path, data)
+            transaction.set_rollback(True)
+        if role in ("stranger", "outsider"):
+            assert b"Hidden" not in response.content
+            assert b"Shop" not in response.content
+        is_sent_to_sign_in = response.get("Location", "").startswith(("/sign-in/", "/admin/login/"))
+        found.append(SIGN_IN if is_sent_to_sign_in else response.status_code)
+    return found
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page(world, name):
+    arguments, on_get, on_post = PAGES[name]
+    path = reverse(name, args=[world.arguments[argument] for argument in arguments.split()])
+    assert answers(world, "get", path) == on_get
+    assert on_post is None or answers(world, "post", path) == on_post
+
+
+@pytest.mark.parametrize("label", ADMIN)
+def test_a_models_admin(world, label):
+    add, view, change, delete = ADMIN[label]
+    base, row = f"/admin/{label.replace('.', '/')}/", world.rows[label]
+    assert answers(world, "get", base) == (SUPERUSERS if label == "workspaces.user" else SIGNED_IN)
+    assert answers(world, "get", f"{base}add/") == add
+    assert answers(world, "get", f"{base}{row}/change/") == answers(world, "get", f"{base}{row}/history/") == view
+    assert answers(world, "post", f"{base}{row}/change/") == change
+    assert answers(world, "post", f"{base}{row}/delete/", {"post": "yes"}) == delete
+
+
+def url_names(resolver, namespace=""):
+    for entry in resolver.url_patterns:
+        if isinstance(entry, URLResolver):
+            yield from url_names(entry, f"{entry.namespace}:" if entry.namespace else namespace)
+        # Admin gives each model an unnamed redirect to its change page.
+        elif entry.name or namespace != "admin:":
+            yield f"{namespace}{entry.name}"
+
+
+def test_no_url_and_no_model_is_missing_from_the_tables():
+    views = ("changelist", "add", "change", "history", "delete")
+    in_admin = {f"admin:{label.replace('.', '_')}_{view}" for label in ADMIN for view in views}
+    assert set(url_names(get_resolver())) == PAGES.keys() | in_admin
+    ours = [model for model in apps.get_models() if model._meta.app_label in {label.split(".")[0] for label in ADMIN}]
+    assert {model._meta.label_lower for model in ours} == ADMIN.keys()
