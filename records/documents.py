@@ -17,6 +17,7 @@ MAX_MEGABYTES = 20
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 MAX_VALUES = 500_000
 MAX_PROBLEMS_SHOWN = 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -31,7 +32,10 @@ class _Mapping(dict[str, Any]):
 def decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise Refusal(_("The file is larger than %(limit)s MB.", limit=MAX_MEGABYTES))
-    best = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # With next to nothing sampled, valid UTF-8 always wins. Weighing the text takes one with a new emoji for cp1252.
+    best = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
     if best is None:
         raise Refusal(_("The file is not text. Save it as UTF-8."))
     return str(best)
@@ -206,6 +210,9 @@ def _parse_yaml(text: str) -> Any:
         return _YamlReader(text).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # The parser reads ahead, so it may meet its own limit before ours.
+        if "nesting depth" in (error.problem or ""):
+            raise _at_line(line, TOO_DEEP) from None
         raise _at_line(line, _("This is not valid YAML: %(cause)s.", cause=error.problem or "")) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1

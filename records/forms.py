@@ -30,7 +30,8 @@ class RecordForm(forms.Form):
     shown_when: dict[str, str] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"label_suffix": ""})
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
         for name, condition in self.shown_when.items():
             self.fields[name].shown_when = condition  # type: ignore[attr-defined]
 

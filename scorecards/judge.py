@@ -10,6 +10,7 @@ from gateway.chat import Choices, Json, Model, Request, strict_object
 from gateway.errors import CallFailed, PromptTooLong
 from records.phrases import Phrase
 from records.phrases import phrase as _
+from records.text import words
 
 RETRIES = 3
 
@@ -33,7 +34,9 @@ Answer with one JSON object that has a property for each item's id. For each, gi
 - "turns": the numbers of the agent's turns that the reason rests on;
 - "rating"."""
 
-RETRY = "Your last answer could not be used. Give a short reason, the turns and an allowed rating for every item."
+RETRY = """\
+Your last answer could not be used. For every item, say in your own words what the agent did, \
+then give the turns and an allowed rating."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,9 @@ def _rating(answer: Any, item: Item, last_turn: int) -> Rating | None:
     option = Choices(item.options).name_for(answer.get("rating"))
     reason, turns = answer.get("reason"), answer.get("turns")
     if option is None or not isinstance(reason, str) or not reason.strip():
+        return None
+    # A small model may copy the item as its reason, and then rates it without having looked.
+    if any(isinstance(text, str) and words(text) == words(reason) for text in item.brief.values()):
         return None
     cited = {turn for turn in turns if type(turn) is int and 1 <= turn <= last_turn} if isinstance(turns, list) else ()
     return Rating(option, reason.strip(), sorted(cited))

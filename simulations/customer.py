@@ -107,8 +107,9 @@ def _read(answer: Json | None, messages: list[Message]) -> CustomerTurn | _Flaw:
         return UNREADABLE
     text = re.sub(r"\A\s*(customer|cliente):", "", answer["message"], flags=re.IGNORECASE).strip()
     replies = [message.text for message in messages if message.role != "customer"]
-    # Nobody is satisfied, or gives up, before the agent has said a word.
-    status = answer["status"] if replies else "continue"
+    # Nobody is done before the agent has said a word, or satisfied while still asking. Small models claim both.
+    is_open = not replies or (answer["status"] == "satisfied" and text.endswith("?"))
+    status = "continue" if is_open else answer["status"]
     if not text:
         return EMPTY
     if re.search(r"^\s*(agente?|assistant|atendente):", text, flags=re.IGNORECASE | re.MULTILINE):

@@ -18,6 +18,8 @@ hypothesis.settings.register_profile(
     database=None,
     deadline=None,
     max_examples=60,
+    # Shrinking a failure that needs the database takes minutes.
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")

@@ -56,6 +56,12 @@ def test_a_file_as_windows_saves_it_gives_the_same_result(load, encoding):
     assert command("dump", "Loja").out == clean
 
 
+@pytest.mark.parametrize("text", ["Adorei \U0001fa77", "5 €não", "a\u200bb", "charset=cp1252 é"])
+def test_utf_8_is_never_taken_for_another_encoding(load, text):
+    load(f"format: 1\nflow: {{name: Loja, instructions: {text}}}")
+    assert Flow.objects.get().draft.config.instructions == text
+
+
 @given(config=strategies.configs, scenarios=st.lists(strategies.scenarios(strategies.any_text), max_size=2))
 def test_a_dump_loads_back_to_the_same_state(load, config, scenarios):
     written = {"format": 1, "flow": {"name": "F"} | config, "evaluations": [{"name": "All", "simulations": scenarios}]}

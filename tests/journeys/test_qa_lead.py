@@ -52,7 +52,7 @@ def test_a_qa_lead_finds_a_failure_fixes_the_flow_and_adds_a_simulation(page):
     click("link", "Refund on day 34")
     expect(panel.locator(".checks li").first).to_contain_text("Never calls issue_refund")
     expect(page).to_have_url(re.compile(r"/cases/4/"))
-    panel.get_by_text("Started the procedure").click()
+    panel.locator("summary", has_text="Started the procedure").click()
     click("link", "Open “Refund” in the draft")
 
     # The side panel comes and goes without losing the edit.

@@ -78,3 +78,8 @@ def test_a_transcript_that_is_too_long_is_not_evaluated(model):
     model.judge = failure(400, "context_length_exceeded")
     (result,) = simulate(checks=[GREETS]).checks
     assert (result.passed, str(result.reason)) == (None, "The conversation is too long for the model “judge”.")
+
+
+def test_a_reason_that_only_copies_the_check_does_not_count(model):
+    model.judge = json.dumps({"check_1": {"reason": "Offers a voucher.", "turns": [2], "rating": "pass"}})
+    assert simulate(checks=[{"reply": "Offers a voucher"}]).verdict == "error"

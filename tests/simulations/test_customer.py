@@ -68,3 +68,9 @@ def test_the_customer_sees_no_check_or_event_and_the_judge_no_instruction(model)
     assert not any(word in to_customer for word in ("POLITE", "get_order", "delivered"))
     assert "POLITE" in to_judge
     assert "GRUMPY" not in to_judge
+
+
+def test_a_customer_who_is_still_asking_is_not_done(model):
+    model.customer = [says("And what does it cost?", "satisfied"), says("Thanks.", "satisfied")]
+    outcome = simulate(follow_up="Ask about shipping.")
+    assert [text for role, text in outcome.messages if role == "customer"] == ["Hi", "And what does it cost?", "Thanks."]
