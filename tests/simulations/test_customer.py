@@ -73,4 +73,4 @@ def test_the_customer_sees_no_check_or_event_and_the_judge_no_instruction(model)
 def test_a_customer_who_is_still_asking_is_not_done(model):
     model.customer = [says("And what does it cost?", "satisfied"), says("Thanks.", "satisfied")]
     outcome = simulate(follow_up="Ask about shipping.")
-    assert [text for role, text in outcome.messages if role == "customer"] == ["Hi", "And what does it cost?", "Thanks."]
+    assert [text for _, text in outcome.messages[::2]] == ["Hi", "And what does it cost?", "Thanks."]
