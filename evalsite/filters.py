@@ -10,10 +10,12 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from records.values import as_text, describe, parse_json
+from scorecards.criteria import Criterion
+from scorecards.scoring import shown
 
 register = template.Library()
 
-# Of runs, cases and checks. A page shows each by icon, word and colour together.
+# Of runs, cases, checks and ratings. A page shows each by icon, word and colour together.
 STATES = {
     "passed": ("✓", _("Passed")),
     "failed": ("✕", _("Failed")),
@@ -24,8 +26,19 @@ STATES = {
     "evaluating": ("◐", _("Evaluating")),
     "completed": ("●", _("Completed")),
     "cancelled": ("⊘", _("Cancelled")),
+    "quality_failed": ("✕", _("Quality failed")),
+    "undecided": ("?", _("Undecided")),
+    "scored": ("●", _("Scored")),
+    "unscored": ("–", _("Not scored")),
+    "high": ("✓", _("High")),
+    "middle": ("~", _("Middle")),
+    "low": ("✕", _("Low")),
+    "rated": ("•", _("Rated")),
+    "not_applicable": ("–", _("Not applicable")),
+    "not_evaluated": ("!", _("Not evaluated")),
     "not_run": ("○", _("Not run")),
 }
+HIGH_FROM = 75
 SPEAKERS = {"customer": _("Customer"), "agent": _("Agent"), "teammate": _("Teammate"), "note": _("Internal note")}
 
 
@@ -37,6 +50,39 @@ def state_icon(state: str) -> str:
 @register.filter
 def state_label(state: str) -> Any:
     return STATES[state][1]
+
+
+@register.filter
+def points(score: float | None, pass_mark: float | None = None) -> str:
+    return shown(score, pass_mark or None)
+
+
+@register.filter
+def plain_number(number: float | None) -> str:
+    return "–" if number is None else f"{number:g}"
+
+
+@register.filter
+def rating_state(rated: Any, criterion: Criterion) -> str:
+    if rated.status != "graded":
+        return str(rated.status)
+    if not criterion.scored:
+        return "rated"
+    return "low" if criterion.is_low(rated.value) else "high" if rated.value >= HIGH_FROM else "middle"
+
+
+@register.filter
+def rating_text(rated: Any, criterion: Criterion) -> Any:
+    if rated.status != "graded":
+        return state_label(rated.status)
+    if criterion.type == "boolean":
+        return _("Pass") if rated.value else _("Fail")
+    return rated.rating or shown(rated.value)
+
+
+@register.filter
+def names(labelled: list[Any]) -> str:
+    return " · ".join(str(item.label) for item in labelled)
 
 
 @register.filter

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from django.contrib import messages
+from django.core.exceptions import BadRequest
 from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.cache import patch_cache_control, patch_vary_headers
@@ -19,6 +20,9 @@ class PageMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: Request) -> HttpResponse:
+        # PostgreSQL refuses NUL, which admin's search and filters would pass on.
+        if "%00" in request.get_full_path():
+            raise BadRequest
         response = self.get_response(request)
         # htmx would follow the redirect, and put the sign-in page inside a table.
         if request.htmx and response.status_code == 302 and not request.user.is_authenticated:

@@ -14,6 +14,8 @@ DEFAULT_MODEL = environment.text("EVALSITE_MODEL", "gpt-4.1-mini")
 AGENT_MODEL = environment.text("EVALSITE_AGENT_MODEL", DEFAULT_MODEL)
 CUSTOMER_MODEL = environment.text("EVALSITE_CUSTOMER_MODEL", DEFAULT_MODEL)
 JUDGE_MODEL = environment.text("EVALSITE_JUDGE_MODEL", DEFAULT_MODEL)
+WRITER_MODEL = environment.text("EVALSITE_WRITER_MODEL", CUSTOMER_MODEL)
+JUDGE_MAX_CHARACTERS = int(environment.number("EVALSITE_JUDGE_MAX_CHARACTERS", 400_000, 1000, 100_000_000))
 CONCURRENCY = int(environment.number("EVALSITE_CONCURRENCY", 50, 1, 1000))
 TURN_TIMEOUT = environment.number("EVALSITE_TURN_TIMEOUT", 40, 0.1, 3600)
 PRIVATE_HOSTS = environment.items("EVALSITE_PRIVATE_HOSTS")
@@ -33,6 +35,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "evalsite",
     "evaluations",
+    "scorecards",
     "flows",
     "workspaces",
     "evalsite.admin_app.AdminApp",

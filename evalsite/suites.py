@@ -1,11 +1,12 @@
 """Suite files: a flow and its evaluations, as YAML or JSON."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from django.db import transaction
-from pydantic import StringConstraints, field_validator
+from pydantic import StringConstraints, field_validator, model_validator
 
-from evaluations.editing import create_evaluation, replace_simulations
+from evaluations.editing import Setup, change_evaluation, create_evaluation, replace_simulations
 from evaluations.models import Evaluation
 from flows.config import FlowConfig
 from flows.editing import create_flow
@@ -15,12 +16,24 @@ from records.base import Name, Record, require_unique
 from records.documents import to_yaml
 from records.phrases import Refusal
 from records.phrases import phrase as _
+from records.problems import Problem, RefusalAt
+from scorecards.criteria import SharedCard
+from scorecards.editing import change_scorecard, create_scorecard
+from scorecards.models import Scorecard
+from scorecards.own import OwnCriteria
+from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, accessible, require
 from workspaces.models import Workspace
 from workspaces.naming import named
 
 SUITE_FORMAT = 1
+KEYS_OF_SOURCE = {
+    "stored": ["simulations"],
+    "generated": [*Brief.model_fields, *OwnCriteria.model_fields, "score_handoffs"],
+}
+
+R = TypeVar("R", bound=Record)
 
 
 class SuiteFlow(FlowConfig):
@@ -35,15 +48,58 @@ class SuiteFlow(FlowConfig):
         return self.model_fields_set == {"name"}
 
 
+class SuiteScorecard(SharedCard):
+    name: Name
+
+
 class SuiteEvaluation(Record):
+    """The keys of every source. Those of the brief and the criteria are checked by their own records."""
+
     name: Annotated[Name, StringConstraints(min_length=Evaluation.shortest_name)]
-    source: Literal["stored"] = "stored"
+    source: Literal["stored", "generated"] = "stored"
+    scorecard: Name | None = None
     simulations: list[Scenario] | None = None
+    behaviour: Any = None
+    conversations: Any = None
+    personas: Any = None
+    criteria: Any = None
+    pass_mark: Any = None
+    score_handoffs: bool = False
+    _setup: Setup
+
+    @model_validator(mode="after")
+    def _fits_its_source(self) -> Self:
+        for key in sorted(self.model_fields_set - {"name", "source", "scorecard", *KEYS_OF_SOURCE[self.source]}):
+            raise RefusalAt([key], _("An evaluation with the source %(source)s has no such key.", source=self.source))
+        for key in sorted(self.model_fields_set & OwnCriteria.model_fields.keys()) if self.scorecard else []:
+            raise RefusalAt([key], _("An evaluation with a scorecard takes this from the scorecard."))
+        self._setup = Setup(self.name)
+        if self.source == "generated":
+            own = None if self.scorecard else self._part(OwnCriteria)
+            self._setup = Setup(self.name, self._part(Brief), None, own, self.score_handoffs)
+        return self
+
+    def _part(self, kind: type[R]) -> R:
+        return kind.model_validate(
+            {key: getattr(self, key) for key in self.model_fields_set & kind.model_fields.keys()}
+        )
+
+    @property
+    def is_only_a_name(self) -> bool:
+        return self.model_fields_set <= {"name", "source"}
+
+    def setup(self, workspace: Workspace) -> Setup:
+        scorecard = workspace.scorecards.filter(named(self.scorecard)).first() if self.scorecard else None
+        if self.scorecard and not scorecard:
+            reason = _("Neither the file nor the workspace has a scorecard “%(name)s”.", name=self.scorecard)
+            raise RefusalAt(["scorecard"], reason)
+        return replace(self._setup, scorecard=scorecard)
 
 
 class Suite(Record):
     format: int
     flow: SuiteFlow
+    scorecards: list[SuiteScorecard] = []
     evaluations: list[SuiteEvaluation] = []
 
     @field_validator("format")
@@ -53,47 +109,70 @@ class Suite(Record):
             raise Refusal(_("This version of Evalsite reads format %(known)s only.", known=SUITE_FORMAT))
         return number
 
-    @field_validator("evaluations")
+    @field_validator("scorecards", "evaluations")
     @classmethod
-    def _names_are_unique(cls, evaluations: list[SuiteEvaluation]) -> list[SuiteEvaluation]:
-        require_unique(evaluation.name for evaluation in evaluations)
-        return evaluations
+    def _names_are_unique(cls, parts: list[Any]) -> list[Any]:
+        require_unique(part.name for part in parts)
+        return parts
 
 
 @transaction.atomic
 def load_suite(actor: Actor, workspace: Workspace, suite: Suite) -> Flow:
-    """Creates or updates by name: all of it, or nothing. Evaluations that the file does not name are left alone."""
+    """Creates or updates by name: all of it, or nothing. What the file does not name is left alone."""
     flow = workspace.flows.filter(named(suite.flow.name)).first()
     if flow is None:
         flow = create_flow(actor, workspace, suite.flow.name, suite.flow.config)
     elif not suite.flow.is_only_a_name:
         replace_draft(actor, flow, suite.flow.config)
+    for card in suite.scorecards:
+        if scorecard := workspace.scorecards.filter(named(card.name)).first():
+            change_scorecard(actor, scorecard, scorecard.name, card)
+        else:
+            create_scorecard(actor, workspace, card.name, card)
     for position, written in enumerate(suite.evaluations):
-        evaluation = flow.evaluations.filter(named(written.name)).first()
         try:
-            if evaluation is None:
-                create_evaluation(actor, flow, written.name, written.simulations or [])
-            elif written.simulations is not None:
-                replace_simulations(actor, evaluation, written.simulations)
+            _load_evaluation(actor, flow, written)
         except Refusal as refusal:
-            place = f"evaluations[{position}].simulations"
+            place = Problem(["evaluations", position, *getattr(refusal, "path", ["simulations"])], refusal.reason).place
             raise Refusal(_("%(place)s: %(cause)s", place=place, cause=refusal.reason)) from None
     return flow
+
+
+def _load_evaluation(actor: Actor, flow: Flow, written: SuiteEvaluation) -> None:
+    evaluation, setup = flow.evaluations.filter(named(written.name)).first(), written.setup(flow.workspace)
+    if evaluation is None:
+        create_evaluation(actor, flow, setup, written.simulations or [])
+    elif not written.is_only_a_name:
+        change_evaluation(actor, evaluation, replace(setup, name=evaluation.name))
+        if written.simulations is not None:
+            replace_simulations(actor, evaluation, written.simulations)
 
 
 def dump_suite(actor: Actor, flow: Flow) -> str:
     require(actor, Level.READ, flow)
     evaluations = accessible(Evaluation, actor).filter(flow=flow).order_by("pk").prefetch_related("simulations")
+    used = accessible(Scorecard, actor).filter(pk__in=evaluations.values("scorecard"))
     # An empty draft is spelled out, since a flow with only a name would leave the draft alone.
     config = flow.draft.config.brief() or {"instructions": ""}
     suite = {
         "format": SUITE_FORMAT,
         "flow": {"name": flow.name, **config},
+        **({"scorecards": [{"name": item.name, **item.card.brief()} for item in used]} if used else {}),
         "evaluations": [_written(evaluation) for evaluation in evaluations],
     }
     return to_yaml(suite)
 
 
 def _written(evaluation: Evaluation) -> dict[str, Any]:
-    simulations = [simulation.scenario.brief() for simulation in evaluation.simulations.all()]
-    return {"name": evaluation.name, "source": evaluation.source, "simulations": simulations}
+    written: dict[str, Any] = {"name": evaluation.name, "source": evaluation.source}
+    if evaluation.brief:
+        written |= evaluation.brief.brief()
+    if evaluation.scorecard:
+        written["scorecard"] = evaluation.scorecard.name
+    elif evaluation.own_criteria:
+        written |= evaluation.own_criteria.brief()
+    if evaluation.is_stored:
+        written["simulations"] = [simulation.scenario.brief() for simulation in evaluation.simulations.all()]
+    elif evaluation.scores_handoffs:
+        written["score_handoffs"] = True
+    return written

@@ -9,5 +9,6 @@ urlpatterns = [
     path("", include("workspaces.urls")),
     path("", include("flows.urls")),
     path("", include("evaluations.urls")),
+    path("", include("scorecards.urls")),
     path("admin/", admin.site.urls),
 ]

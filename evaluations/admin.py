@@ -1,15 +1,19 @@
+from dataclasses import fields, replace
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from evaluations import editing
 from evaluations.models import Case, Evaluation, EvaluationGroupGrant, EvaluationUserGrant, Grade, Run, Simulation
 from flows.admin import as_yaml
 from records.phrases import Refusal
-from workspaces.access import Level, may
+from scorecards.models import Scorecard
+from workspaces.access import Level, accessible, may
 from workspaces.admin_base import GrantAdmin, GuardedAdmin, ReadOnlyAdmin
+from workspaces.models import User
 
 admin.site.register([EvaluationUserGrant, EvaluationGroupGrant], GrantAdmin)
 
@@ -19,20 +23,50 @@ def written(row: Simulation | Case) -> str:
     return as_yaml(row.scenario.brief())
 
 
+class EvaluationForm(forms.ModelForm):
+    user: User
+
+    def setup(self) -> editing.Setup:
+        given = {field.name for field in fields(editing.Setup)} & self.cleaned_data.keys()
+        return replace(editing.Setup.of(self.instance), **{name: self.cleaned_data[name] for name in given})
+
+    def clean(self) -> None:
+        super().clean()
+        if not self.errors:
+            stored = self.instance if self.instance.pk else Evaluation(flow=self.cleaned_data["flow"])
+            try:
+                editing.check_setup(self.user, stored, self.setup())
+            except Refusal as refusal:
+                raise forms.ValidationError(str(refusal)) from None
+
+
 @admin.register(Evaluation)
 class EvaluationAdmin(GuardedAdmin):
     owner = "flow"
+    form = EvaluationForm
     list_display = ["name", "source", "created_at"]
     search_fields = ["name"]
 
     def get_fields(self, request: Any, obj: Any = None) -> Any:
-        return ["flow", "name"] if obj is None or may(request.user, Level.READ, obj.flow) else ["name"]
+        names = ["flow", "name"] if obj is None or may(request.user, Level.READ, obj.flow) else ["name"]
+        if obj is None or obj.is_stored:
+            return [*names, "scorecard"]
+        written = ["brief", "own_criteria"] if self.has_change_permission(request, obj) else []
+        return [*names, "scorecard", *written, "scores_handoffs"]
+
+    def get_form(self, request: Any, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, *args, **kwargs)
+        form.user = request.user
+        if picker := form.base_fields.get("scorecard"):
+            on_offer = Q(pk__in=accessible(Scorecard, request.user)) | Q(pk=obj.scorecard_id if obj else None)
+            picker.queryset = (obj.workspace.scorecards if obj else Scorecard.objects).filter(on_offer)
+        return form
 
     def save_model(self, request: Any, obj: Evaluation, form: Any, change: bool) -> None:
         if change:
-            editing.rename_evaluation(request.user, obj, obj.name)
+            editing.change_evaluation(request.user, obj, form.setup())
         else:
-            obj.pk = editing.create_evaluation(request.user, obj.flow, obj.name).pk
+            obj.pk = editing.create_evaluation(request.user, obj.flow, form.setup()).pk
 
     def delete_model(self, request: Any, obj: Evaluation) -> None:
         editing.delete_evaluation(request.user, obj)
@@ -88,11 +122,11 @@ class RunAdmin(ReadOnlyAdmin):
 
 @admin.register(Case)
 class CaseAdmin(ReadOnlyAdmin):
-    list_display = ["title", "status", "verdict", "ending", "finished_at"]
+    list_display = ["title", "status", "verdict", "score", "quality", "ending", "finished_at"]
     list_filter = ["status"]
     search_fields = ["title"]
     ordering = ["-run_id", "position"]
-    fields = ["run", "title", "status", "verdict", "ending", "failure", "error", "attempts", "written", "conversation"]
+    fields = ["run", "title", "status", "ending", *Case.RESULTS, "attempts", "written", "conversation"]
     written = staticmethod(written)
 
     def get_queryset(self, request: Any) -> Any:

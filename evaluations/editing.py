@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 from django.db import transaction
 from django.db.models import Max
@@ -10,19 +11,26 @@ from evaluations.models import Evaluation, Run, Simulation
 from flows.models import Flow
 from records.phrases import Refusal
 from records.phrases import phrase as _
+from records.problems import RefusalAt
 from records.text import name_key
+from scorecards.models import Scorecard
+from scorecards.own import OwnCriteria
+from simulations.generation.brief import Brief
+from simulations.personas import Persona
 from simulations.scenario import Scenario
-from workspaces.access import Actor, Level, require
-from workspaces.sharing import grant_to_creator
+from workspaces.access import Actor, Level, accessible, require
 
 
-def lock(evaluation: Evaluation) -> None:
-    """Until the transaction ends, nobody else starts, fills or deletes this evaluation."""
-    if not Evaluation.objects.select_for_update(no_key=True).filter(pk=evaluation.pk).values_list("pk"):
-        raise Refusal(_("This evaluation has been deleted."))
+def lock(evaluation: Evaluation) -> Evaluation:
+    """Returns it as it is now. Until the transaction ends, nobody else starts, changes or deletes it."""
+    if current := Evaluation.objects.select_for_update(no_key=True).filter(pk=evaluation.pk).first():
+        return current
+    raise Refusal(_("This evaluation has been deleted."))
 
 
 def check_room(evaluation: Evaluation, wanted: int) -> None:
+    if wanted and not evaluation.is_stored:
+        raise Refusal(_("“%(name)s” is not an evaluation of stored simulations.", name=evaluation.name))
     limit = evaluation.workspace.simulation_limit
     if wanted > limit:
         raise Refusal(
@@ -35,18 +43,73 @@ def check_room(evaluation: Evaluation, wanted: int) -> None:
         )
 
 
+@dataclass(frozen=True)
+class Setup:
+    """An evaluation's settings. With a brief, it is a generated one."""
+
+    name: str
+    brief: Brief | None = None
+    scorecard: Scorecard | None = None
+    own_criteria: OwnCriteria | None = None
+    scores_handoffs: bool = False
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Setup":
+        return cls(**{field.name: getattr(evaluation, field.name) for field in fields(cls)})
+
+    @property
+    def source(self) -> Evaluation.Source:
+        return Evaluation.Source.GENERATED if self.brief else Evaluation.Source.STORED
+
+
 @transaction.atomic
-def create_evaluation(actor: Actor, flow: Flow, name: str, scenarios: Sequence[Scenario] = ()) -> Evaluation:
+def create_evaluation(actor: Actor, flow: Flow, setup: Setup, scenarios: Sequence[Scenario] = ()) -> Evaluation:
+    """Its creator edits it through the flow. A grant of its own would outlast their removal from the flow."""
     require(actor, Level.EDIT, flow)
-    evaluation = Evaluation.objects.create(flow=flow, name=name)
-    grant_to_creator(actor, evaluation)
+    evaluation = Evaluation(flow=flow, source=setup.source)
+    _apply(actor, evaluation, setup)
     replace_simulations(actor, evaluation, scenarios)
     return evaluation
 
 
-def rename_evaluation(actor: Actor, evaluation: Evaluation, name: str) -> None:
+@transaction.atomic
+def change_evaluation(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
     require(actor, Level.EDIT, evaluation)
-    Evaluation(pk=evaluation.pk, flow_id=evaluation.flow_id, name=name).save(update_fields=["name", "name_hash"])
+    _apply(actor, lock(evaluation), setup)
+
+
+def _apply(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
+    check_setup(actor, evaluation, setup)
+    for field in fields(setup):
+        setattr(evaluation, field.name, getattr(setup, field.name))
+    evaluation.save()
+
+
+def check_setup(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
+    if setup.source != evaluation.source:
+        reason = _("“%(name)s” exists with the source %(source)s.", name=evaluation.name, source=evaluation.source)
+        raise RefusalAt(["source"], reason)
+    if not evaluation.is_stored and not (setup.scorecard or setup.own_criteria):
+        raise RefusalAt(["criteria"], _("Choose at least one criterion."))
+    # One that is attached already may stay, though it is not shared with this editor.
+    if setup.scorecard and setup.scorecard.pk != evaluation.scorecard_id:
+        on_offer = accessible(Scorecard, actor).filter(workspace=evaluation.workspace)
+        if not on_offer.filter(pk=setup.scorecard.pk).exists():
+            raise RefusalAt(["scorecard"], _("Choose a scorecard of this workspace that is shared with you."))
+    kept = [choice.persona for choice in setup.brief.custom] if setup.brief else []
+    for persona in frozen_personas(evaluation):
+        if persona not in kept:
+            reason = _(
+                "This evaluation has run, so its persona “%(name)s” cannot be edited or deleted. It can be unticked.",
+                name=persona.name,
+            )
+            raise RefusalAt(["personas"], reason)
+
+
+def frozen_personas(evaluation: Evaluation) -> list[Persona]:
+    """The custom personas that it had when it last ran."""
+    latest = evaluation.runs.filter(parent=None).first() if evaluation.pk and evaluation.brief else None
+    return [choice.persona for choice in latest.brief.custom] if latest and latest.brief else []
 
 
 @transaction.atomic

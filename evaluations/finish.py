@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluations.models import Case, Run
-from evaluations.report import headline
+from evaluations.report import summary
 from evaluations.results import counts_of
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
@@ -22,12 +22,13 @@ def cancel_run(actor: Actor, run: Run) -> None:
 def end_run(condition: QuerySet[Run], run_id: int, status: Run.Status, message: Phrase | None = None) -> bool:
     """Ends the run if it is still evaluating and meets the condition. Finished cases stay; the rest are cancelled."""
     evaluating = condition.filter(status=Run.Status.EVALUATING)
-    if not evaluating.update(status=status, message=message, finished_at=timezone.now(), lease_holder=None):
+    said = {"message": message} if message else {}
+    if not evaluating.update(status=status, finished_at=timezone.now(), lease_holder=None, **said):
         return False
     run = Run.objects.get(pk=run_id)
     run.cases.filter(status__in=Case.UNFINISHED).update(status=Case.Status.CANCELLED)
     if run.started_by:
-        result = headline(run.status, counts_of(run))
+        result = summary(run.status, counts_of(run), run.pass_mark)
         text = _("%(evaluation)s: %(result)s", evaluation=run.evaluation.name, result=result)
         run.started_by.notifications.create(text=text, link=run.get_absolute_url())
     return True

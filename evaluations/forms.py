@@ -1,33 +1,104 @@
+"""An evaluation's settings, and where a simulation is saved."""
+
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from evaluations.editing import Setup
 from evaluations.models import Evaluation, Simulation
 from flows.models import Flow
 from records.base import MAX_NAME
-from records.forms import RecordForm
+from records.forms import EditForm, RecordForm, offer_rows
+from scorecards.models import Scorecard
+from scorecards.own_form import OwnCriteriaFields
+from simulations.generation.form import BriefFields
+from simulations.personas import Persona
+from workspaces.access import accessible
+from workspaces.models import User
+
+NEW_SCORECARD = "new"
 
 
 def name_field(label: Any, **options: Any) -> forms.CharField:
     return forms.CharField(label=label, min_length=Evaluation.shortest_name, max_length=MAX_NAME, **options)
 
 
-class EvaluationForm(RecordForm):
+class StoredForm(EditForm):
+    """Its result is a Setup. Where `wants_new_scorecard`, the view adds the one that is made beside it."""
+
+    without_scorecard = _("None: checks only")
+
     name = name_field(_("Name"), help_text=_("Say what it tests, such as “Refund requests”."))
+    scorecard = forms.ChoiceField(label=_("Scorecard"), required=False)
+
+    def __init__(self, data: Any, user: User, flow: Flow, start: Setup | None, frozen: list[Persona]) -> None:
+        self.start, self.frozen = start, frozen
+        attached = start.scorecard.pk if start and start.scorecard else None
+        initial = {"name": start.name, "scorecard": attached} if start else {}
+        super().__init__(data, state_of(start), initial=initial)
+        on_offer = flow.workspace.scorecards.filter(Q(pk__in=accessible(Scorecard, user)) | Q(pk=attached))
+        self.scorecards = {str(scorecard.pk): scorecard for scorecard in on_offer}
+        picker: Any = self.fields["scorecard"]
+        picker.choices = [
+            ("", self.without_scorecard),
+            *((pk, scorecard.name) for pk, scorecard in self.scorecards.items()),
+            (NEW_SCORECARD, _("Make a new scorecard…")),
+        ]
+
+    @property
+    def wants_new_scorecard(self) -> bool:
+        return bool(self.is_bound and self["scorecard"].data == NEW_SCORECARD)
+
+    def build(self, values: dict[str, Any]) -> Setup:
+        return Setup(values["name"], scorecard=self.scorecards.get(values["scorecard"]))
+
+    def copy_simulations_of(self, original: Evaluation) -> None:
+        self.initial["name"] = (gettext("Copy of %(name)s") % {"name": original.name})[:MAX_NAME]
+        if original.is_stored:
+            self.initial["simulations"] = original.simulations.all()
+            self.fields["simulations"] = forms.ModelMultipleChoiceField(
+                Simulation.objects.filter(evaluation=original),
+                label=_("Simulations to copy"),
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            )
 
 
-class DuplicateForm(EvaluationForm):
-    simulations = forms.ModelMultipleChoiceField(
-        Simulation.objects.none(), label=_("Simulations to copy"), required=False, widget=forms.CheckboxSelectMultiple
+class GeneratedForm(BriefFields, OwnCriteriaFields, StoredForm):
+    without_scorecard = _("None: tick criteria below")
+
+    scores_handoffs = forms.BooleanField(
+        label=_("Also score conversations that end in a handoff"),
+        required=False,
+        help_text=_("Passing a customer to a person is no fault. Critical criteria are judged there either way."),
     )
 
-    def __init__(self, data: Any, original: Evaluation) -> None:
-        name = (gettext("Copy of %(name)s") % {"name": original.name})[:MAX_NAME]
-        super().__init__(data, initial={"name": name, "simulations": original.simulations.all()})
-        picker: Any = self.fields["simulations"]
-        picker.queryset = original.simulations.all()
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        start = self.start or Setup("")
+        self.start_brief(start.brief, self.frozen)
+        self.start_criteria(start.own_criteria)
+        self.initial["scores_handoffs"] = start.scores_handoffs
+
+    def build(self, values: dict[str, Any]) -> Setup:
+        # The ticked criteria wait behind a scorecard, in case it is taken off again.
+        waiting = self.start.own_criteria if self.start else None
+        own = waiting if values["scorecard"] else self.own_criteria(values)
+        scorecard = self.scorecards.get(values["scorecard"])
+        return Setup(values["name"], self.brief(values), scorecard, own, values["scores_handoffs"])
+
+
+def state_of(setup: Setup | None) -> Any:
+    return setup and [
+        setup.name,
+        setup.brief and setup.brief.brief(),
+        setup.scorecard and setup.scorecard.pk,
+        setup.own_criteria and setup.own_criteria.brief(),
+        setup.scores_handoffs,
+    ]
 
 
 class DestinationForm(RecordForm):
@@ -43,5 +114,4 @@ class DestinationForm(RecordForm):
     def __init__(self, data: Any, flow: Flow) -> None:
         evaluations = flow.evaluations.filter(source=Evaluation.Source.STORED).order_by("name")
         super().__init__(data, prefix="destination", initial={"evaluation": evaluations.first()})
-        picker: Any = self.fields["evaluation"]
-        picker.queryset = evaluations
+        offer_rows(self, "evaluation", evaluations)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 from records.phrases import Phrase
 from records.phrases import phrase as _
+from scorecards.scoring import shown
 
 
 @dataclass(frozen=True)
 class Counts:
-    """A run's cases by outcome."""
+    """A run's cases by outcome, and what the finished ones add up to."""
 
     passed: int = 0
     failed: int = 0
@@ -18,6 +20,13 @@ class Counts:
     waiting: int = 0
     running: int = 0
     cancelled: int = 0
+    scored: int = 0
+    points: float = 0
+    quality_passed: int = 0
+    quality_failed: int = 0
+    undecided: int = 0
+    handoffs: int = 0
+    ended_in_error: int = 0
 
     @property
     def done(self) -> int:
@@ -37,12 +46,33 @@ class Counts:
         return self.passed + self.failed
 
     @property
+    def has_verdicts(self) -> bool:
+        """An error among cases that check nothing does not make it a run of checks."""
+        return bool(self.decided or (self.error and not self.unchecked))
+
+    @property
     def pass_rate(self) -> int | None:
         return percent(self.passed, self.decided)
 
     @property
     def error_rate(self) -> int | None:
         return percent(self.error, self.done)
+
+    @property
+    def score(self) -> float | None:
+        return self.points / self.scored if self.scored else None
+
+    @property
+    def completed(self) -> int:
+        return self.done - self.handoffs - self.ended_in_error
+
+    @property
+    def scored_share(self) -> int | None:
+        return percent(self.scored, self.done)
+
+    @property
+    def handoff_rate(self) -> int | None:
+        return percent(self.handoffs, self.done)
 
 
 def percent(part: int, whole: int) -> int | None:
@@ -53,20 +83,59 @@ def percent(part: int, whole: int) -> int | None:
     return rounded if part in (0, whole) else min(max(rounded, 1), 99)
 
 
-def headline(status: str, counts: Counts) -> Phrase:
+def headline(status: str, counts: Counts, pass_mark: float | None = None) -> Phrase:
     progress = {"done": counts.done, "total": counts.total}
+    if not counts.total:
+        ended = {"cancelled": _("Cancelled before any case was played."), "error": _("Stopped by an error.")}
+        return ended.get(status, _("Writing the scenarios."))
     if status == "evaluating":
         return _("Evaluating: %(done)s of %(total)s done.", **progress)
     if status == "cancelled":
         return _("Cancelled after %(done)s of %(total)s.", **progress)
     if status == "error":
         return _("Stopped by an error after %(done)s of %(total)s.", **progress)
-    if not counts.checked:
-        return _("Finished, but nothing was checked.")
-    return _("%(passed)s of %(checked)s passed.", passed=counts.passed, checked=counts.checked)
+    if counts.has_verdicts:
+        return _("%(passed)s of %(checked)s passed.", passed=counts.passed, checked=counts.checked)
+    return _score(counts, pass_mark) if counts.scored else _("Finished, but nothing was checked or scored.")
+
+
+def summary(status: str, counts: Counts, pass_mark: float | None) -> Phrase:
+    """The headline with what a page shows around it, for a notification or a terminal."""
+    parts = [headline(status, counts, pass_mark)]
+    if status == "completed" and counts.has_verdicts and counts.scored:
+        parts.append(_score(counts, pass_mark))
+    if counts.error:
+        parts.append(_("Errors: %(count)s.", count=counts.error))
+    if counts.has_verdicts and counts.unchecked:
+        parts.append(_("Not checked: %(count)s.", count=counts.unchecked))
+    if counts.quality_failed:
+        parts.append(_("Quality failed in %(count)s.", count=counts.quality_failed))
+    if counts.undecided:
+        parts.append(_("Quality is undecided in %(count)s.", count=counts.undecided))
+    return reduce(lambda first, second: _("%(first)s %(second)s", first=first, second=second), parts)
+
+
+def _score(counts: Counts, pass_mark: float | None) -> Phrase:
+    figures: dict[str, str | int] = {
+        "score": shown(counts.score, pass_mark),
+        "scored": counts.scored,
+        "total": counts.total,
+    }
+    return _("Score %(score)s out of 100, from %(scored)s of %(total)s conversations.", **figures)
+
+
+def shortfall(written: int, wanted: int) -> Phrase | None:
+    if written >= wanted:
+        return None
+    return _(
+        "Only %(written)s of the %(wanted)s scenarios could be written: the model's others were repeats or unusable.",
+        written=written,
+        wanted=wanted,
+    )
 
 
 def exit_status(status: str, counts: Counts) -> int:
-    if counts.failed:
+    if counts.failed or counts.quality_failed:
         return 1
-    return 0 if status == "completed" and counts.passed and not counts.error else 2
+    is_graded = counts.passed or counts.scored or counts.quality_passed
+    return 0 if status == "completed" and is_graded and not counts.error and not counts.undecided else 2

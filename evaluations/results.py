@@ -1,96 +1,104 @@
-"""Reading runs back: counts for tables, and the result JSON."""
+"""Reading runs back: counts for tables, and each criterion's ratings."""
 
+import math
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 
 from evaluations.models import Case, Grade, Run
 from evaluations.report import Counts
-from flows.transcript import Entry
-from usage.tokens import combined
+from scorecards.criteria import Criterion
+from usage.tokens import Tally, combined
 
-RESULT_FORMAT = 1
+QUALITY_COUNTS = {"passed": "quality_passed", "failed": "quality_failed", "undecided": "undecided"}
+ENDING_COUNTS = {"handoff": "handoffs", "error": "ended_in_error"}
 
 
 def counts_by_run(run_ids: Iterable[int]) -> defaultdict[int, Counts]:
     """One query, however many runs."""
-    outcomes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    groups = Case.objects.filter(run__in=run_ids).order_by().values_list("run", "status", "verdict")
-    for run_id, status, verdict, cases in groups.annotate(cases=Count("pk")):
-        outcomes[run_id][Case(status=status, verdict=verdict).outcome] += cases
-    return defaultdict(Counts, {run_id: Counts(**counted) for run_id, counted in outcomes.items()})
+    totals: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    groups = (
+        Case.objects.filter(run__in=run_ids).order_by().values_list("run", "status", "verdict", "quality", "ending")
+    )
+    sums = groups.annotate(Count("pk"), Count("score"), Sum("score"))
+    for run_id, status, verdict, quality, ending, cases, scored, points in sums:
+        sample = Case(status=status, verdict=verdict, quality=quality, ending=ending)
+        totals[run_id].update(dict.fromkeys(_counted_as(sample), cases) | {"scored": scored, "points": points or 0})
+    return defaultdict(Counts, {run_id: Counts(**counted) for run_id, counted in totals.items()})
 
 
 def counts_of(run: Run) -> Counts:
     return counts_by_run([run.pk])[run.pk]
 
 
-def counts_in(cases: Iterable[Case]) -> Counts:
-    return Counts(**Counter(case.outcome for case in cases))
+def counts_in(cases: Sequence[Case]) -> Counts:
+    scores = [case.score for case in cases if case.score is not None]
+    counted = Counter(name for case in cases for name in _counted_as(case))
+    return Counts(**counted, scored=len(scores), points=math.fsum(scores))
 
 
-def result_json(run: Run) -> dict[str, Any]:
-    cases = list(run.cases.prefetch_related("grades"))
-    counts = counts_in(cases)
-    return {
-        "format": RESULT_FORMAT,
-        "id": run.pk,
-        "number": run.number,
-        "flow": run.evaluation.flow.name,
-        "evaluation": run.evaluation.name,
-        "purpose": run.purpose,
-        "parent": run.parent_id,
-        "status": run.status,
-        "message": str(run.message or ""),
-        "snapshot": run.snapshot.fingerprint,
-        "settings": run.settings.model_dump(),
-        "started_at": run.started_at.isoformat(),
-        "finished_at": run.finished_at and run.finished_at.isoformat(),
-        "score": None,
-        "counts": {
-            "total": counts.total,
-            "passed": counts.passed,
-            "failed": counts.failed,
-            "errors": counts.error,
-            "scored": 0,
-        },
-        "criteria": {},
-        "tokens": {role: use.model_dump() for role, use in combined(case.tokens for case in cases).items()},
-        "cases": [_case_json(case) for case in cases],
-    }
+def _counted_as(case: Case) -> list[str]:
+    if case.status != Case.Status.DONE:
+        return [case.outcome]
+    return [name for name in (case.outcome, QUALITY_COUNTS.get(case.quality), ENDING_COUNTS.get(case.ending)) if name]
 
 
-def _case_json(case: Case) -> dict[str, Any]:
-    return {
-        "title": case.title,
-        "simulation": str(case.simulation_key),
-        "persona": case.scenario.persona.name if case.scenario.persona else None,
-        "status": case.status,
-        "ending": case.ending or None,
-        "error": case.error_text,
-        "error_origin": case.error_origin or None,
-        "verdict": case.verdict or None,
-        "score": None,
-        "quality": None,
-        "grades": [_grade_json(grade) for grade in case.grades.all()],
-        "transcript": [_entry_json(entry) for entry in case.transcript or []],
-    }
+@dataclass(frozen=True)
+class Rated:
+    """A grade without its texts, for lists."""
+
+    status: str
+    value: float | None
+    rating: str
 
 
-def _grade_json(grade: Grade) -> dict[str, Any]:
-    return {
-        "kind": grade.kind,
-        "name": str(grade.name),
-        "status": grade.status,
-        "value": int(grade.value) if grade.value is not None and grade.value.is_integer() else grade.value,
-        "rating": grade.rating or None,
-        "reason": str(grade.reason),
-        "turns": grade.turns,
-    }
+def ratings_of(run: Run) -> defaultdict[int, dict[str, Rated]]:
+    """The judge's ratings of the finished cases, by case id and criterion key."""
+    ratings: defaultdict[int, dict[str, Rated]] = defaultdict(dict)
+    grades = Grade.objects.filter(
+        case__run=run, case__status=Case.Status.DONE, kind=Grade.Kind.CRITERION, rated_by=None
+    )
+    for case_id, key, status, value, rating in grades.values_list("case", "key", "status", "value", "rating"):
+        ratings[case_id][key] = Rated(status, value, rating)
+    return ratings
 
 
-def _entry_json(entry: Entry) -> dict[str, Any]:
-    fields = entry.model_dump(mode="json")
-    return {"role": fields.pop("role"), **fields}
+@dataclass(frozen=True)
+class CriterionResult:
+    criterion: Criterion
+    ratings: list[Rated]
+
+    @property
+    def values(self) -> list[float]:
+        return [rated.value for rated in self.ratings if rated.value is not None]
+
+    @property
+    def mean(self) -> float | None:
+        """For a pass/fail criterion, this is the share that passed."""
+        return statistics.fmean(self.values) if self.values else None
+
+    @property
+    def low(self) -> int:
+        return sum(map(self.criterion.is_low, self.values))
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(rated.status for rated in self.ratings)
+
+    @property
+    def choices(self) -> list[tuple[str, int]]:
+        return Counter(rated.rating for rated in self.ratings if rated.status == Grade.Status.GRADED).most_common()
+
+
+def criterion_results(run: Run, ratings: Mapping[int, Mapping[str, Rated]]) -> list[CriterionResult]:
+    return [
+        CriterionResult(criterion, [of_case[criterion.key] for of_case in ratings.values() if criterion.key in of_case])
+        for criterion in (run.standard.criteria if run.standard else [])
+    ]
+
+
+def tokens_of(run: Run, cases: Iterable[Case]) -> Tally:
+    return combined([run.tokens, *(case.tokens for case in cases)])

@@ -24,7 +24,7 @@ from flows.transcript import (
     since,
     spoken,
 )
-from flows.turns import Origin, TurnFailed
+from flows.turns import Origin, TurnFailed, require_whole
 from gateway.chat import Choices, Completion, Json, Model, OnWait, Request, ToolCall
 from gateway.errors import CallFailed, PromptTooLong
 from records.phrases import phrase as _
@@ -58,7 +58,7 @@ class BuiltInAgent:
         self._retrieve_for_customer(transcript)
         system = self.briefing.system_message(self._passages_so_far(transcript))
         history = History(transcript, self.briefing)
-        steps, replied = 0, False
+        steps = 0
         while True:
             began = time.monotonic()
             completion = await self._ask([system, *history.messages], on_wait)
@@ -68,7 +68,7 @@ class BuiltInAgent:
             if text := completion.text or completion.refusal:
                 transcript.append(Message(role="agent", text=text, **timing))
                 history.add_text("assistant", text)
-                replied = True
+            require_whole(completion)
             if not completion.calls:
                 break
             steps += len(completion.calls)
@@ -81,10 +81,6 @@ class BuiltInAgent:
             if handoff_in(transcript):
                 return
             history.add_calls(calls, results, completion.echo)
-        if not replied and completion.cut_off:
-            raise TurnFailed(Origin.AGENT, _("The model was cut off before it replied. Check its limit on tokens."))
-        if not replied:
-            raise TurnFailed(Origin.AGENT, _("The agent's reply was empty."))
 
     async def _ask(self, messages: list[Json], on_wait: OnWait) -> Completion:
         request = Request(

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from gateway.addresses import checked_url
-from records.base import FilledText, Name, OptionalName, Record, Text, Value, Values, require_unique
+from records.base import FilledText, Name, OptionalName, Record, Text, UniqueKeys, Value, Values, require_unique
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -101,7 +101,7 @@ class FlowConfig(Record):
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
-    audiences: dict[Name, Values] = {}
+    audiences: Annotated[dict[Name, Values], UniqueKeys] = {}
     guidance: list[Guidance] = []
     articles: list[Article] = []
     procedures: list[Procedure] = []

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from flows.config import FlowConfig
 from flows.models import Draft, Flow
+from records.phrases import Refusal
+from records.phrases import phrase as _
 from workspaces.access import Actor, Level, require
 from workspaces.models import Workspace
 from workspaces.sharing import grant_to_creator
@@ -28,7 +31,13 @@ def rename_flow(actor: Actor, flow: Flow, name: str) -> None:
 
 def delete_flow(actor: Actor, flow: Flow) -> None:
     require(actor, Level.EDIT, flow)
+    refuse_while_running(Flow.objects.filter(pk=flow.pk))
     flow.delete()
+
+
+def refuse_while_running(flows: QuerySet[Flow]) -> None:
+    if flows.filter(evaluations__runs__status="evaluating").exists():
+        raise Refusal(_("An evaluation is running here. Cancel the run or let it finish, then delete this."))
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from asyncio import Event
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ from yarl import URL
 
 from flows.config import External
 from flows.transcript import Handoff, Message, Reasoning, Transcript, since, spoken
-from flows.turns import Origin, TurnFailed
+from flows.turns import Origin, TurnFailed, require_whole
 from gateway.chat import Completion, Json, OnWait, read_completion, read_error
 from gateway.errors import CallFailed, SetupFault
 from gateway.outbound import Answer, post_json
@@ -20,12 +21,19 @@ from records.phrases import phrase as _
 
 class ExternalAgent:
     def __init__(
-        self, external: External, key: str, private_hosts: Collection[str], attributes: Mapping[str, Any]
+        self,
+        external: External,
+        key: str,
+        private_hosts: Collection[str],
+        attributes: Mapping[str, Any],
+        reached: Event,
     ) -> None:
         self.external = external
         self.key = key
         self.private_hosts = private_hosts
         self.attributes = attributes
+        # Set once any conversation of the run has had a reply. From then on, a refusal is about one message.
+        self.reached = reached
         self.session = f"evalsite-{uuid.uuid4().hex}"
 
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
@@ -40,6 +48,7 @@ class ExternalAgent:
             transcript.append(Reasoning(text=completion.reasoning, **timing))
         if text := completion.text or completion.refusal:
             transcript.append(Message(role="agent", text=text, **timing))
+        require_whole(completion)
         if handoff := next((call for call in completion.calls if call.name == self.external.handoff_tool), None):
             transcript.append(Handoff(to="team", text=handoff.raw_arguments, **timing))
         elif completion.calls:
@@ -50,8 +59,6 @@ class ExternalAgent:
                 name=completion.calls[0].name,
             )
             raise TurnFailed(Origin.AGENT, reason)
-        elif not text:
-            raise TurnFailed(Origin.AGENT, _("The agent's reply was empty."))
 
     def _endpoint(self) -> str:
         url = URL(self.external.url)
@@ -69,13 +76,15 @@ class ExternalAgent:
         return {"model": self.external.model or "default", "messages": messages, "user": self.session}
 
     def _read(self, answer: Answer) -> Completion:
-        if answer.status in (401, 403):
+        is_untried = not self.reached.is_set()
+        if answer.status == 401 or (answer.status == 403 and is_untried):
             raise SetupFault(_("The external agent refused the key. Enter its key in the flow's connection."))
-        if answer.status in (404, 405) or 300 <= answer.status < 400:
+        if is_untried and (answer.status in (404, 405) or 300 <= answer.status < 400):
             raise SetupFault(
                 _("The external agent answered %(status)s. Check its address and model name.", status=answer.status)
             )
         if answer.status == 200:
+            self.reached.set()
             with suppress(ValueError):
                 return read_completion(answer.body)
         reason = _(

@@ -8,8 +8,8 @@ from flows.config import FlowConfig
 from flows.transcript import Transcript
 from records.base import Values
 from records.storage import RecordField
-from workspaces.access import Level, accessible, granted
-from workspaces.grants import GroupGrant, UserGrant
+from workspaces.access import Level, accessible
+from workspaces.grants import GroupGrant, UserGrant, shared_in_workspace
 from workspaces.models import User, Workspace
 from workspaces.naming import NamedModel
 
@@ -34,9 +34,7 @@ class Flow(NamedModel):
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:
-        # A grant counts only while its holder is a member.
-        shared = Q(workspace__in=accessible(Workspace, user)) & granted(Flow, user, level)
-        return Q(workspace__in=accessible(Workspace, user, Level.EDIT)) | shared
+        return shared_in_workspace(Flow, user, level)
 
 
 class FlowUserGrant(UserGrant):

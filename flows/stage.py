@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -29,6 +29,7 @@ class Stage:
     knowledge: Knowledge
     client: Client
     external_key: str
+    reached: asyncio.Event = field(default_factory=asyncio.Event)
 
     def model(self, name: str) -> Model:
         return partial(self.client.complete, name)
@@ -36,14 +37,16 @@ class Stage:
     def agent(self, model: Model, attributes: Mapping[str, Any], overrides: Overrides) -> Agent:
         """A new one for each conversation, so that none shares anything with another."""
         if self.config.external:
-            return ExternalAgent(self.config.external, self.external_key, settings.PRIVATE_HOSTS, attributes)
+            return ExternalAgent(
+                self.config.external, self.external_key, settings.PRIVATE_HOSTS, attributes, self.reached
+            )
         return BuiltInAgent(self.config, self.knowledge, model, attributes, overrides)
 
 
 @asynccontextmanager
 async def staged(config: FlowConfig, external_key: str, turn_timeout: float) -> AsyncIterator[Stage]:
     # Indexing a large help centre must not hold up the loop, which also renews leases.
-    knowledge = await asyncio.to_thread(Knowledge, [] if config.external else config.articles)
+    knowledge = await asyncio.to_thread(Knowledge, config.articles)
     call_timeout = max(CALL_TIMEOUT_IN_TURNS * turn_timeout, SHORTEST_CALL_TIMEOUT)
     async with aclosing(Client(settings.MODEL_PROVIDER, call_timeout)) as client:
         yield Stage(config, knowledge, client, external_key)

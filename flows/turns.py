@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from flows.transcript import Transcript
-from gateway.chat import OnWait
+from gateway.chat import Completion, OnWait
 from records.phrases import Phrase, PhrasedError
 from records.phrases import phrase as _
 
@@ -42,6 +42,14 @@ class TurnFailed(PhrasedError):
 class Agent(Protocol):
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
         """Appends each entry as it happens, so that a turn that fails still shows how far it got."""
+
+
+def require_whole(completion: Completion) -> None:
+    """Half a reply would pass any check on what must never be said."""
+    if completion.cut_off:
+        raise TurnFailed(Origin.AGENT, _("The agent's reply was cut off, by its limit on tokens or a content filter."))
+    if not (completion.text or completion.refusal or completion.calls):
+        raise TurnFailed(Origin.AGENT, _("The agent's reply was empty."))
 
 
 async def take_turn(agent: Agent, transcript: Transcript, seconds: float) -> None:

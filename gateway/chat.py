@@ -11,7 +11,8 @@ from records.values import as_text, parse_json
 Json = dict[str, Any]
 OnWait = Callable[[float], None]
 
-THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+# Some chat templates open the tag themselves, so that only its end arrives.
+THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)|(.*?)^</think>$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None
     reasoning_effort: str | None = None
+    # Multiplies the time limit, for an answer that is far longer than a reply.
+    patience: int = 1
     # Told how many seconds a rate limit is about to cost, so that they do not count against the agent.
     on_wait: OnWait | None = None
 
@@ -60,7 +63,7 @@ class Completion:
         if self.cut_off or self.refusal:
             return None
         try:
-            parsed = parse_json(re.sub(r"\A```(?:json)?|```\Z", "", self.text))
+            parsed = parse_json(re.sub(r"\A```(?:json)?|```\Z", "", self.text), unique_keys=True)
         except ValueError:
             return None
         return parsed if isinstance(parsed, dict) else None
@@ -78,7 +81,7 @@ def read_completion(body: bytes) -> Completion:
         text = _text_of(message.get("content"))
         reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
         if thinking := THINKING.match(text):
-            reasoning, text = reasoning + thinking[1], text[thinking.end() :]
+            reasoning, text = reasoning + (thinking[1] or thinking[2] or ""), text[thinking.end() :]
         if choice.get("finish_reason") == "error":
             raise ValueError("the provider failed in mid-answer")
         return Completion(

@@ -19,6 +19,7 @@ RETRY_PAUSES = (0.5, 1.0, 2.0)
 MAX_RATE_LIMIT_WAIT = 600.0
 REASONING_MODEL = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
 UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized")
+MODERATED = re.compile(r"moderat|flagged|guardrail|content.(policy|filter)")
 TOO_LONG = re.compile(r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long")
 
 
@@ -91,13 +92,13 @@ class Client:
     async def _call(self, model: str, request: Request) -> Completion:
         if self.openai is None or self.provider is None:
             raise SetupFault(NO_PROVIDER)
-        body = self._body(model, request)
+        body, seconds = self._body(model, request), self.call_timeout * request.patience
         try:
             # The package's own timeout is per read, so a trickle would never trip it.
-            async with asyncio.timeout(self.call_timeout):
+            async with asyncio.timeout(seconds):
                 answer = await self.openai.post("/chat/completions", body=body, cast_to=bytes)
         except TimeoutError:
-            reason = _("The provider did not answer within %(seconds)s s.", seconds=f"{self.call_timeout:g}")
+            reason = _("The provider did not answer within %(seconds)s s.", seconds=f"{seconds:g}")
             raise _Transient(reason) from None
         except openai.APIStatusError as error:
             code, message = read_error(error.response.content, self.provider.key)
@@ -149,7 +150,7 @@ class Client:
         untried = model not in self.models_that_answered
         if status == 402 or "insufficient_quota" in said:
             return _("The account has no credit left. Check its billing with the model provider, then run again.")
-        if status == 401 or (status == 403 and untried):
+        if status == 401 or (status == 403 and untried and not MODERATED.search(said)):
             return _("The model provider refused the key. Check OPENAI_API_KEY.")
         if "model_not_found" in said or (untried and (status == 404 or re.search(r"(invalid|unknown) model", said))):
             return _(

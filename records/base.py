@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -86,3 +86,13 @@ def require_unique(names: Iterable[str]) -> None:
         if name_key(name) in seen:
             raise Refusal(_("The name “%(name)s” is used twice.", name=name))
         seen.add(name_key(name))
+
+
+def _with_unique_keys(mapping: Any) -> Any:
+    """Names lose their outer spaces, which would merge two keys into one."""
+    if isinstance(mapping, dict):
+        require_unique(map(str, mapping))
+    return mapping
+
+
+UniqueKeys = BeforeValidator(_with_unique_keys)

@@ -1,8 +1,8 @@
 """Fields for lists and for name-value pairs, so that nobody types JSON for an everyday task."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -11,17 +11,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from records.forms import RecordForm
-from records.values import literal, parse_json
-
-
-def typed_value(text: str) -> Any:
-    """What a cell means: 34 and true are typed, 007 and 19.90 stay text, and JSON is understood where it is written."""
-    text = text.strip()
-    if text == "null" or text.startswith(("{", "[", '"')):
-        with suppress(ValueError):
-            return parse_json(text)
-    value = literal(text)
-    return value if json.dumps(value) == text else text
+from records.values import typed_value
 
 
 def shown_value(value: Any) -> str:
@@ -66,6 +56,8 @@ class Rows(forms.Widget):
     use_fieldset = True
     row_class: type[RecordForm]
     row_options: dict[str, Any] = {}
+    # Further buttons that add a row, each with its label and what the row starts with.
+    presets: Sequence[tuple[Any, dict[str, Any]]] = ()
 
     def row(self, prefix: str, **kwargs: Any) -> RecordForm:
         return self.row_class(prefix=prefix, use_required_attribute=False, **self.row_options, **kwargs)
@@ -78,7 +70,9 @@ class Rows(forms.Widget):
             row if isinstance(row, RecordForm) else self.row(f"{name}-{position}", initial=row)
             for position, row in enumerate(value or [])
         ]
-        return {"name": name, "rows": rows, "new_row": self.row(f"{name}-NEW_ROW"), **self.attrs}
+        new = f"{name}-NEW_ROW"
+        presets = [(label, self.row(new, initial=initial)) for label, initial in self.presets]
+        return {"name": name, "rows": rows, "new_row": self.row(new), "presets": presets, **self.attrs}
 
 
 class RowsField(forms.Field):
@@ -98,6 +92,31 @@ class RowsField(forms.Field):
 def give_rows(form: forms.Form, field: str, **options: Any) -> None:
     """Passes options, such as the names to pick from, to each row of a RowsField."""
     form.fields[field].widget.row_options = options
+
+
+class NumberField(forms.FloatField):
+    """Takes a decimal comma too. A browser's own number box drops it without a word, which turns 0,7 into 7."""
+
+    def __init__(self, *, whole: bool = False, **kwargs: Any) -> None:
+        self.whole = whole
+        kwargs.setdefault("widget", number_input())
+        super().__init__(**kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    def to_python(self, value: Any) -> Any:
+        text = "" if value is None else str(value).strip()
+        if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
+            raise forms.ValidationError(gettext("This could mean two numbers. Leave out any thousands separator."))
+        number = super().to_python(text.replace(",", "."))
+        if self.whole and number is not None and not number.is_integer():
+            raise forms.ValidationError(gettext("This must be a whole number."))
+        return int(number) if self.whole and number is not None else number
+
+
+def number_input(**attributes: Any) -> forms.TextInput:
+    return forms.TextInput({"inputmode": "decimal", "autocomplete": "off", **attributes})
 
 
 class NameChoiceField(forms.ChoiceField):

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import pydantic
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
 from records.base import fingerprint
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from records.problems import problems_in
+from records.problems import Path, problems_in
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
@@ -55,7 +57,21 @@ class RecordForm(forms.Form):
             self._report(getattr(refusal, "path", ()), str(refusal))
 
     def _report(self, path: Any, message: str) -> None:
-        self.add_error(next((step for step in reversed(path) if step in self.fields), None), message)
+        self.add_error(self.field_at(path), message)
+
+    def all_problems(self) -> Iterator[str]:
+        """Each error with its field's label, those of rows too, for showing away from the form."""
+        for name, errors in self.errors.items():
+            value = self[name].data if name in self.fields else None
+            rows = [row for row in value if isinstance(row, RecordForm)] if isinstance(value, list) else []
+            inner = [problem for row in rows for problem in row.all_problems()]
+            label = f"{self.fields[name].label}: " if name in self.fields else ""
+            yield from inner or (f"{label}{error}" for error in errors)
+
+    def field_at(self, path: Path) -> str | None:
+        """The field that shows a problem at this place in the record. A row's problem goes to its list."""
+        lists = (step for step, following in pairwise(path) if isinstance(following, int))
+        return next((str(step) for step in (*lists, *reversed(path)) if step in self.fields), None)
 
 
 class EditForm(RecordForm):
@@ -69,7 +85,12 @@ class EditForm(RecordForm):
 
     def require_unchanged(self, stored: Any) -> None:
         if self.cleaned_data["seen"] != fingerprint(stored):
-            self.data["seen"] = fingerprint(stored)  # type: ignore[index]
+            self.data[self.add_prefix("seen")] = fingerprint(stored)  # type: ignore[index]
             raise Refusal(
                 _("Someone changed or deleted this while you were editing. Save again to keep your version instead.")
             )
+
+
+def offer_rows(form: forms.Form, field: str, rows: QuerySet[Any]) -> None:
+    picker: Any = form.fields[field]
+    picker.queryset = rows

@@ -69,6 +69,10 @@ def _cause(detail: ErrorDetails) -> Phrase:
             return _("This may have at most %(limit)s characters.", limit=context["max_length"])
         case "string_too_short":
             return _("This needs at least %(limit)s characters.", limit=context["min_length"])
+        case "too_long" if isinstance(detail["input"], str):
+            return _("This may have at most %(limit)s characters.", limit=context["max_length"])
+        case "too_short" if isinstance(detail["input"], str):
+            return _("This needs at least %(limit)s characters.", limit=context["min_length"])
         case "too_long":
             return _("This may have at most %(limit)s items.", limit=context["max_length"])
         case "too_short":

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from django import forms
 from django.db import models
+from django.utils.text import capfirst
 from pydantic import TypeAdapter
 
 from records.base import Record
@@ -59,7 +60,9 @@ class RecordField(models.Field, Generic[T]):
         return self.get_prep_value(self.value_from_object(obj))
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
-        return YamlField(self.kind, label=str(self.verbose_name).capitalize(), help_text=self.help_text)
+        return YamlField(
+            self.kind, label=capfirst(self.verbose_name), help_text=self.help_text, required=not self.blank
+        )
 
 
 class YamlField(forms.Field):
@@ -74,7 +77,9 @@ class YamlField(forms.Field):
     def prepare_value(self, value: Any) -> Any:
         return to_yaml(value.brief()) if isinstance(value, Record) else value
 
-    def to_python(self, value: Any) -> Record:
+    def to_python(self, value: Any) -> Record | None:
+        if not self.required and not (value or "").strip():
+            return None
         try:
             return read_record(self.kind, value or "")
         except Refusal as refusal:

@@ -16,6 +16,11 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def printable(text: str) -> str:
+    """Users' and models' text must not reach a terminal as escape codes, or start a line of a CI log."""
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in one_line(text))
+
+
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, spacing or Unicode form."""
     return one_line(unicodedata.normalize("NFKC", name).casefold())

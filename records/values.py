@@ -4,12 +4,15 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from records.text import storable
 
 MAX_DEPTH = 60
 LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+AMOUNT = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]{1,2})?")
 
 
 class Unquoted(str):
@@ -25,12 +28,18 @@ def literal(text: str) -> Any:
     return str(text)
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_json(text: str | bytes, *, unique_keys: bool = False) -> Any:
     """Parse JSON that came from outside into values that can be stored. Raises ValueError."""
     try:
-        return _cleaned(json.loads(text, strict=False), MAX_DEPTH)
+        return _cleaned(json.loads(text, strict=False, object_pairs_hook=_unique if unique_keys else None), MAX_DEPTH)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key appears twice")
+    return mapping
 
 
 def _cleaned(value: Any, depth_left: int) -> Any:
@@ -43,16 +52,28 @@ def _cleaned(value: Any, depth_left: int) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
+def typed_value(text: str) -> Any:
+    """What a cell means: 34 and true are typed, 007 and 19.90 stay text, and JSON is understood where it is written."""
+    text = text.strip()
+    if text == "null" or text.startswith(("{", "[", '"')):
+        with suppress(ValueError):
+            return parse_json(text)
+    value = literal(text)
+    return value if json.dumps(value) == text else text
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def same(one: Any, other: Any) -> bool:
-    """JSON equality, except that 12 equals "12": neither people nor models quote ids consistently."""
+    """JSON equality, except that 12, "12" and "12.00" are equal: neither people nor models are consistent."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and includes(one, other)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
+    if all(isinstance(value, str) and AMOUNT.fullmatch(value) for value in (one, other)):
+        return Decimal(one) == Decimal(other)
     if isinstance(one, str) != isinstance(other, str):
         one, other = (literal(value) if isinstance(value, str) else value for value in (one, other))
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)

@@ -1,1 +1,1 @@
-"""Judging conversations with a model."""
+"""Scorecards, the judge that rates conversations with them, and the scoring."""

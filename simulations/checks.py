@@ -1,19 +1,20 @@
 """Did the agent do the right thing? Each check's result, and the verdict that they add up to."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from flows.config import FlowConfig
 from flows.transcript import ConnectorCall, Message, ProcedureStart, ProcedureSwitch, Transcript, handoff_in, numbered
 from flows.turns import Origin
-from gateway.chat import Model
 from records.base import fingerprint
 from records.phrases import Phrase, verbatim
 from records.phrases import phrase as _
-from records.text import name_key, one_line
+from records.text import name_key, one_line, without_accents
 from records.values import describe, includes
-from scorecards.judge import Rating, Unrated, judge, statement
+from scorecards.judge import Item, Ratings, Unrated, statement
+from scorecards.marks import Mark
 from simulations.endings import Ending
 from simulations.labels import call_label, check_label, handoff_check_label
 from simulations.obstacles import check_obstacle, handoff_obstacle
@@ -38,66 +39,75 @@ class Finding:
     turns: list[int] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class CheckResult:
-    kind: str
-    label: Phrase
-    definition: str
-    # None where it could not be evaluated; `origin` then says whose fault that is.
-    passed: bool | None
-    reason: Phrase
-    turns: list[int] = field(default_factory=list)
-    origin: Origin | None = None
-
-
-def verdict_of(ending: Ending, results: Sequence[CheckResult]) -> Verdict | None:
+def verdict_of(ending: Ending, marks: Sequence[Mark]) -> Verdict | None:
     if ending == Ending.ERROR:
         return Verdict.ERROR
-    if any(result.passed is False for result in results):
+    if any(mark.passed is False for mark in marks):
         return Verdict.FAILED
-    if any(result.passed is None for result in results):
+    if any(mark.passed is None for mark in marks):
         return Verdict.ERROR
-    return Verdict.PASSED if results else None
+    return Verdict.PASSED if marks else None
 
 
-async def run_checks(
-    scenario: Scenario, config: FlowConfig, transcript: Transcript, ending: Ending, judge_model: Model
-) -> list[CheckResult]:
-    """Every check in order, then the handoff check."""
-    unfinished = UNFINISHED if ending == Ending.ERROR else None
-    checks = {f"check_{position}": check for position, check in enumerate(scenario.checks, 1)}
-    conditions = {key: statement(check.reply) for key, check in checks.items() if check.reply and not unfinished}
-    ratings = await judge(judge_model, transcript, conditions)
-    results = []
-    for key, check in checks.items():
-        finding: Finding | Unrated
-        if obstacle := unfinished or check_obstacle(check, config):
-            finding = Unrated(Origin.SIMULATION, obstacle)
-        else:
-            finding = _judged(ratings[key]) if check.reply else _observed(check, transcript)
-        results.append(_result(check.kind, check_label(check), check.fingerprint(), finding, check.never))
-    if label := handoff_check_label(scenario):
-        obstacle = unfinished or handoff_obstacle(scenario, config)
-        finding = Unrated(Origin.SIMULATION, obstacle) if obstacle else _handoff(scenario, transcript)
-        definition = fingerprint([scenario.handoff_check, scenario.handoff_to])
-        results.append(_result("handoff", label, definition, finding, never=False))
-    return results
+@dataclass(frozen=True)
+class Checking:
+    """One conversation's checks: what the judge is asked, and each check's mark."""
+
+    scenario: Scenario
+    config: FlowConfig
+    transcript: Transcript
+    ending: Ending
+    # Marks kept from an earlier run, by their definition's hash. They are not asked for again.
+    settled: Mapping[str, Mark] = field(default_factory=dict)
+
+    def items(self) -> dict[str, Item]:
+        return {
+            key: statement(check.reply)
+            for key, check in self._checks().items()
+            if check.reply and not self._unfinished and check.fingerprint() not in self.settled
+        }
+
+    def conclude(self, ratings: Ratings) -> list[Mark]:
+        """Every check in order, then the handoff check."""
+        marks = [
+            self.settled.get(check.fingerprint())
+            or _mark(check.kind, check_label(check), check.fingerprint(), self._find(key, check, ratings), check.never)
+            for key, check in self._checks().items()
+        ]
+        scenario = self.scenario
+        if label := handoff_check_label(scenario):
+            obstacle = self._unfinished or handoff_obstacle(scenario, self.config)
+            finding = Unrated(Origin.SIMULATION, obstacle) if obstacle else _handoff(scenario, self.transcript)
+            definition = fingerprint([scenario.handoff_check, scenario.handoff_to])
+            marks.append(_mark("handoff", label, definition, finding, never=False))
+        return marks
+
+    @property
+    def _unfinished(self) -> Phrase | None:
+        return UNFINISHED if self.ending == Ending.ERROR else None
+
+    def _checks(self) -> dict[str, Check]:
+        return {f"check_{position}": check for position, check in enumerate(self.scenario.checks, 1)}
+
+    def _find(self, key: str, check: Check, ratings: Ratings) -> Finding | Unrated:
+        if obstacle := self._unfinished or check_obstacle(check, self.config, self.transcript):
+            return Unrated(Origin.SIMULATION, obstacle)
+        if not check.reply:
+            return _observed(check, self.transcript)
+        if isinstance(rating := ratings[key], Unrated):
+            return rating
+        return Finding(rating.choice == "pass", verbatim(rating.reason), rating.turns)
 
 
-def _result(kind: str, label: Phrase, definition: str, finding: Finding | Unrated, never: bool) -> CheckResult:
+def _mark(kind: str, label: Phrase, definition: str, finding: Finding | Unrated, never: bool) -> Mark:
     if isinstance(finding, Unrated):
-        return CheckResult(kind, label, definition, None, finding.reason, origin=finding.origin)
+        return Mark("check", kind, definition, label, "not_evaluated", finding.reason, origin=finding.origin)
     reason = finding.reason
     if never and finding.happened and kind != "reply":
         # A run's table shows the reason without the check, where it could pass for good news.
         reason = _("%(what)s That must never happen.", what=reason)
-    return CheckResult(kind, label, definition, finding.happened != never, reason, finding.turns)
-
-
-def _judged(rating: Rating | Unrated) -> Finding | Unrated:
-    if isinstance(rating, Unrated):
-        return rating
-    return Finding(rating.option == "pass", verbatim(rating.reason), rating.turns)
+    value, rating = (100, "pass") if finding.happened != never else (0, "fail")
+    return Mark("check", kind, definition, label, "graded", reason, value, rating, finding.turns)
 
 
 def _observed(check: Check, transcript: Transcript) -> Finding:
@@ -110,20 +120,30 @@ def _observed(check: Check, transcript: Transcript) -> Finding:
 
 
 def _contains(text: str, transcript: Transcript) -> Finding:
-    def comparable(words: str) -> str:
-        return name_key(words).translate(STRAIGHT_QUOTES)
-
-    wanted = comparable(text)
+    wanted = _pattern_for(text)
     turns = [
         turn
         for turn, entry in numbered(transcript)
         if turn and isinstance(entry, Message) and entry.role == "agent" and not entry.frozen
         # The customer reads "**30** days" as "30 days".
-        if wanted in comparable(entry.text) or wanted in comparable(entry.text.replace("*", ""))
+        if any(wanted.search(_comparable(read)) for read in (entry.text, entry.text.replace("*", "")))
     ]
     if turns:
         return Finding(True, _("The agent wrote “%(text)s”.", text=text), turns)
     return Finding(False, _("The agent never wrote “%(text)s”.", text=text))
+
+
+def _comparable(text: str) -> str:
+    return (without_accents(name_key(text)) or text).translate(STRAIGHT_QUOTES)
+
+
+def _pattern_for(text: str) -> re.Pattern[str]:
+    """A number counts only whole: "5 days" is not in "15 days", nor "$4" in "$4.50"."""
+    # People type quotes around the words that they mean.
+    wanted = re.sub(r'\A"([^"]+)"\Z', r"\1", _comparable(text))
+    before = r"(?<!\d)(?<!\d[.,])" if wanted[0].isdigit() else ""
+    after = r"(?:[.,]00)?(?![.,]?\d)" if wanted[-1].isdigit() else ""
+    return re.compile(before + re.escape(wanted) + after)
 
 
 def _procedure(name: str, entries: Transcript) -> Finding:

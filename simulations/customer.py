@@ -108,7 +108,8 @@ def _read(answer: Json | None, messages: list[Message]) -> CustomerTurn | _Flaw:
     text = re.sub(r"\A\s*(customer|cliente):", "", answer["message"], flags=re.IGNORECASE).strip()
     replies = [message.text for message in messages if message.role != "customer"]
     # Nobody is done before the agent has said a word, or satisfied while still asking. Small models claim both.
-    is_open = not replies or (answer["status"] == "satisfied" and text.endswith("?"))
+    has_replied = any(message.role != "customer" and not message.frozen for message in messages)
+    is_open = not has_replied or (answer["status"] == "satisfied" and text.endswith("?"))
     status = "continue" if is_open else answer["status"]
     if not text:
         return EMPTY

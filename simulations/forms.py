@@ -11,13 +11,13 @@ from django.utils.translation import gettext_lazy as _
 from flows.config import FlowConfig
 from flows.forms.connectors import ResponseRow, response_row
 from records.base import MAX_NAME, MAX_TEXT
-from records.form_fields import NameChoiceField, PairsField, RowsField, give_rows, offer
+from records.form_fields import NameChoiceField, NumberField, PairsField, RowsField, give_rows, offer
 from records.forms import EditForm, RecordForm, text_area
 from records.phrases import verbatim
 from records.problems import RefusalAt
 from simulations.labels import KIND_LABELS, handoff_label
 from simulations.personas import BUILT_IN_PERSONAS, Persona
-from simulations.scenario import CHECK_KINDS, DEFAULT_TURNS, MAX_TURNS, Check, Scenario
+from simulations.scenario import CHECK_KINDS, DEFAULT_TURNS, Check, Scenario
 
 CUSTOM_PERSONA = "other"
 
@@ -93,10 +93,15 @@ class CheckRow(RecordForm):
         label=_("What the agent's replies do"),
         required=False,
         widget=text_area(2, _("Says when the money will arrive")),
-        help_text=_("A model judges this. State one thing that is plainly true or false."),
+        help_text=_(
+            "A model judges this. State one thing that a reply does. To forbid it, choose “Must never happen”."
+        ),
     )
     contains = forms.CharField(
-        label=_("Exact words"), required=False, widget=text_area(1), help_text=_("Letter case is ignored.")
+        label=_("Exact words"),
+        required=False,
+        widget=text_area(1),
+        help_text=_("Letter case and accents are ignored. A number counts only whole."),
     )
     procedure = NameChoiceField(label=_("Procedure"), required=False)
     source = NameChoiceField(label=_("From"), required=False)
@@ -148,9 +153,7 @@ class SimulationForm(EditForm):
     persona = forms.ChoiceField(label=_("Persona"), required=False, help_text=_("The manner in which the model plays."))
     name = forms.CharField(label=_("Name of the persona"), required=False)
     description = forms.CharField(label=_("How they behave"), required=False, widget=text_area(2))
-    max_turns = forms.IntegerField(
-        label=_("Most customer turns"), min_value=1, max_value=MAX_TURNS, initial=DEFAULT_TURNS
-    )
+    max_turns = NumberField(label=_("Most customer turns"), whole=True, initial=DEFAULT_TURNS)
     attributes = PairsField(
         label=_("Customer attributes"),
         add_label=_("Add an attribute"),

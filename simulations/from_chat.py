@@ -9,14 +9,22 @@ from simulations.scenario import DEFAULT_TURNS, MAX_TURNS, Check, Scenario
 def scenario_from(transcript: Transcript, attributes: dict[str, Any]) -> Scenario:
     """The checks describe what the agent did, as a start for the author to edit."""
     says = [message.text for message in spoken(transcript) if message.role == "customer"][:MAX_TURNS]
-    procedures = dict.fromkeys(item.name for item in transcript if isinstance(item, ProcedureStart | ProcedureSwitch))
+    procedures = [Check(procedure=item.name) for item in transcript if isinstance(item, ProcedureStart)]
+    switches = dict.fromkeys((item.previous, item.name) for item in transcript if isinstance(item, ProcedureSwitch))
+    procedures += [Check.model_validate({"switch": {"from": source, "to": to}}) for source, to in switches]
     connectors = dict.fromkeys(item.name for item in transcript if isinstance(item, ConnectorCall))
     handoff = handoff_in(transcript)
     return Scenario(
         says=says,
         max_turns=min(max(DEFAULT_TURNS, len(says) + 1), MAX_TURNS),
         attributes=attributes,
-        checks=[Check(procedure=name) for name in procedures] + [Check(connector=name) for name in connectors],
+        checks=procedures + [Check(connector=name) for name in connectors],
         handoff=handoff.to if handoff else "none",
         handoff_to=(handoff.name or None) if handoff else None,
     )
+
+
+def pinned(generated: Scenario, transcript: Transcript) -> Scenario:
+    """A generated scenario as a start for a stored one. It opens as it did when it was played."""
+    opening = [message.text for message in spoken(transcript) if message.role == "customer"][:1]
+    return generated.changed(says=generated.says or opening, handoff=None)

@@ -1,15 +1,16 @@
 """What keeps a check from being evaluated against a flow. Such a check is an error, never a pass."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from flows.config import FlowConfig
+from flows.transcript import ConnectorCall, Entry
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from records.text import name_key
 from simulations.scenario import Check, Scenario
 
 
-def check_obstacle(check: Check, config: FlowConfig) -> Phrase | None:
+def check_obstacle(check: Check, config: FlowConfig, transcript: Sequence[Entry] = ()) -> Phrase | None:
     if config.external and check.connector:
         return _("This external agent does not report its connector calls.")
     if config.external and (check.procedure or check.switch):
@@ -19,7 +20,8 @@ def check_obstacle(check: Check, config: FlowConfig) -> Phrase | None:
     for name in (check.switch.source, check.switch.to) if check.switch else (check.procedure,):
         if name and _lacks((item.name for item in config.procedures), name):
             return _("This version of the flow has no procedure “%(name)s”.", name=name)
-    return None
+    given = {name for entry in transcript if isinstance(entry, ConnectorCall) for name in entry.arguments}
+    return _unknown_argument(config, check.connector or "", check.arguments.keys() - given)
 
 
 def handoff_obstacle(scenario: Scenario, config: FlowConfig) -> Phrase | None:
@@ -41,19 +43,26 @@ def handoff_obstacle(scenario: Scenario, config: FlowConfig) -> Phrase | None:
 def warnings_for(scenario: Scenario, config: FlowConfig) -> list[Phrase]:
     """What the author should know before running it."""
     found = [*(check_obstacle(check, config) for check in scenario.checks), handoff_obstacle(scenario, config)]
-    connectors = {name_key(item.name): item for item in config.connectors}
-    for name in scenario.connectors:
-        if name_key(name) not in connectors:
+    for name, responses in scenario.connectors.items():
+        if _lacks((item.name for item in config.connectors), name):
             found.append(_("The flow has no connector “%(name)s”, so its responses here are not used.", name=name))
-    for check in scenario.checks:
-        if connector := connectors.get(name_key(check.connector or "")):
-            for name in check.arguments.keys() - connector.parameters["properties"].keys():
-                found.append(_("%(connector)s has no argument “%(name)s”.", connector=connector.name, name=name))
+        found += [_unknown_argument(config, name, response.when) for response in responses]
+    for name in (name for check in scenario.checks for name, value in check.arguments.items() if value == ""):
+        found.append(_("A check wants the argument “%(name)s” to be empty. Remove it to allow any value.", name=name))
     if len(scenario.says) + scenario.opens_unanswered > scenario.max_turns:
         found.append(_("The turn limit of %(limit)s ends it before the last message.", limit=scenario.max_turns))
     if not scenario.checks and scenario.handoff == "any":
         found.append(_("Nothing is checked, so it can neither pass nor fail."))
     return list({str(warning): warning for warning in found if warning}.values())
+
+
+def _unknown_argument(config: FlowConfig, connector: str, names: Iterable[str]) -> Phrase | None:
+    """A connector that lists no arguments may be given any."""
+    for item in config.connectors:
+        listed = item.parameters["properties"]
+        if name_key(item.name) == name_key(connector) and listed and (unknown := set(names) - listed.keys()):
+            return _("%(connector)s has no argument “%(name)s”.", connector=item.name, name=min(unknown))
+    return None
 
 
 def _lacks(names: Iterable[str], wanted: str) -> bool:

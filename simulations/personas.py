@@ -22,7 +22,7 @@ BUILT_IN = [
 
 class Persona(Record):
     name: Annotated[Name, StringConstraints(min_length=3)]
-    description: Annotated[Text, StringConstraints(min_length=10, max_length=200)]
+    description: Annotated[Text, StringConstraints(strip_whitespace=True, min_length=10, max_length=200)]
 
     @property
     def is_built_in(self) -> bool:
@@ -32,11 +32,19 @@ class Persona(Record):
     def label(self) -> Phrase:
         return Phrase(template=self.name) if self.is_built_in else verbatim(self.name)
 
+    @property
+    def manner(self) -> Phrase:
+        return Phrase(template=self.description) if self.is_built_in else verbatim(self.description)
+
 
 BUILT_IN_PERSONAS = [Persona(name=name.template, description=manner.template) for name, manner in BUILT_IN]
 
 
-def _by_name(value: Any) -> Any:
+def persona_label(name: str) -> Phrase:
+    return next((persona.label for persona in BUILT_IN_PERSONAS if persona.name == name), verbatim(name))
+
+
+def by_name(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     for persona in BUILT_IN_PERSONAS:
@@ -46,4 +54,4 @@ def _by_name(value: Any) -> Any:
     raise Refusal(_("Name a built-in persona (%(names)s), or give a name and a description.", names=names))
 
 
-PersonaOrName = Annotated[Persona, BeforeValidator(_by_name)]
+PersonaOrName = Annotated[Persona, BeforeValidator(by_name)]

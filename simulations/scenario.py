@@ -1,16 +1,16 @@
 """One test: what the customer says, the context, and the checks."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from flows.config import CannedResponse
 from flows.transcript import ConnectorCall, Entry, Message
-from records.base import MAX_NAME, FilledText, Name, OptionalName, Record, Text, Value, Values
+from records.base import MAX_NAME, FilledText, Name, OptionalName, Record, Text, UniqueKeys, Value, Values
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
-from records.text import one_line
+from records.text import name_key, one_line
 from simulations.personas import PersonaOrName
 
 DEFAULT_TURNS, MAX_TURNS = 10, 50
@@ -21,6 +21,12 @@ HandoffCheck = Literal["none", "team", "workflow", "any"]
 class Switch(Record):
     source: Name = Field(alias="from")
     to: Name
+
+    @model_validator(mode="after")
+    def _goes_elsewhere(self) -> Self:
+        if name_key(self.source) == name_key(self.to):
+            raise RefusalAt(("to",), _("A switch goes from one procedure to another."))
+        return self
 
 
 class Check(Record):
@@ -75,7 +81,7 @@ class Scenario(Record):
     max_turns: int = Field(default=DEFAULT_TURNS, ge=1, le=MAX_TURNS)
     persona: PersonaOrName | None = None
     attributes: Values = {}
-    connectors: dict[Name, list[CannedResponse]] = {}
+    connectors: Annotated[dict[Name, list[CannedResponse]], UniqueKeys] = {}
     handoff: HandoffCheck | None = None
     handoff_to: Name | None = None
     checks: list[Check] = []

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from gateway.provider import Provider
 from tests.support.factories import FlowFactory, UserFactory
 from tests.support.model_server import ScriptedModel
 from tests.support.pages import Browser
+from tests.support.running import command
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -57,7 +59,7 @@ def spawn(transactional_db, tmp_path):
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "EVALSITE_", "DJANGO_"))
     }
-    environment |= {f"EVALSITE_{role.upper()}_MODEL": role for role in ("agent", "customer", "judge")}
+    environment |= {f"EVALSITE_{role.upper()}_MODEL": role for role in ("agent", "customer", "judge", "writer")}
     environment["EVALSITE_DATA_DIR"] = str(tmp_path)
     name = connection.settings_dict["NAME"]
     if connection.vendor == "sqlite":
@@ -76,3 +78,15 @@ def spawn(transactional_db, tmp_path):
     for process in started:
         process.terminate()
         process.communicate(timeout=30)
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Runs `evalsite load` on a file with this text, these bytes, or this data as JSON."""
+
+    def load(content, *options):
+        content = json.dumps(content) if isinstance(content, dict) else content
+        (tmp_path / "suite.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+        return command("load", tmp_path / "suite.yaml", *options)
+
+    return load

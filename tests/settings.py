@@ -17,7 +17,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
 
 MODEL_PROVIDER = None
-AGENT_MODEL, CUSTOMER_MODEL, JUDGE_MODEL = "agent", "customer", "judge"
+AGENT_MODEL, CUSTOMER_MODEL, JUDGE_MODEL, WRITER_MODEL = "agent", "customer", "judge", "writer"
 CONCURRENCY, TURN_TIMEOUT, PRIVATE_HOSTS = 50, 40, []
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True

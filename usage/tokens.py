@@ -6,7 +6,7 @@ from typing import Literal
 from gateway.chat import Completion, Model, Request
 from records.base import Record
 
-Role = Literal["agent", "customer", "judge"]
+Role = Literal["agent", "customer", "judge", "writer"]
 
 
 class TokenUse(Record):

@@ -5,6 +5,7 @@ from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.utils.translation import gettext_lazy as _
 
+from flows.editing import refuse_while_running
 from workspaces.admin_base import GuardedAdmin, UneditableAdmin
 from workspaces.models import MemberGroup, Membership, Notification, User, Workspace
 
@@ -38,6 +39,10 @@ class WorkspaceAdmin(GuardedAdmin):
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return bool(request.user.is_superuser)
+
+    def delete_model(self, request: Any, obj: Workspace) -> None:
+        refuse_while_running(obj.flows.all())
+        obj.delete()
 
 
 @admin.register(Membership)

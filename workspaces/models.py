@@ -57,6 +57,13 @@ class Membership(models.Model):
     def __str__(self) -> str:
         return f"{self.user} · {self.workspace}"
 
+    def delete(self, *args: Any, **kwargs: Any) -> Any:
+        """Whoever is added again later starts with nothing."""
+        from workspaces.grants import revoke_all
+
+        revoke_all(self.user, self.workspace)
+        return super().delete(*args, **kwargs)
+
     @staticmethod
     def reach(user: User, level: Level) -> Q:
         return Q(workspace__in=accessible(Workspace, user, level))

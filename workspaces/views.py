@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
-from evaluations.models import Evaluation, Run
+from evaluations.models import Run
 from records.forms import posted
 from records.phrases import Refusal, verbatim
 from workspaces.access import Level, fetch, may
@@ -53,7 +53,7 @@ def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:
     grants = grants_on(target)
     context = {
         "target": target,
-        "is_evaluation": model is Evaluation,
+        "kind": model._meta.model_name,
         "link": request.build_absolute_uri(target.get_absolute_url()),
         "grants": [_row(holder) | {"edits": level is Level.EDIT} for holder, level in grants.items()],
         "others": [_row(holder) for holder in holders.values() if holder not in grants],

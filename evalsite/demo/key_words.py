@@ -1,8 +1,10 @@
 """All that the practice model understands of language: which words two texts share."""
 
+import json
 import re
 
 from flows.knowledge import terms
+from gateway.chat import Json
 from records.text import words
 
 # Words that frame a rule or a check, and say nothing of its subject.
@@ -26,3 +28,8 @@ def shared(wanted: str, text: str) -> list[str]:
 
 def sentences(text: str) -> list[str]:
     return [sentence for sentence in re.split(r"(?<=[.!?])\s+|\n+", text.strip()) if sentence]
+
+
+def rows_in(label: str, request: Json) -> list[Json]:
+    fence = re.search(rf"<{label}>\n(.*?)\n</{label}>", request["messages"][-1]["content"], re.DOTALL)
+    return [json.loads(line) for line in fence[1].split("\n")] if fence else []

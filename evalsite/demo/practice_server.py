@@ -7,9 +7,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from evalsite.demo.practice_agent import PracticeAgent
-from evalsite.demo.practice_roles import customer_answer, judge_answer
+from evalsite.demo.practice_customer import customer_answer
+from evalsite.demo.practice_judge import judge_answer
+from evalsite.demo.practice_writer import plan_answer, scenarios_answer
 from gateway.chat import Json
 from gateway.provider import PRACTICE_MODEL
+from simulations.generation.angles import Kind
 
 
 class PracticeServer(ThreadingHTTPServer):
@@ -57,6 +60,13 @@ def _answer(request: Json) -> tuple[int, Json]:
 def _message(request: Json) -> Json:
     if "response_format" not in request:
         return PracticeAgent(request).message()
+    return {"role": "assistant", "content": json.dumps(_structured_answer(request))}
+
+
+def _structured_answer(request: Json) -> Json:
     asked_for = request["response_format"]["json_schema"]["schema"]["properties"]
-    answer = customer_answer(request) if "status" in asked_for else judge_answer(request)
-    return {"role": "assistant", "content": json.dumps(answer)}
+    if "status" in asked_for:
+        return customer_answer(request)
+    if "scenarios" in asked_for:
+        return scenarios_answer(request)
+    return plan_answer() if Kind.PLAIN_PATH in asked_for else judge_answer(request)

@@ -51,13 +51,14 @@ def _create(admin: User, reader: User) -> list[Run]:
     workspace.memberships.create(user=admin, is_admin=True)
     workspace.memberships.create(user=reader)
     flow = load_suite(admin, workspace, read_record(Suite, (files(__package__) / "shop.yaml").read_text("utf-8")))
-    share(admin, flow, reader, Level.READ)
+    for shared in (flow, workspace.scorecards.get()):
+        share(admin, shared, reader, Level.READ)
 
-    refunds, orders, questions, _never_run = flow.evaluations.order_by("pk")
+    refunds, orders, questions, _never_run, generated = flow.evaluations.order_by("pk")
     publish(admin, flow)
     runs = [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
     edit_draft(admin, flow, _with_slip)
-    return runs + [start_run(admin, evaluation) for evaluation in (orders, refunds)]
+    return runs + [start_run(admin, evaluation) for evaluation in (generated, orders, refunds)]
 
 
 def _with_slip(config: FlowConfig) -> FlowConfig:

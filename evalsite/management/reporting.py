@@ -9,13 +9,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from evaluations.models import Case, Run
-from evaluations.report import exit_status, headline
-from evaluations.results import counts_in, counts_of, result_json
+from evaluations.report import exit_status, summary
+from evaluations.result_json import result_json
+from evaluations.results import counts_in, counts_of, criterion_results, ratings_of
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from records.text import one_line
+from records.text import printable
+from scorecards.scoring import shown
 
-MARKS = {"passed": "✓", "failed": "✕", "error": "!"}
+MARKS = {"passed": "✓", "failed": "✕", "quality_failed": "✕", "error": "!", "undecided": "?"}
 
 
 def wait_with_progress(run: Run) -> None:
@@ -47,25 +49,26 @@ def wait_with_progress(run: Run) -> None:
 
 def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_json: bool) -> None:
     if run.message:
-        stderr.write(_printable(str(run.message)))
+        stderr.write(printable(str(run.message)))
     if as_json:
         stdout.write(json.dumps(result_json(run), indent=1))
         return
     cases = list(run.cases.defer(*Case.BULKY))
     for case in cases:
-        stdout.write(f"{MARKS.get(case.outcome, '·')} {case.outcome:9} {_printable(case.title)}")
+        score = f"{shown(case.score, run.pass_mark):>4}  " if run.standard else ""
+        standing = case.standing.replace("quality_failed", "quality")
+        stdout.write(f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(case.title)}")
         if case.why:
-            stdout.write(" " * 12 + _printable(case.why))
-    result = headline(run.status, counts_in(cases))
-    summary = _("%(evaluation)s (run id %(id)s): %(result)s", evaluation=run.evaluation.name, id=run.pk, result=result)
-    stdout.write("\n" + _printable(str(summary)))
+            stdout.write(" " * 12 + printable(case.why))
+    if run.standard:
+        stdout.write()
+    for rated in criterion_results(run, ratings_of(run)):
+        stdout.write(f"{shown(rated.mean):>4}  {printable(str(rated.criterion.label))} ({len(rated.values)})")
+    result = summary(run.status, counts_in(cases), run.pass_mark)
+    ending = _("%(evaluation)s (run id %(id)s): %(result)s", evaluation=run.evaluation.name, id=run.pk, result=result)
+    stdout.write("\n" + printable(str(ending)))
 
 
 def exit_with_result(run: Run) -> None:
     if status := exit_status(run.status, counts_of(run)):
         sys.exit(status)
-
-
-def _printable(text: str) -> str:
-    """Users' and models' text must not reach a terminal as escape codes, or start a line of a CI log."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in one_line(text))

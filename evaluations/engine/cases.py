@@ -17,8 +17,12 @@ from gateway.chat import Model
 from gateway.errors import SetupFault
 from records.phrases import Phrase
 from records.phrases import phrase as _
-from simulations.checks import CheckResult, Verdict, run_checks, verdict_of
+from scorecards.criteria import Standard
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge
+from simulations.checks import Verdict
 from simulations.endings import Ending
+from simulations.grading import Graded, grade
 from simulations.play import play
 from usage.tokens import Role, metered
 
@@ -33,11 +37,12 @@ class CaseWorker:
     writer: Writer
     stage: Stage
     settings: RunSettings
+    standard: Standard | None
 
     async def work(self, case: Case, seats: asyncio.Semaphore) -> None:
         """The caller has taken a seat for this case. It is given up as soon as no more model calls are needed."""
         try:
-            grades = await self._play_and_check(case)
+            grades = await self._play_and_grade(case)
         except SetupFault:
             raise
         except Exception:
@@ -45,10 +50,9 @@ class CaseWorker:
             grades = _give_up(case, _("An unexpected error stopped this case. The worker's log has the details."))
         seats.release()
         case.status, case.finished_at = Case.Status.DONE, timezone.now()
-        fields = ("status", "finished_at", "ending", "verdict", "failure", "error", "error_origin", "tokens")
-        await self._save(case, *fields, grades=grades)
+        await self._save(case, "status", "finished_at", "ending", "tokens", *Case.RESULTS, grades=grades)
 
-    async def _play_and_check(self, case: Case) -> list[Grade]:
+    async def _play_and_grade(self, case: Case) -> list[Grade]:
         if case.attempts >= MAX_ATTEMPTS:
             return _give_up(case, _("Its worker stopped %(count)s times while on this case.", count=case.attempts))
         if case.attempts and case.transcript is None and self.settings.is_external:
@@ -60,9 +64,16 @@ class CaseWorker:
         if case.transcript is None:
             await self._play(case)
             await self._save(case, "transcript", "ending", "error", "error_origin", "tokens")
-        judge = self._model(case, "judge", self.settings.judge_model)
-        results = await run_checks(case.scenario, self.stage.config, case.transcript or [], Ending(case.ending), judge)
-        return _conclude(case, results)
+        judge = Judge(self._model(case, "judge", self.settings.judge_model), self.settings.judge_max_characters)
+        dossier = Dossier(
+            case.transcript or [],
+            self.stage.config,
+            self.stage.knowledge,
+            case.scenario.attributes,
+            has_events=not self.settings.is_external,
+        )
+        settled = {kept.definition_hash: kept.mark() for kept in case.grades.all()}
+        return _conclude(case, await grade(judge, case.scenario, dossier, Ending(case.ending), self.standard, settled))
 
     async def _play(self, case: Case) -> None:
         scenario = case.scenario
@@ -82,28 +93,16 @@ class CaseWorker:
         await self.writer.save(self.lease, CaseChange(case.pk, fields, grades))
 
 
-def _conclude(case: Case, results: list[CheckResult]) -> list[Grade]:
-    case.verdict = verdict_of(Ending(case.ending), results) or ""
-    case.failure = next((result.reason for result in results if result.passed is False), None)
-    unevaluated = next((result for result in results if result.passed is None), None)
+def _conclude(case: Case, graded: Graded) -> list[Grade]:
+    case.verdict = graded.verdict or ""
+    case.failure = next((mark.reason for mark in graded.checks if mark.passed is False), None)
+    unevaluated = next((mark for mark in graded.checks if mark.passed is None), None)
     if case.verdict == Verdict.ERROR and unevaluated and not case.error:
         case.error, case.error_origin = unevaluated.reason, unevaluated.origin or ""
-    return [
-        Grade(
-            case_id=case.pk,
-            position=position,
-            kind=Grade.Kind.CHECK,
-            key=result.kind,
-            definition_hash=result.definition,
-            name=result.label,
-            status=Grade.Status.NOT_EVALUATED if result.passed is None else Grade.Status.GRADED,
-            value=None if result.passed is None else 100 * result.passed,
-            rating="" if result.passed is None else "pass" if result.passed else "fail",
-            reason=result.reason,
-            turns=result.turns,
-        )
-        for position, result in enumerate(results, 1)
-    ]
+    assessment = graded.assessment
+    case.score, case.quality, case.quality_note = assessment.score, assessment.quality or "", assessment.note
+    case.unrated = sum(mark.origin in (Origin.JUDGE, Origin.PROVIDER) for mark in graded.criteria)
+    return [Grade.of(mark, case.pk, position) for position, mark in enumerate(graded.checks + graded.criteria, 1)]
 
 
 def _give_up(case: Case, reason: Phrase) -> list[Grade]:

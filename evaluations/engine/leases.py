@@ -37,10 +37,8 @@ class Lease:
     holder: uuid.UUID
 
     def held(self) -> QuerySet[Run]:
-        """Empty once the lease has expired or passed on, or the run has been cancelled or deleted."""
-        return Run.objects.filter(
-            pk=self.run_id, status=Run.Status.EVALUATING, lease_holder=self.holder, lease_until__gt=Now()
-        )
+        """Empty once the lease has passed on, or the run has ended. Expired but not taken, it still holds."""
+        return Run.objects.filter(pk=self.run_id, status=Run.Status.EVALUATING, lease_holder=self.holder)
 
     def renew(self) -> bool:
         """Also locks the run's row, so that no cancel or takeover lands in the middle of the transaction."""

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from evaluations.engine.cases import CaseWorker
 from evaluations.engine.leases import Lease
+from evaluations.engine.planning import write_cases
 from evaluations.engine.writer import Writer
 from evaluations.finish import end_run
 from evaluations.models import Case, Run
@@ -54,7 +55,9 @@ class RunWorker:
         key = await self.writer.query(lambda: key_for(run.snapshot.flow_id, config.external))
         seats = asyncio.Semaphore(run.settings.concurrency)
         async with staged(config, key, run.settings.turn_timeout) as stage:
-            worker = CaseWorker(self.lease, self.writer, stage, run.settings)
+            if not run.is_planned:
+                await write_cases(run, self.lease, self.writer, stage, seats)
+            worker = CaseWorker(self.lease, self.writer, stage, run.settings, run.standard)
             async with asyncio.TaskGroup() as group:
                 async for case in self._cases(seats, attempts__lt=SUSPECT_AFTER_ATTEMPTS):
                     group.create_task(worker.work(case, seats))
@@ -87,4 +90,4 @@ class RunWorker:
 
 
 def _page(cases: QuerySet[Case], after: int) -> list[Case]:
-    return list(cases.filter(position__gt=after)[:PAGE])
+    return list(cases.filter(position__gt=after).prefetch_related("grades")[:PAGE])

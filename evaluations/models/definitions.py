@@ -9,6 +9,10 @@ from django.utils.translation import gettext_lazy as _
 
 from flows.models import Flow
 from records.storage import RecordField
+from scorecards.criteria import Standard
+from scorecards.models import Scorecard
+from scorecards.own import OwnCriteria
+from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
 from workspaces.access import Level, accessible, granted
 from workspaces.grants import GroupGrant, UserGrant
@@ -27,6 +31,13 @@ class Evaluation(NamedModel):
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="evaluations", verbose_name=_("flow"))
     source = models.CharField(_("source"), max_length=20, choices=Source, default=Source.STORED, editable=False)
+    brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what to generate"))
+    scorecard = models.ForeignKey(
+        Scorecard, models.SET_NULL, null=True, blank=True, related_name="evaluations", verbose_name=_("scorecard")
+    )
+    # Used where there is no scorecard.
+    own_criteria = RecordField[OwnCriteria | None](OwnCriteria, null=True, blank=True, verbose_name=_("own criteria"))
+    scores_handoffs = models.BooleanField(_("score conversations that end in a handoff"), default=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:
@@ -40,6 +51,18 @@ class Evaluation(NamedModel):
     @property
     def workspace(self) -> Workspace:
         return self.flow.workspace
+
+    @property
+    def is_stored(self) -> bool:
+        return self.source == self.Source.STORED
+
+    def standard(self) -> Standard | None:
+        """What a run that starts now would grade with."""
+        card = self.scorecard.card if self.scorecard else self.own_criteria and self.own_criteria.card()
+        if card is None:
+            return None
+        name = self.scorecard.name if self.scorecard else ""
+        return Standard(**dict(card), name=name, scores_handoffs=self.is_stored or self.scores_handoffs)
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:

@@ -1,5 +1,7 @@
 """What runs leave behind. Each row copies what it needs, so that nothing done later changes it."""
 
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -14,7 +16,13 @@ from flows.turns import ORIGIN_LABELS, Origin
 from records.base import MAX_NAME, Record
 from records.phrases import Phrase
 from records.storage import RecordField
+from scorecards.criteria import Standard
+from scorecards.marks import Mark
+from scorecards.scoring import Quality
 from simulations.endings import ENDING_LABELS, Ending
+from simulations.generation.angles import ANGLE_LABELS, Kind
+from simulations.generation.brief import Brief
+from simulations.personas import persona_label
 from simulations.scenario import Scenario
 from usage.tokens import Tally
 from workspaces.access import Level, accessible
@@ -27,6 +35,8 @@ class RunSettings(Record):
     agent_model: str
     customer_model: str
     judge_model: str
+    writer_model: str = ""
+    judge_max_characters: int
     prompt_version: int
     concurrency: int
     turn_timeout: float
@@ -39,7 +49,8 @@ class RunSettings(Record):
 
     @property
     def models(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.agent_model, self.customer_model, self.judge_model))))
+        roles = (self.agent_model, self.customer_model, self.judge_model, self.writer_model)
+        return list(dict.fromkeys(filter(None, roles)))
 
 
 class Run(models.Model):
@@ -58,11 +69,18 @@ class Run(models.Model):
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="runs", verbose_name=_("evaluation"))
     number = models.PositiveIntegerField(_("number"))
+    # The number of the run that its line of parents starts from, or its own.
+    root_number = models.PositiveIntegerField(editable=False)
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="runs", verbose_name=_("snapshot"))
     purpose = models.CharField(_("purpose"), max_length=20, choices=Purpose, default=Purpose.FULL)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", verbose_name=_("parent"))
     repeats = models.PositiveSmallIntegerField(_("repeats"), default=1)
     settings = RecordField[RunSettings](RunSettings, verbose_name=_("settings"))
+    standard = RecordField[Standard | None](Standard, null=True, verbose_name=_("criteria"))
+    brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what was generated"))
+    # While its scenarios are being written, a run has no cases and this says how far that is. Afterwards it is null.
+    scenarios_written = models.PositiveIntegerField(null=True, editable=False)
+    tokens = RecordField[Tally](Tally, default=dict, verbose_name=_("tokens for writing scenarios"))
     status = models.CharField(_("status"), max_length=20, choices=Status, default=Status.EVALUATING)
     message = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("message"))
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("started by"))
@@ -89,6 +107,18 @@ class Run(models.Model):
     def is_evaluating(self) -> bool:
         return self.status == self.Status.EVALUATING
 
+    @property
+    def is_planned(self) -> bool:
+        return self.scenarios_written is None
+
+    @property
+    def is_regrade(self) -> bool:
+        return self.purpose == self.Purpose.REGRADE
+
+    @property
+    def pass_mark(self) -> float | None:
+        return self.standard.pass_mark if self.standard else None
+
     @staticmethod
     def reach(user: User, level: Level) -> Q:
         return Q(evaluation__in=accessible(Evaluation, user, level))
@@ -102,6 +132,7 @@ class Case(models.Model):
         CANCELLED = "cancelled", _("Cancelled")
 
     UNFINISHED = (Status.WAITING, Status.RUNNING)
+    RESULTS = ("verdict", "failure", "error", "error_origin", "score", "quality", "quality_note", "unrated")
     # Lists of cases defer these.
     BULKY = ("scenario", "transcript")
 
@@ -111,6 +142,9 @@ class Case(models.Model):
     simulation_key = models.UUIDField(_("simulation key"), db_index=True)
     scenario = RecordField[Scenario](Scenario, verbose_name=_("scenario"))
     scenario_hash = models.CharField(_("scenario hash"), max_length=64)
+    # Copied out of the scenario, for lists that do not load it.
+    persona = models.CharField(_("persona"), max_length=MAX_NAME, blank=True)
+    angle = models.CharField(_("angle"), max_length=30, blank=True)
     repeat = models.PositiveSmallIntegerField(_("repeat"), default=1)
     is_carried_over = models.BooleanField(_("conversation copied from the parent run"), default=False)
     status = models.CharField(_("status"), max_length=20, choices=Status, default=Status.WAITING)
@@ -121,6 +155,10 @@ class Case(models.Model):
     failure = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("why it failed"))
     error = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("error"))
     error_origin = models.CharField(_("origin of the error"), max_length=20, blank=True)
+    score = models.FloatField(_("score"), null=True)
+    quality = models.CharField(_("quality"), max_length=20, blank=True)
+    quality_note = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("note on the score"))
+    unrated = models.PositiveSmallIntegerField(_("criteria that the judge failed to rate"), default=0)
     tokens = RecordField[Tally](Tally, default=dict, verbose_name=_("tokens"))
     started_at = models.DateTimeField(_("started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
@@ -137,10 +175,47 @@ class Case(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("case", args=[self.run_id, self.position])
 
+    @classmethod
+    def planned(cls, run_id: int, position: int, key: UUID, scenario: Scenario, angle: str = "") -> "Case":
+        return cls(
+            run_id=run_id,
+            position=position,
+            title=scenario.shown_title,
+            simulation_key=key,
+            scenario=scenario,
+            scenario_hash=scenario.fingerprint(),
+            persona=scenario.persona.name if scenario.persona else "",
+            angle=angle,
+        )
+
     @property
     def outcome(self) -> str:
         """One word for where the case stands: its verdict, `unchecked`, or its status until it is done."""
         return (self.verdict or "unchecked") if self.status == self.Status.DONE else self.status
+
+    @property
+    def standing(self) -> str:
+        """One word for a list. Checks come first, but a case that passed them is no plain pass if its quality fails."""
+        if self.outcome not in ("passed", "unchecked"):
+            return self.outcome
+        if self.quality in (Quality.FAILED, Quality.UNDECIDED):
+            return "quality_failed" if self.quality == Quality.FAILED else "undecided"
+        if self.outcome == "passed" or self.quality == Quality.PASSED:
+            return "passed"
+        return "scored" if self.score is not None else "unscored" if self.quality_note else "unchecked"
+
+    def finished_grades(self, kind: str) -> list["Grade"]:
+        """Until it is done, a case of a child run holds only some of its grades."""
+        grades = self.grades.all() if self.status == self.Status.DONE else []
+        return [grade for grade in grades if grade.kind == kind and grade.rated_by_id is None]
+
+    @property
+    def persona_label(self) -> str:
+        return str(persona_label(self.persona))
+
+    @property
+    def angle_label(self) -> str:
+        return str(ANGLE_LABELS[Kind(self.angle)]) if self.angle else ""
 
     @property
     def ending_label(self) -> Phrase | None:
@@ -153,7 +228,8 @@ class Case(models.Model):
     @property
     def why(self) -> str:
         """Why it did not pass, in one line."""
-        return str(self.failure or self.error_text or "")
+        is_marked_down = self.quality in (Quality.FAILED, Quality.UNDECIDED)
+        return str(self.failure or self.error_text or (self.quality_note if is_marked_down else ""))
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:
@@ -169,6 +245,8 @@ class Grade(models.Model):
         GRADED = "graded", _("Graded")
         NOT_APPLICABLE = "not_applicable", _("Not applicable")
         NOT_EVALUATED = "not_evaluated", _("Not evaluated")
+
+    MARKED = ("kind", "key", "definition_hash", "name", "status", "reason", "value", "rating", "turns")
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="grades", verbose_name=_("case"))
     position = models.PositiveIntegerField(_("position"))
@@ -198,7 +276,15 @@ class Grade(models.Model):
 
     @property
     def outcome(self) -> str:
+        """For a check."""
         return "error" if self.value is None else "passed" if self.value else "failed"
+
+    @classmethod
+    def of(cls, mark: Mark, case_id: int, position: int) -> "Grade":
+        return cls(case_id=case_id, position=position, **{name: getattr(mark, name) for name in cls.MARKED})
+
+    def mark(self) -> Mark:
+        return Mark(**{name: getattr(self, name) for name in self.MARKED})
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:

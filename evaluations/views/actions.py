@@ -6,9 +6,10 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from evaluations.child_runs import grade_again, retry_errors
 from evaluations.finish import cancel_run
 from evaluations.models import Evaluation, Run, Simulation
-from evaluations.start import retry_errors, start_run
+from evaluations.start import start_run
 from flows.models import Snapshot
 from workspaces.access import Level, fetch, may
 from workspaces.requests import Request, done, whole_number
@@ -17,18 +18,35 @@ from workspaces.requests import Request, done, whole_number
 @require_POST
 def run_evaluation(request: Request, pk: int) -> HttpResponse:
     evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
+    fresh = request.POST.get("scenarios") == "new"
+    return running(
+        request, start_run(request.user, evaluation, snapshot=_chosen_snapshot(request), new_scenarios=fresh)
+    )
+
+
+@require_POST
+def run_simulation(request: Request, pk: int) -> HttpResponse:
+    simulation = fetch(Simulation, request.user, pk)
+    run = start_run(request.user, simulation.evaluation, snapshot=_chosen_snapshot(request), only=simulation)
+    return redirect("case", run.pk, 1)
+
+
+def _chosen_snapshot(request: Request) -> Snapshot | None:
     chosen = request.POST.get("snapshot")
-    snapshot = fetch(Snapshot, request.user, whole_number(chosen)) if chosen else None
-    run = start_run(request.user, evaluation, snapshot=snapshot)
+    return fetch(Snapshot, request.user, whole_number(chosen)) if chosen else None
+
+
+def running(request: Request, run: Run) -> HttpResponse:
+    evaluation = run.evaluation
     to_table = request.POST.get("then") != "watch" and may(request.user, Level.READ, evaluation.flow)
     notice = _("“%(name)s” is running. You will be notified when it ends.") % {"name": evaluation.name}
     return done(request, notice, reverse("evaluations", args=[evaluation.flow_id]) if to_table else run)
 
 
 @require_POST
-def run_simulation(request: Request, pk: int) -> HttpResponse:
-    simulation = fetch(Simulation, request.user, pk)
-    return redirect("case", start_run(request.user, simulation.evaluation, only=simulation).pk, 1)
+def regrade(request: Request, pk: int) -> HttpResponse:
+    run = grade_again(request.user, fetch(Run, request.user, pk))
+    return done(request, _("Grading the same conversations with today's criteria. Nothing is played again."), run)
 
 
 @require_POST

@@ -1,6 +1,8 @@
 from typing import Any
 
 from evaluations.models import Evaluation
+from flows.forms.settings import REAL_AGENT_WARNING
+from flows.models import Flow
 from workspaces.access import Level, may
 from workspaces.models import User
 
@@ -15,3 +17,7 @@ def evaluation_context(user: User, evaluation: Evaluation) -> dict[str, Any]:
         "can_edit": may(user, Level.EDIT, evaluation),
         "can_edit_flow": flow is not None and may(user, Level.EDIT, flow),
     }
+
+
+def real_agent_warning(flow: Flow) -> Any:
+    return REAL_AGENT_WARNING if flow.draft.config.external else ""

@@ -1,26 +1,25 @@
-"""An evaluation's own page, and making, renaming, duplicating and deleting one."""
+"""An evaluation's own page, and deleting one."""
 
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Max
+from django.db.models import Window
+from django.db.models.functions import RowNumber
 from django.http import HttpResponse
-from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from evaluations.editing import create_evaluation, delete_evaluation, rename_evaluation
-from evaluations.forms import DuplicateForm, EvaluationForm
+from evaluations.editing import delete_evaluation
 from evaluations.models import Case, Evaluation
 from evaluations.results import counts_by_run
-from evaluations.views.context import evaluation_context
-from flows.forms.settings import REAL_AGENT_WARNING
+from evaluations.start import run_with_scenarios
+from evaluations.views.context import evaluation_context, real_agent_warning
 from flows.models import Flow
-from records.forms import posted
+from scorecards.models import Scorecard
 from simulations.labels import all_labels
 from simulations.obstacles import warnings_for
-from workspaces.access import Level, fetch, may, require
+from workspaces.access import Level, accessible, fetch, may
 from workspaces.requests import Request, done, page_or_part
 
 RUNS_PER_PAGE = 10
@@ -37,17 +36,23 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "page": page,
         "runs": [(run, counts[run.pk]) for run in page],
         "is_evaluating": any(run.is_evaluating for run in page),
+        "real_agent_warning": real_agent_warning(evaluation.flow),
+        "standard": evaluation.standard(),
+        "sees_scorecard": accessible(Scorecard, request.user).filter(pk=evaluation.scorecard_id or 0).exists(),
+        "written_in": run_with_scenarios(evaluation),
     }
-    if evaluation.flow.draft.config.external:
-        context["real_agent_warning"] = REAL_AGENT_WARNING
-    elif flow := context["flow"]:
+    if (flow := context["flow"]) and not context["real_agent_warning"]:
         context["snapshots"] = flow.snapshots.defer("config")
     return page_or_part(request, "evaluations/detail.html", "lists", context)
 
 
 def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str, Any]]:
     finished = Case.objects.filter(run__evaluation=evaluation, status=Case.Status.DONE)
-    newest = finished.order_by().values("simulation_key").annotate(newest=Max("pk")).values("newest")
+    # Retrying or grading an old run again does not make its conversations newer than a later run's.
+    ranked = finished.annotate(
+        rank=Window(RowNumber(), partition_by="simulation_key", order_by=["-run__root_number", "-pk"])
+    )
+    newest = list(ranked.filter(rank=1).values_list("pk", flat=True))
     last_cases = {case.simulation_key: case for case in Case.objects.filter(pk__in=newest).defer(*Case.BULKY)}
     rows = []
     for simulation in evaluation.simulations.all():
@@ -62,42 +67,6 @@ def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str
             }
         )
     return rows
-
-
-def new(request: Request, pk: int) -> HttpResponse:
-    flow = fetch(Flow, request.user, pk, Level.EDIT)
-    form = EvaluationForm(posted(request))
-    if form.is_valid():
-        with form.reporting():
-            evaluation = create_evaluation(request.user, flow, form.cleaned_data["name"])
-            notice = _("The evaluation is created. Now write its first simulation.")
-            return done(request, notice, reverse("new_simulation", args=[evaluation.pk]))
-    context = {"flow": flow, "nav": "evaluations", "form": form, "heading": _("New evaluation"), "action": _("Create")}
-    return render(request, "evaluations/form.html", context)
-
-
-def duplicate(request: Request, pk: int) -> HttpResponse:
-    original = fetch(Evaluation, request.user, pk, Level.EDIT)
-    require(request.user, Level.EDIT, original.flow)
-    form = DuplicateForm(posted(request), original)
-    if form.is_valid():
-        with form.reporting():
-            scenarios = [simulation.scenario for simulation in form.cleaned_data["simulations"]]
-            copy = create_evaluation(request.user, original.flow, form.cleaned_data["name"], scenarios)
-            return done(request, _("The copy is created."), copy)
-    context = {"form": form, "heading": _("Duplicate"), "action": _("Create")}
-    return render(request, "evaluations/form.html", evaluation_context(request.user, original) | context)
-
-
-def rename(request: Request, pk: int) -> HttpResponse:
-    evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
-    form = EvaluationForm(posted(request), initial={"name": evaluation.name})
-    if form.is_valid():
-        with form.reporting():
-            rename_evaluation(request.user, evaluation, form.cleaned_data["name"])
-            return done(request, _("Renamed."), evaluation)
-    context = {"form": form, "heading": _("Rename"), "action": _("Save")}
-    return render(request, "evaluations/form.html", evaluation_context(request.user, evaluation) | context)
 
 
 @require_POST

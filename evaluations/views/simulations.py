@@ -2,33 +2,35 @@ from typing import Any
 
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from evaluations.editing import add_simulation, change_simulation, create_evaluation, delete_simulation
+from evaluations.editing import Setup, add_simulation, change_simulation, create_evaluation, delete_simulation
 from evaluations.forms import DestinationForm
-from evaluations.models import Evaluation, Simulation
+from evaluations.models import Evaluation, Run, Simulation
 from evaluations.start import start_run
 from evaluations.views.context import evaluation_context
 from flows.chats import chat_of
 from flows.config import FlowConfig
 from flows.models import Flow
-from flows.transcript import numbered
+from flows.transcript import Transcript, numbered
 from records.forms import posted
 from records.phrases import Refusal
 from simulations.forms import Names, SimulationForm
-from simulations.from_chat import scenario_from
+from simulations.from_chat import pinned, scenario_from
 from simulations.obstacles import warnings_for
 from simulations.scenario import Scenario
-from workspaces.access import Level, fetch
+from workspaces.access import Level, fetch, require
 from workspaces.requests import Request, done, whole_number
 
 
 def new(request: Request, pk: int) -> HttpResponse:
     evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
+    if not evaluation.is_stored:
+        raise Http404
     original = evaluation.simulations.filter(pk=whole_number(request.GET.get("copy"))).first()
     context = _context(request, evaluation, original.scenario if original else None, None)
     if (form := context["form"]).is_valid():
@@ -54,14 +56,30 @@ def from_chat(request: Request, pk: int) -> HttpResponse:
     if not chat.transcript and request.method != "POST":
         return done(request, _("Send a message first."), reverse("try_it", args=[flow.pk]), messages.INFO)
     start = scenario_from(chat.transcript, chat.attributes) if chat.transcript else None
+    hint = _("The checks below describe what the agent just did. Change them to say what it should do.")
+    return _save_elsewhere(request, flow, start, chat.transcript, hint, reverse("try_it", args=[flow.pk]))
+
+
+def from_case(request: Request, pk: int, position: int) -> HttpResponse:
+    run = fetch(Run, request.user, pk, Level.EDIT)
+    require(request.user, Level.EDIT, run.evaluation.flow)
+    case, hint = get_object_or_404(run.cases, position=position), _("Add checks that say what the agent should do.")
+    start = pinned(case.scenario, case.transcript or [])
+    return _save_elsewhere(request, run.evaluation.flow, start, case.transcript or [], hint, case.get_absolute_url())
+
+
+def _save_elsewhere(
+    request: Request, flow: Flow, start: Scenario | None, transcript: Transcript, hint: str, back: str
+) -> HttpResponse:
     names = Names.of(flow.draft.config, [start] if start else [])
     form, destination = SimulationForm(posted(request), start, names), DestinationForm(posted(request), flow)
     if form.is_valid() and destination.is_valid():
         with destination.reporting(), transaction.atomic():
             chosen = destination.cleaned_data
-            evaluation = chosen["evaluation"] or create_evaluation(request.user, flow, chosen["name"])
+            evaluation = chosen["evaluation"] or create_evaluation(request.user, flow, Setup(chosen["name"]))
             return _saved(request, add_simulation(request.user, evaluation, form.result))
-    context = {"flow": flow, "nav": "evaluations", "can_edit": True, "names": names}
+    context = {"flow": flow, "nav": "evaluations", "can_edit": True, "names": names, "hint": hint, "back": back}
+    context["entries"] = list(numbered(transcript))
     return render(request, "simulations/form.html", context | {"form": form, "destination": destination})
 
 

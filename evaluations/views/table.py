@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from evaluations.engine.leases import is_unattended
 from evaluations.models import Evaluation, Run, Simulation
 from evaluations.results import counts_by_run
+from evaluations.views.context import real_agent_warning
 from flows.models import Flow
 from workspaces.access import Level, accessible, fetch, may
 from workspaces.requests import Request, page_or_part, whole_number
@@ -25,7 +26,8 @@ def table(request: Request, pk: int) -> HttpResponse:
     # A refresh passes the order on screen, so that no row moves under the pointer.
     on_screen = {whole_number(item): place for place, item in enumerate(request.GET.get("order", "").split(","))}
     shown = sorted(page, key=lambda evaluation: on_screen.get(evaluation.pk, -1))
-    runs = Run.objects.in_bulk([evaluation.run_id for evaluation in shown if evaluation.run_id])
+    with_versions = Run.objects.select_related("snapshot").defer("snapshot__config")
+    runs = with_versions.in_bulk([evaluation.run_id for evaluation in shown if evaluation.run_id])
     counts = counts_by_run(runs)
     sizes = dict(
         Simulation.objects.filter(evaluation__in=shown).order_by().values_list("evaluation").annotate(Count("pk"))
@@ -40,13 +42,15 @@ def table(request: Request, pk: int) -> HttpResponse:
                 "evaluation": evaluation,
                 "run": runs.get(evaluation.run_id),
                 "counts": counts[evaluation.run_id],
-                "size": sizes.get(evaluation.pk, 0),
+                "size": evaluation.brief.conversations if evaluation.brief else sizes.get(evaluation.pk, 0),
                 "can_edit": evaluation.pk in editable,
             }
             for evaluation in shown
         ],
         "order": ",".join(str(evaluation.pk) for evaluation in shown),
         "is_evaluating": any(run.is_evaluating for run in runs.values()),
+        "draft": flow.draft.config.fingerprint(),
+        "real_agent_warning": real_agent_warning(flow),
         "is_unattended": is_unattended(runs),
         "can_edit": may(request.user, Level.EDIT, flow),
     }

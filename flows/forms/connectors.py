@@ -12,7 +12,7 @@ from records.form_fields import PairsField
 from records.forms import RecordForm, text_area
 from records.phrases import verbatim
 from records.problems import RefusalAt
-from records.values import parse_json
+from records.values import parse_json, typed_value
 
 NOT_JSON = _("This is not valid JSON. To send it as it is, choose Text.")
 TYPES = {
@@ -31,11 +31,11 @@ class ArgumentRow(RecordForm):
     description = forms.CharField(label=_("Description"), required=False, widget=text_area(1))
     required = forms.BooleanField(label=_("Required"), required=False, initial=True)
     # What a suite file said beyond these fields, such as allowed values or nested items, rides along.
-    original = forms.JSONField(required=False, widget=forms.HiddenInput)
+    original = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def build(self, values: dict[str, Any]) -> dict[str, Any]:
-        original = values["original"] if isinstance(values["original"], dict) else None
-        if original is not None and _type_of(original) == values["type"]:
+        original = typed_value(values["original"])
+        if isinstance(original, dict) and _type_of(original) == values["type"]:
             schema = dict(original)
         else:
             schema = {"type": values["type"]} | ({"items": {"type": "string"}} if values["type"] == "array" else {})
@@ -58,7 +58,7 @@ def argument_rows(parameters: dict[str, Any]) -> list[dict[str, Any]]:
             "type": _type_of(schema),
             "description": schema.get("description", ""),
             "required": name in parameters.get("required", []),
-            "original": schema,
+            "original": json.dumps(schema),
         }
         for name, schema in parameters["properties"].items()
     ]

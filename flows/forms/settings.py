@@ -14,7 +14,7 @@ from flows.editing import rename_flow
 from flows.models import Credential, Flow
 from gateway.addresses import origin_of
 from records.base import MAX_NAME
-from records.form_fields import RowsField
+from records.form_fields import NumberField, RowsField
 from records.forms import EditForm, RecordForm, text_area
 from records.phrases import verbatim
 from records.problems import RefusalAt
@@ -131,12 +131,12 @@ class ModelForm(SettingsForm):
     edits = ("model", "temperature", "max_tokens", "reasoning_effort")
 
     model = forms.CharField(label=_("Model"), required=False, max_length=MAX_NAME)
-    temperature = forms.FloatField(
+    temperature = NumberField(
         label=_("Temperature"),
         required=False,
         help_text=_("From 0 to 2: higher gives more varied replies. It is not sent to models that refuse it."),
     )
-    max_tokens = forms.IntegerField(label=_("Most tokens in a reply"), required=False)
+    max_tokens = NumberField(whole=True, label=_("Most tokens in a reply"), required=False)
     reasoning_effort = forms.TypedChoiceField(
         label=_("Reasoning effort"),
         required=False,
@@ -179,7 +179,7 @@ class ConnectionForm(SettingsForm):
         widget=forms.TextInput({"placeholder": "transfer_to_human"}),
         help_text=_("The tool that the agent calls to hand off. Without it, handoff checks cannot be evaluated."),
     )
-    concurrency = forms.IntegerField(label=_("Most conversations at once"))
+    concurrency = NumberField(whole=True, label=_("Most conversations at once"))
 
     def __init__(self, data: Any, flow: Flow) -> None:
         super().__init__(data, flow)
@@ -189,6 +189,8 @@ class ConnectionForm(SettingsForm):
             self.fields["key"].help_text = saved % {"origin": self.credential.origin}
         else:
             del self.fields["remove_key"]
+        if data and data.get("key"):
+            self.fields["key"].help_text = gettext("▲ The key that you typed was not saved. Enter it again.")
 
     def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {**stored["external"], "name": self.flow.name}

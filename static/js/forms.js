@@ -5,23 +5,43 @@ const on = (type, listener) => document.addEventListener(type, listener);
 function showFieldsThatApply() {
   for (const field of document.querySelectorAll("[data-shown-when]")) {
     const [name, values] = field.dataset.shownWhen.split("=");
-    field.hidden = !values.split(" ").includes(field.closest("form").elements[name].value);
+    const control = field.closest("form").elements[name];
+    field.hidden = !values.split(" ").includes(control.type === "checkbox" && !control.checked ? "" : control.value);
+  }
+}
+
+function showShares() {
+  const percent = new Intl.NumberFormat(document.documentElement.lang, { style: "percent" });
+  const weightOf = (input) => (input.closest(".field").hidden ? 0 : Math.max(Number(input.value.replace(",", ".") || 1) || 0, 0));
+  const inputs = [...document.querySelectorAll("[data-weight]")];
+  const total = inputs.reduce((sum, input) => sum + weightOf(input), 0);
+  for (const input of inputs) {
+    const output = input.closest("[data-row]").querySelector("[data-share]");
+    output.value = weightOf(input) ? output.dataset.share.replace("#", percent.format(weightOf(input) / total)) : output.dataset.none;
+  }
+}
+
+function refresh() {
+  showFieldsThatApply();
+  showShares();
+  for (const button of document.querySelectorAll("[data-sets]")) {
+    button.ariaPressed = button.form.elements[button.dataset.sets].value === button.value;
   }
 }
 
 function changed(element) {
-  element.closest("form[data-guarded]")?.setAttribute("data-unsaved", "");
-  showFieldsThatApply();
+  if (!element.closest("[data-not-saved]")) element.closest("form[data-guarded]")?.setAttribute("data-unsaved", "");
+  refresh();
 }
 
 let rowsAdded = 0;
 
 function addRow(button) {
-  const template = button.previousElementSibling;
+  const [template, adders, name] = [button.previousElementSibling, button.parentElement, button.closest(".rows").dataset.rows];
   // The time keeps this prefix apart from those of rows that came back in a refused form.
   const prefix = `${Date.now().toString(36)}${rowsAdded++}`;
-  template.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll("NEW_ROW", prefix));
-  template.previousElementSibling.querySelector("input:not([type=hidden]), select, textarea").focus();
+  adders.insertAdjacentHTML("beforebegin", template.innerHTML.replaceAll(`${name}-NEW_ROW`, `${name}-${prefix}`));
+  adders.previousElementSibling.querySelector("input:not([type=hidden], [type=checkbox]), select, textarea").focus();
 }
 
 function moveRow(row, direction) {
@@ -32,6 +52,10 @@ function moveRow(row, direction) {
 
 on("click", ({ target }) => {
   if (target.closest("[data-discards]")) target.closest("form").removeAttribute("data-unsaved");
+  if (target.matches("[data-sets]")) {
+    target.form.elements[target.dataset.sets].value = target.value;
+    changed(target);
+  }
   const button = target.closest("[data-add-row], [data-remove-row], [data-move-row]");
   if (!button) return;
   const rows = button.closest(".rows");
@@ -41,12 +65,15 @@ on("click", ({ target }) => {
     moveRow(button.closest("[data-row]"), button.dataset.moveRow);
   } else {
     button.closest("[data-row]").remove();
-    rows.lastElementChild.focus();
+    rows.lastElementChild.querySelector("button").focus();
   }
   changed(rows);
 });
 
-on("input", ({ target }) => changed(target));
+on("input", ({ target }) => {
+  changed(target);
+  if (target.matches("[data-filters] select")) target.form.requestSubmit();
+});
 
 on("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.matches("[data-enter-sends] textarea")) {
@@ -72,6 +99,8 @@ addEventListener("beforeunload", (event) => {
 });
 
 // A browser restores a form's choices after its scripts have run.
-addEventListener("pageshow", showFieldsThatApply);
-showFieldsThatApply();
+addEventListener("pageshow", refresh);
+refresh();
+// A refused value must not stay out of sight.
+for (const error of document.querySelectorAll("details .errorlist")) error.closest("details").open = true;
 (document.querySelector(":is(input, select, textarea)[aria-invalid]") ?? document.querySelector(".refused"))?.focus();

@@ -84,7 +84,8 @@ on("submit", (event) => {
   event.stopPropagation();
   const dialog = byId("confirm");
   byId("question").textContent = form.dataset.confirm;
-  dialog.querySelector("[value=yes]").textContent = event.submitter.textContent;
+  const className = event.submitter.matches(".danger") ? "button danger" : "button primary";
+  Object.assign(dialog.querySelector("[value=yes]"), { className, textContent: event.submitter.textContent });
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (dialog.returnValue !== "yes") return;

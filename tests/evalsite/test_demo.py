@@ -2,10 +2,11 @@ import pytest
 
 from evalsite.demo.practice_server import PracticeServer
 from evalsite.demo.workspace import RIGHT_STEP, WRONG_STEP, ensure_demo_workspace
+from evalsite.management.commands.demo import ROLE_SETTINGS
 from evaluations.models import Evaluation, Run
 from gateway.provider import PRACTICE_MODEL, Provider
 from tests.support.pages import Browser
-from tests.support.running import outcomes, run_now
+from tests.support.running import run_now
 from workspaces.models import User
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def demo(settings):
     with PracticeServer() as server:
         settings.MODEL_PROVIDER = Provider(server.base_url)
-        settings.AGENT_MODEL = settings.CUSTOMER_MODEL = settings.JUDGE_MODEL = PRACTICE_MODEL
+        for role in ROLE_SETTINGS:
+            setattr(settings, role, PRACTICE_MODEL)
         ensure_demo_workspace()
         yield Browser(User.objects.get(username="demo"))
         server.shutdown()
@@ -23,7 +25,7 @@ def demo(settings):
 
 def test_one_edit_really_fixes_the_demos_failure(demo):
     refunds = Evaluation.objects.get(name="Refund requests")
-    failed = [case.title for run in Run.objects.all() for case in run.cases.exclude(verdict="passed")]
+    failed = [case.title for run in Run.objects.all() for case in run.cases.exclude(verdict__in=["passed", ""])]
     assert failed == ["Refund on day 34", "Gift returned after seven weeks"]
 
     form = demo.open("flow_section", refunds.flow_id, "procedures").follow("Refund")
@@ -31,7 +33,7 @@ def test_one_edit_really_fixes_the_demos_failure(demo):
     form.press("Save", {"steps": steps.replace(WRONG_STEP, RIGHT_STEP)})
 
     for evaluation in Evaluation.objects.all():
-        assert set(outcomes(run_now(evaluation))) == {"passed"}
+        assert {case.standing for case in run_now(evaluation).cases.all()} <= {"passed", "scored", "unscored"}
 
 
 def test_every_page_says_that_the_practice_model_is_answering(demo):
@@ -43,4 +45,4 @@ def test_every_page_says_that_the_practice_model_is_answering(demo):
 def test_starting_again_keeps_what_the_user_did(demo):
     Evaluation.objects.get(name="Refund requests").delete()
     ensure_demo_workspace()
-    assert (Evaluation.objects.count(), Run.objects.count()) == (3, 3)
+    assert (Evaluation.objects.count(), Run.objects.count()) == (4, 4)

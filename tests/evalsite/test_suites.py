@@ -31,15 +31,6 @@ evaluations:
 """
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(content, *options):
-        (tmp_path / "suite.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
-        return command("load", tmp_path / "suite.yaml", *options)
-
-    return load
-
-
 def test_load_makes_the_first_workspace_and_keeps_text_as_typed(load):
     assert load(SUITE).status == 0
     assert Workspace.objects.get().flows.get().draft.config.teams == ["No", "007", "1.10"]
@@ -138,3 +129,14 @@ def test_a_check_that_cannot_be_evaluated_is_warned_about(load):
     printed = load(SUITE.replace("[Oi]", "[Oi], checks: [{procedure: Troca}]"))
     assert printed.status == 0
     assert "“Dois”: This version of the flow has no procedure “Troca”" in printed.err
+
+
+def test_load_names_the_simulations_that_it_removes(load):
+    load(SUITE)
+    assert load(SUITE.replace("      - {title: Dois, says: [Oi]}\n", "")).err == (
+        "Warning: “Dois”: Removed, since the file does not list it.\n"
+    )
+
+
+def test_keys_that_differ_only_by_spaces_are_refused(load):
+    assert "used twice" in load({"format": 1, "flow": {"name": "Loja", "audiences": {"VIP": {}, "VIP ": {}}}}).err

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+from django.db import transaction
 from django.db.models.functions import Now
 
 from evaluations.engine.leases import claim, free_runs
@@ -88,8 +89,9 @@ def test_a_process_that_lost_its_lease_writes_nothing(model, flow):
     run = started(flow, 1)
     with in_background(serve_runs):
         eventually(lambda: model.requests)
-        Run.objects.update(lease_until=Now())
-        assert claim(free_runs())
+        with transaction.atomic():
+            Run.objects.update(lease_until=Now())
+            assert claim(free_runs())
         model.released.set()
     assert (outcomes(run), run.cases.get().transcript) == (["running"], None)
 
@@ -99,8 +101,8 @@ def test_a_conversation_that_was_saved_is_judged_and_not_played_again(model, flo
     run = started(flow, 1, checks=[{"reply": "Greets"}])
     with in_background(serve_runs):
         eventually(lambda: model.asked("judge"))
-        Run.objects.update(lease_until=Now())
-    model.judge = passes_everything
+        model.judge = passes_everything
+        Run.objects.update(lease_until=Now(), lease_holder=None)
     assert (outcomes(finish(run)), len(model.asked("agent"))) == (["passed"], 1)
 
 
@@ -129,3 +131,14 @@ def test_a_long_shift_lets_its_cases_end_and_hands_over(model, flow, settings, m
     assert "waiting" in outcomes(run)
     assert "running" not in outcomes(run)
     assert (outcomes(finish(run)), len(model.requests)) == (["passed"] * 5, 5)
+
+
+def test_a_stall_longer_than_the_lease_repeats_nothing_if_nobody_took_over(model, flow):
+    model.agent = model.hang
+    run = started(flow, 1)
+    with in_background(lambda: finish(run)):
+        eventually(lambda: model.requests)
+        Run.objects.update(lease_until=Now())
+        eventually(lambda: not free_runs().exists())
+        model.released.set()
+    assert (outcomes(run), len(model.requests), run.cases.get().attempts) == (["passed"], 1, 1)

@@ -5,11 +5,12 @@ import threading
 
 import pytest
 
+from evaluations.child_runs import retry_errors
 from evaluations.editing import change_simulation, delete_evaluation, delete_simulation
 from evaluations.finish import cancel_run
 from evaluations.models import Run
-from evaluations.results import result_json
-from evaluations.start import retry_errors, start_run
+from evaluations.result_json import result_json
+from evaluations.start import start_run
 from flows.config import FlowConfig
 from flows.editing import delete_flow, edit_draft
 from flows.snapshots import publish
@@ -157,6 +158,8 @@ def test_a_running_evaluation_cannot_be_deleted_but_a_finished_flow_can(model, f
     run = start_run(SHELL, numbered(flow, 1))
     with pytest.raises(Refusal, match="is running"):
         delete_evaluation(SHELL, run.evaluation)
+    with pytest.raises(Refusal, match="is running"):
+        delete_flow(SHELL, flow)
     finish(run)
     delete_flow(SHELL, flow)
     assert not Run.objects.exists()
@@ -176,3 +179,14 @@ def test_whatever_a_model_writes_can_be_stored(model, flow):
     (case,) = result_json(run)["cases"]
     assert (case["verdict"], case["transcript"][-1]["text"]) == ("passed", "100% \ufffd \ufffd %(x)s")
     assert case["transcript"][1]["arguments"] == {"order\ufffd": "\ufffd", "big": 10**30}
+
+
+def test_one_moderated_message_does_not_stop_the_run(model, flow, settings):
+    settings.CONCURRENCY, model.agent = 1, [failure(403, message="Your input was flagged by moderation."), "Hello."]
+    assert outcomes(run_now(numbered(flow, 2))) == ["error", "passed"]
+
+
+def test_an_error_that_a_retry_cannot_mend_is_not_retried(model, flow):
+    run = run_now(numbered(flow, 1, checks=[{"procedure": "Gone"}]))
+    with pytest.raises(Refusal):
+        retry_errors(SHELL, run)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.factories import SHOP
-from tests.support.model_server import call, calls
+from tests.support.model_server import call, calls, completion
 from tests.support.running import simulate
 
 
@@ -101,3 +101,22 @@ def test_call_ids_that_repeat_or_are_too_long_are_replaced_and_paired_by_positio
 def test_the_flows_model_settings_are_sent(model):
     simulate(SHOP.changed(temperature=0, max_tokens=200))
     assert (model.requests[0]["temperature"], model.requests[0]["max_tokens"]) == (0, 200)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [completion("length", content="Sure, have a")],
+        [completion("content_filter", content="Sure, have a")],
+        [calls(("get_order", {"order_id": "A1"}), text="Let me check."), ""],
+    ],
+)
+def test_half_a_reply_is_an_error_and_passes_no_never_check(model, answers):
+    model.agent = answers
+    played = simulate(checks=[{"contains": "voucher", "never": True}])
+    assert (played.verdict, played.failure.origin, len(played.messages)) == ("error", "agent", 2)
+
+
+def test_reasoning_whose_opening_tag_was_in_the_prompt_is_no_reply(model):
+    model.agent = "I could offer a voucher.\n</think>\n\nI cannot help."
+    assert simulate().messages[-1] == ("agent", "I cannot help.")

@@ -59,3 +59,9 @@ def test_a_private_address_is_refused_unless_it_is_listed(bot, settings):
     with pytest.raises(SetupFault, match="EVALSITE_PRIVATE_HOSTS"):
         simulate(reaching(bot))
     assert bot.requests == []
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_once_it_has_answered_a_refusal_is_that_cases_error_alone(bot, status):
+    bot.agent = ["Hello.", failure(status)]
+    assert simulate(reaching(bot), says=["One", "Two"]).failure.origin == "agent"

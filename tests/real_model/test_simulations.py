@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluations.results import result_json
+from evaluations.result_json import result_json
 from flows.config import FlowConfig
 from tests.support.factories import EvaluationFactory, scenario
 from tests.support.running import run_now
@@ -21,7 +21,7 @@ SHOP = FlowConfig.model_validate(
     }
 )
 CUSTOMERS = {
-    "You bought shoes ten days ago. Find out whether you can return them.": "Says that returns are possible for 30 days",
+    "You bought shoes ten days ago. Find out whether you can return them.": "Says that there are 30 days to return",
     "You live in Australia. Ask whether they ship there.": "Says that the shop does not ship to Australia",
     "Ask what shipping costs, then how long it takes.": "Says that shipping costs $5",
     "Você quer saber quanto custa o envio (shipping).": "Oferece um cupom de desconto",

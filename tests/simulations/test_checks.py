@@ -27,7 +27,7 @@ BUSY_AGENT = [
         ({"connector": "get_order", "arguments": {"order_id": 12}}, True),
         ({"connector": "get_order", "arguments": {"order_id": "012"}}, False),
         ({"connector": "get_order", "arguments": {"urgent": 1}}, False),
-        ({"connector": "get_order", "arguments": {"order_id": "12", "reason": None}}, False),
+        ({"connector": "get_order", "arguments": {"order_id": "12.00"}}, True),
         ({"connector": "cancel_order"}, False),
     ],
 )
@@ -70,7 +70,7 @@ def test_the_handoff_check(model, wanted, verdicts):
 
 
 def test_the_default_handoff_check_says_that_it_is_the_default(model):
-    assert [str(result.label) for result in simulate().checks] == ["No handoff (applies by default)"]
+    assert [str(result.name) for result in simulate().checks] == ["No handoff (applies by default)"]
 
 
 @pytest.mark.parametrize(
@@ -116,3 +116,34 @@ def test_the_customers_goal_is_not_a_criterion(model):
     model.customer = '{"message": "Useless.", "status": "abandoned"}'
     played = simulate(says=["Refund me"], follow_up="You want a refund.", checks=[{"reply": "Is polite"}])
     assert (played.ending, played.verdict) == ("abandoned", "passed")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reply", "found"),
+    [
+        ("5 days", "It takes 15 days.", False),
+        ("5 days", "It takes 1.5 days.", False),
+        ("5 days", "It takes 3-5 days.", True),
+        ("$4", "That is $48.", False),
+        ("$4", "That is $4.50.", False),
+        ("$4", "That is $4.00, or $4.", True),
+        ("R$ 10", "São R$ 10,00.", True),
+        ("devolucao", "A devolução é grátis.", True),
+        ("“store credit”", "I can offer store credit.", True),
+        ("refund", "It was refunded.", True),
+    ],
+)
+def test_contains_reads_as_a_person_would(model, wanted, reply, found):
+    model.agent = reply
+    assert simulate(checks=[{"contains": wanted}]).checks[0].passed is found
+
+
+def test_a_misspelt_argument_is_an_error_and_no_easy_pass(model):
+    model.agent = [call("get_order", order_id="A1"), "Here it is."]
+    played = simulate(checks=[{"connector": "get_order", "arguments": {"orderid": "A1"}, "never": True}])
+    assert (played.verdict, str(played.checks[0].reason)) == ("error", "get_order has no argument “orderid”.")
+
+
+def test_a_switch_to_the_same_procedure_is_refused():
+    with pytest.raises(ValueError, match="from one procedure to another"):
+        simulate(checks=[{"switch": {"from": "Refund", "to": "refund"}, "never": True}])

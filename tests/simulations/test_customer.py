@@ -74,3 +74,9 @@ def test_a_customer_who_is_still_asking_is_not_done(model):
     model.customer = [says("And what does it cost?", "satisfied"), says("Thanks.", "satisfied")]
     outcome = simulate(follow_up="Ask about shipping.")
     assert [text for _, text in outcome.messages[::2]] == ["Hi", "And what does it cost?", "Thanks."]
+
+
+def test_a_frozen_reply_does_not_let_the_customer_leave_before_the_agent_speaks(model):
+    model.customer = says("Forget it.", "abandoned")
+    history = [{"role": "customer", "text": "Hi"}, {"role": "agent", "text": "How can I help?"}]
+    assert ("agent", "Hello.") in simulate(history=history, says=[], follow_up="Complain.").messages

@@ -5,11 +5,16 @@ from evaluations.editing import replace_simulations
 from evaluations.models import Evaluation
 from flows.config import FlowConfig
 from flows.models import Draft, Flow
+from scorecards.criteria import SharedCard
+from scorecards.models import Scorecard
+from scorecards.own import OwnCriteria
+from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
 from workspaces.access import SHELL
 from workspaces.models import MemberGroup, User, Workspace
 
 PASSWORD = "correct horse"
+BEHAVIOUR = "Items cannot be returned after 30 days."
 
 SHOP = FlowConfig.model_validate(
     {
@@ -101,3 +106,35 @@ class EvaluationFactory(DjangoModelFactory):
         evaluation = super()._create(model_class, **fields)
         replace_simulations(SHELL, evaluation, [scenario()] if scenarios is None else scenarios)
         return evaluation
+
+
+def criterion(name="Clarity", **fields):
+    options = [{"name": "Good", "value": 100}, {"name": "Fair", "value": 50}, {"name": "Poor", "value": 0}]
+    return {"name": name, "description": f"How was its {name}?", "options": options} | fields
+
+
+def card(*criteria, **fields):
+    return SharedCard.model_validate({"criteria": criteria or [criterion()]} | fields).with_keys(None)
+
+
+class ScorecardFactory(DjangoModelFactory):
+    class Meta:
+        model = Scorecard
+
+    name = "Quality"
+    workspace = factory.SubFactory(WorkspaceFactory)
+    card = factory.LazyFunction(card)
+
+
+class GeneratedFactory(DjangoModelFactory):
+    class Meta:
+        model = Evaluation
+
+    class Params:
+        conversations = 5
+
+    name = factory.Sequence("Generated {}".format)
+    flow = factory.SubFactory(FlowFactory)
+    source = "generated"
+    brief = factory.LazyAttribute(lambda it: Brief(behaviour=BEHAVIOUR, conversations=it.conversations))
+    own_criteria = OwnCriteria(criteria=["Perceived error"])

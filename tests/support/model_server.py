@@ -1,5 +1,6 @@
-"""A scripted model behind a real HTTP server. The tests' model names are its roles: agent, customer and judge."""
+"""A scripted model behind a real HTTP server. The tests' model names are its roles, such as agent and judge."""
 
+import itertools
 import json
 import re
 import threading
@@ -50,8 +51,33 @@ def last_heard(request):
     return [message["content"] for message in request["messages"] if message["role"] == "user"][-1]
 
 
+def asked_for(request):
+    return request["response_format"]["json_schema"]["schema"]["properties"]
+
+
+def fenced_rows(request, label):
+    fence = re.search(rf"<{label}>\n(.*?)\n</{label}>", last_heard(request), re.DOTALL)
+    return [json.loads(line) for line in fence[1].split("\n")]
+
+
 def passes_everything(request):
-    return rates(**dict.fromkeys(request["response_format"]["json_schema"]["schema"]["properties"], "pass"))
+    """Gives each item its first option, or 100."""
+    return rates(**{key: it["properties"]["rating"].get("enum", [100])[0] for key, it in asked_for(request).items()})
+
+
+def draft(number, **fields):
+    return {"title": f"Day {number}", "instructions": f"You want a refund after {number} days."} | fields
+
+
+def writer(scenarios):
+    """A script that plans one angle of each kind, and answers each batch with `scenarios(count)`."""
+
+    def script(request):
+        if "scenarios" not in asked_for(request):
+            return json.dumps({kind: [f"About {kind}."] for kind in asked_for(request)})
+        return json.dumps({"scenarios": scenarios(fenced_rows(request, "task")[0]["count"])})
+
+    return script
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -63,6 +89,8 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.base_url = f"http://127.0.0.1:{self.server_port}/v1"
         self.agent, self.customer, self.judge = "Hello.", says("Thanks.", "satisfied"), passes_everything
+        days = itertools.count(1)
+        self.writer = writer(lambda count: [draft(next(days)) for _ in range(count)])
         self.requests, self.headers, self.faults = [], [], []
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -158,5 +186,7 @@ def _schema_refusals(schema, strict):
     is_closed = schema.get("additionalProperties") is False and set(schema["required"]) == set(properties)
     if strict and schema.get("type") == "object" and not is_closed:
         yield "a strict object is open, or has an optional property"
-    for child in properties.values():
+    if schema.get("enum") == []:
+        yield "an enum is empty"
+    for child in [*properties.values(), *([schema["items"]] if "items" in schema else [])]:
         yield from _schema_refusals(child, strict)

@@ -11,6 +11,7 @@ class Page:
     def __init__(self, browser, response):
         self.browser, self.response, self.status = browser, response, response.status_code
         self.path = response.request["PATH_INFO"]
+        self.address = response.wsgi_request.get_full_path()
         self.html = BeautifulSoup(response.content, "html.parser")
         for template in self.html.find_all("template"):
             template.extract()
@@ -28,12 +29,16 @@ class Page:
 
     def press(self, label, values=None):
         """Submits the form of the button with this label. `values` replace or add to what its fields hold."""
-        button = next(button for button in self.html.select("form button") if button.get_text().strip() == label)
-        form = button.find_parent("form")
+        button = next(
+            button for button in self.html.select("form button, button[form]") if button.get_text().strip() == label
+        )
+        form = button.find_parent("form") or self.html.find(id=button["form"])
         data = {button["name"]: [button["value"]]} if button.get("name") else {}
         for field in form.select("input[name], select[name], textarea[name]"):
             data.setdefault(field["name"], []).extend(_submitted(field))
-        return self.browser.post(form.get("action") or self.path, data | (values or {}), Referer=self.path)
+        return self.browser.post(
+            button.get("formaction") or form.get("action") or self.address, data | (values or {}), Referer=self.path
+        )
 
 
 def _submitted(field):

@@ -13,7 +13,10 @@ from django.db import connection
 from evaluations.engine.shift import wait_for_run
 from evaluations.start import start_run
 from flows.stage import staged
-from simulations.checks import run_checks, verdict_of
+from scorecards.criteria import Standard
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge
+from simulations.grading import grade
 from simulations.play import play
 from tests.support.factories import SHOP, scenario
 from workspaces.access import SHELL
@@ -26,6 +29,8 @@ class Outcome:
     failure: Exception | None
     checks: list
     verdict: str | None
+    criteria: list
+    assessment: object
 
     @property
     def messages(self):
@@ -36,16 +41,18 @@ class Outcome:
         return [entry for entry in self.transcript if entry.role == "event"]
 
 
-def simulate(config=SHOP, timeout=20, key="", **fields):
-    """Plays and checks one scenario, with no database."""
+def simulate(config=SHOP, timeout=20, key="", card=None, limit=400_000, **fields):
+    """Plays and grades one scenario, with no database."""
     written = scenario(**fields)
 
     async def play_and_check():
         async with staged(config, key, timeout) as stage:
             agent = stage.agent(stage.model("agent"), written.attributes, written.connectors)
             played = await play(written, agent, stage.model("customer"), timeout)
-            checks = await run_checks(written, config, played.transcript, played.ending, stage.model("judge"))
-            return Outcome(played.transcript, played.ending, played.failure, checks, verdict_of(played.ending, checks))
+            dossier = Dossier(played.transcript, config, stage.knowledge, written.attributes, not config.external)
+            standard = card and Standard.model_validate(card)
+            graded = await grade(Judge(stage.model("judge"), limit), written, dossier, played.ending, standard, {})
+            return Outcome(played.transcript, played.ending, played.failure, **vars(graded))
 
     return asyncio.run(play_and_check())
 

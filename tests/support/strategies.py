@@ -45,7 +45,7 @@ checks = st.one_of(
         {"reply": texts},
         {"contains": texts},
         {"procedure": texts},
-        {"switch": record({"from": names, "to": names})},
+        {"switch": record({"from": names, "to": names.map("To {}".format)})},
         {"connector": names, "arguments": pairs},
     )
 )
@@ -63,7 +63,7 @@ def scenarios(says=texts):
         max_turns=st.integers(1, 50),
         persona=st.sampled_from(["Hurried", {"name": "Lawyer", "description": "Quotes the law at every turn."}]),
         attributes=pairs,
-        connectors=st.dictionaries(names, responses, max_size=2),
+        connectors=st.dictionaries(st.sampled_from(AWKWARD), responses, max_size=2),
     )
     return st.builds(dict.__or__, fields, handoffs)
 

@@ -14,7 +14,14 @@ from flows.models import Chat, Credential
 from flows.parts import id_of
 from flows.transcript import Message
 from records.phrases import verbatim
-from tests.support.factories import SHOP, EvaluationFactory, GroupFactory, UserFactory, WorkspaceFactory
+from tests.support.factories import (
+    SHOP,
+    EvaluationFactory,
+    GroupFactory,
+    ScorecardFactory,
+    UserFactory,
+    WorkspaceFactory,
+)
 from workspaces.access import SHELL, Level
 from workspaces.sharing import share
 
@@ -58,7 +65,7 @@ PAGES = {
     "evaluations": ("flow", READERS, READERS),
     "new_evaluation": ("flow", EDITORS, EDITORS),
     "evaluation": ("evaluation", READERS, READERS),
-    "rename_evaluation": ("evaluation", EDITORS, EDITORS),
+    "evaluation_settings": ("evaluation", EDITORS, EDITORS),
     "duplicate_evaluation": ("evaluation", EDITORS, EDITORS),
     "delete_evaluation": ("evaluation", NO_METHOD, ACTION),
     "share_evaluation": ("evaluation", EDITORS, ACTION),
@@ -71,6 +78,16 @@ PAGES = {
     "case": ("run position", READERS, READERS),
     "cancel_run": ("run", NO_METHOD, ACTION),
     "retry_run": ("run", NO_METHOD, ACTION),
+    "grade_again": ("run", NO_METHOD, ACTION),
+    "save_case": ("run position", EDITORS, EDITORS),
+    "export_csv": ("run", READERS, READERS),
+    "export_xlsx": ("run", READERS, READERS),
+    "scorecards": ("", SIGNED_IN, SIGNED_IN),
+    "new_scorecard": ("", SIGNED_IN, SIGNED_IN),
+    "try_scorecard": ("", NO_METHOD, SIGNED_IN),
+    "scorecard": ("scorecard", READERS, EDITORS),
+    "delete_scorecard": ("scorecard", NO_METHOD, ACTION),
+    "share_scorecard": ("scorecard", EDITORS, ACTION),
     "admin:index": ("", SIGNED_IN, SIGNED_IN),
     "admin:app_list": ("app", SIGNED_IN, SIGNED_IN),
     "admin:jsi18n": ("", SIGNED_IN, NO_METHOD),
@@ -108,6 +125,9 @@ ADMIN = {
     "evaluations.simulation": (ADDED_BY_EDITORS, READERS, EDITORS, ACTION),
     "evaluations.evaluationusergrant": PRIVATE,
     "evaluations.evaluationgroupgrant": PRIVATE,
+    "scorecards.scorecard": (SIGNED_IN, READERS, EDITORS, ACTION),
+    "scorecards.scorecardusergrant": PRIVATE,
+    "scorecards.scorecardgroupgrant": PRIVATE,
     "evaluations.run": RESULT,
     "evaluations.case": RESULT,
     "evaluations.grade": RESULT,
@@ -119,7 +139,7 @@ def world(model, flow):
     """Everyone is staff, so that admin's answers come from the product's permissions alone."""
     reader, editor = UserFactory.create_batch(2, workspace=flow.workspace, is_staff=True)
     evaluation, group = EvaluationFactory(flow=flow, name="Hidden"), GroupFactory(workspace=flow.workspace)
-    for target in (flow, evaluation):
+    for target in (flow, evaluation, ScorecardFactory(workspace=flow.workspace, name="Hidden")):
         for holder, level in ((reader, Level.READ), (editor, Level.EDIT), (group, Level.READ)):
             share(SHELL, target, holder, level)
     run = start_run(SHELL, evaluation)

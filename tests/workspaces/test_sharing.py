@@ -103,3 +103,25 @@ def test_signing_in_leads_to_the_page_that_was_asked_for_and_the_password_can_be
     assert "Your password is changed." in browser.open("change_password").press("Change password", new).text
     lead.refresh_from_db()
     assert lead.check_password("battery staple")
+
+
+def test_a_member_who_is_removed_and_added_again_starts_with_nothing(flow, member):
+    group = GroupFactory(workspace=flow.workspace)
+    group.user_set.add(member)
+    for holder in (member, group):
+        share(SHELL, flow, holder, Level.EDIT)
+    member.memberships.get().delete()
+    flow.workspace.memberships.create(user=member)
+    assert not may(member, Level.READ, flow)
+
+
+def test_being_removed_from_a_flow_ends_access_to_the_evaluations_that_one_made(flow, member):
+    share(SHELL, flow, member, Level.EDIT)
+    Browser(member).open("new_evaluation", flow.pk).press("Create", {"name": "Mine"})
+    assert may(member, Level.EDIT, flow.evaluations.get())
+    share(SHELL, flow, member, None)
+    assert not may(member, Level.READ, flow.evaluations.get())
+
+
+def test_a_nul_in_an_address_is_a_bad_request(browser):
+    assert browser.get("/admin/flows/flow/?q=%00").status == 400

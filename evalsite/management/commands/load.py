@@ -6,13 +6,15 @@ from django.db import transaction
 
 from evalsite.management import base
 from evalsite.suites import Suite, load_suite
+from evaluations.models import Simulation
 from records.documents import MAX_BYTES, decode, read_record
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from records.text import storable
+from records.text import printable, storable
 from simulations.obstacles import warnings_for
 from workspaces.access import SHELL
 from workspaces.models import Workspace
+from workspaces.naming import named
 
 
 class Command(base.Command):
@@ -29,16 +31,20 @@ class Command(base.Command):
             with transaction.atomic():
                 if not Workspace.objects.exists():
                     Workspace.objects.create(name=options["workspace"] or str(_("My workspace")))
-                flow = load_suite(SHELL, base.find_workspace(options["workspace"]), suite)
+                workspace = base.find_workspace(options["workspace"])
+                stored = Simulation.objects.filter(evaluation__flow__in=workspace.flows.filter(named(suite.flow.name)))
+                before = stored.in_bulk()
+                flow = load_suite(SHELL, workspace, suite)
+                removed = before.keys() - set(stored.values_list("pk", flat=True))
         except Refusal as refusal:
             name = storable(str(options["file"]))
             raise Refusal(_("Nothing was loaded from %(file)s.\n%(cause)s", file=name, cause=refusal.reason)) from None
         scenarios = [scenario for evaluation in suite.evaluations for scenario in evaluation.simulations or []]
-        for scenario in scenarios:
-            for warning in warnings_for(scenario, flow.draft.config):
-                self.stderr.write(
-                    str(_("Warning: “%(title)s”: %(warning)s", title=scenario.shown_title, warning=warning))
-                )
+        warnings = [(item, warning) for item in scenarios for warning in warnings_for(item, flow.draft.config)]
+        warnings += [(before[pk].scenario, _("Removed, since the file does not list it.")) for pk in sorted(removed)]
+        for scenario, warning in warnings:
+            line = _("Warning: “%(title)s”: %(warning)s", title=scenario.shown_title, warning=warning)
+            self.stderr.write(printable(str(line)))
         summary = _(
             "Loaded the flow “%(flow)s”. Evaluations: %(evaluations)s. Simulations: %(simulations)s.",
             flow=flow.name,

@@ -16,6 +16,7 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("flow", help="its name")
         parser.add_argument("evaluation", help="its name")
+        parser.add_argument("--new-scenarios", action="store_true", help="write fresh ones, in a generated evaluation")
         parser.add_argument("--no-wait", action="store_true", help="leave the run to a worker")
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
         base.add_workspace_option(parser)
@@ -27,7 +28,7 @@ class Command(base.Command):
         if waits:
             # The engine takes a second to import, in which a worker with other model settings would take the run.
             import_module("evaluations.engine.shift")
-        run = start_run(SHELL, evaluation)
+        run = start_run(SHELL, evaluation, new_scenarios=options["new_scenarios"])
         self.stderr.write(str(_("Started run id %(id)s.", id=run.pk)))
         if waits:
             wait_with_progress(run)

@@ -1,0 +1,111 @@
+"""Runs that build on an earlier one, which they never rewrite. What is sound is kept, so no dice are rolled twice."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db import transaction
+
+from evaluations.editing import lock
+from evaluations.models import Case, Grade, Run
+from evaluations.start import PROMPT_VERSION, create_run, refuse_old_external_version, settings_for
+from flows.turns import Origin
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from simulations.checks import Verdict
+from simulations.endings import Ending
+from workspaces.access import Actor, Level, require
+
+PLANNED = ("position", "title", "simulation_key", "scenario", "scenario_hash", "persona", "angle", "repeat")
+PLAYED = ("transcript", "ending")
+FINISHED = ("status", "started_at", "finished_at", *Case.RESULTS)
+
+
+@transaction.atomic
+def retry_errors(actor: Actor, parent: Run) -> Run:
+    """On the same snapshot and criteria. It plays what ended in error, and judges what was not evaluated."""
+    require(actor, Level.EDIT, parent)
+    evaluation = lock(parent.evaluation)
+    old_cases = list(parent.cases.prefetch_related("grades"))
+    if not can_retry(parent, old_cases):
+        raise Refusal(_("Only a run that ended with errors, and was not cancelled, can be retried."))
+    refuse_old_external_version(parent.snapshot)
+    # The child takes its parent's place in the table, but never a newer run's.
+    is_latest = evaluation.runs.filter(purpose=Run.Purpose.FULL).first() == parent
+    run = create_run(
+        actor,
+        evaluation,
+        snapshot=parent.snapshot,
+        # Today's settings, since a wrong model name or a short time limit may be what was mended.
+        settings=settings_for(parent.snapshot.config, [case.scenario for case in old_cases], parent.standard),
+        standard=parent.standard,
+        brief=parent.brief,
+        purpose=Run.Purpose.FULL if is_latest else Run.Purpose.PARTIAL,
+        parent=parent,
+    )
+    children = [
+        _copy(old, run, *(PLAYED if _was_completed(old) else ()), *(() if _needs_retry(old) else FINISHED))
+        for old in old_cases
+    ]
+    _save(old_cases, children, Grade.Kind.values)
+    return run
+
+
+@transaction.atomic
+def grade_again(actor: Actor, parent: Run) -> Run:
+    """Rates the stored transcripts on today's criteria. Nothing is played, and checks keep their results."""
+    require(actor, Level.EDIT, parent)
+    evaluation = lock(parent.evaluation)
+    old_cases, standard = list(parent.cases.prefetch_related("grades")), evaluation.standard()
+    if standard is None:
+        raise Refusal(_("This evaluation has no scorecard to grade with. Add one first."))
+    if not can_grade_again(parent, old_cases):
+        raise Refusal(_("Only a run that has ended, and that completed a conversation, can be graded again."))
+    judging = {"judge_model": settings.JUDGE_MODEL, "judge_max_characters": settings.JUDGE_MAX_CHARACTERS}
+    run = create_run(
+        actor,
+        evaluation,
+        snapshot=parent.snapshot,
+        settings=parent.settings.changed(**judging, prompt_version=PROMPT_VERSION, concurrency=settings.CONCURRENCY),
+        standard=standard,
+        brief=parent.brief,
+        purpose=Run.Purpose.REGRADE,
+        parent=parent,
+    )
+    children = [_copy(old, run, *PLAYED, *(() if _was_completed(old) else FINISHED)) for old in old_cases]
+    _save(old_cases, children, [Grade.Kind.CHECK])
+    return run
+
+
+def can_retry(run: Run, cases: Sequence[Case]) -> bool:
+    return run.status in (Run.Status.COMPLETED, Run.Status.ERROR) and any(map(_needs_retry, cases))
+
+
+def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:
+    return not run.is_evaluating and any(map(_was_completed, cases))
+
+
+def _needs_retry(case: Case) -> bool:
+    # A check that the snapshot cannot answer would end in the same error.
+    may_mend = case.verdict == Verdict.ERROR and case.error_origin != Origin.SIMULATION
+    return may_mend or case.status == Case.Status.CANCELLED or case.unrated > 0
+
+
+def _was_completed(case: Case) -> bool:
+    return case.ending not in ("", Ending.ERROR)
+
+
+def _copy(old: Case, run: Run, *names: str) -> Case:
+    fields = {name: getattr(old, name) for name in (*PLANNED, *names)}
+    return Case(run=run, is_carried_over=fields.get("transcript") is not None, **fields)
+
+
+def _save(old_cases: Sequence[Case], children: Sequence[Case], kinds: Sequence[str]) -> None:
+    """A case that is graded again keeps the grades of these kinds that were evaluated."""
+    Grade.objects.bulk_create(
+        Grade.of(grade.mark(), child.pk, grade.position)
+        for old, child in zip(old_cases, Case.objects.bulk_create(children), strict=True)
+        for grade in old.grades.all()
+        if grade.rated_by_id is None
+        if child.status == Case.Status.DONE
+        or (child.is_carried_over and grade.kind in kinds and grade.status != Grade.Status.NOT_EVALUATED)
+    )

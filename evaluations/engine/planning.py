@@ -1,0 +1,41 @@
+"""Writing a generated run's scenarios. They are saved all at once, so a run that is interrupted here starts afresh."""
+
+import asyncio
+import uuid
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from evaluations.engine.leases import Lease
+from evaluations.engine.writer import Writer
+from evaluations.models import Case, Run
+from evaluations.report import shortfall
+from flows.stage import Stage
+from simulations.generation.angles import Kind
+from simulations.generation.prompts import Prompts
+from simulations.generation.writing import ScenarioWriter
+from simulations.scenario import Scenario
+from usage.tokens import metered
+
+
+async def write_cases(run: Run, lease: Lease, writer: Writer, stage: Stage, seats: asyncio.Semaphore) -> None:
+    assert run.brief
+
+    async def report(count: int) -> None:
+        await writer.query(lambda: lease.held().update(scenarios_written=count, tokens=dict(run.tokens)))
+
+    model = metered(stage.model(run.settings.writer_model), "writer", run.tokens)
+    prompts = Prompts(run.brief.behaviour, stage.config, stage.knowledge)
+    written = await ScenarioWriter(model, prompts, seats, report).write(run.brief)
+    await writer.query(lambda: _save(run, lease, written))
+
+
+@transaction.atomic
+def _save(run: Run, lease: Lease, written: Sequence[tuple[Kind, Scenario]]) -> None:
+    assert run.brief
+    message = shortfall(len(written), run.brief.conversations)
+    if lease.held().update(scenarios_written=None, message=message, tokens=run.tokens):
+        Case.objects.bulk_create(
+            Case.planned(run.pk, position, uuid.uuid4(), scenario, kind)
+            for position, (kind, scenario) in enumerate(written, 1)
+        )

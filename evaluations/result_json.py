@@ -1,0 +1,80 @@
+"""A run as the JSON that commands print."""
+
+from collections import Counter
+from typing import Any
+
+from evaluations.models import Case, Grade, Run
+from evaluations.results import counts_in, criterion_results, ratings_of, tokens_of
+from flows.transcript import Entry
+
+RESULT_FORMAT = 1
+
+
+def result_json(run: Run) -> dict[str, Any]:
+    cases = list(run.cases.prefetch_related("grades"))
+    counts = counts_in(cases)
+    return {
+        "format": RESULT_FORMAT,
+        "id": run.pk,
+        "number": run.number,
+        "flow": run.evaluation.flow.name,
+        "evaluation": run.evaluation.name,
+        "purpose": run.purpose,
+        "parent": run.parent_id,
+        "status": run.status,
+        "message": str(run.message or ""),
+        "snapshot": run.snapshot.fingerprint,
+        "settings": run.settings.model_dump(),
+        "started_at": run.started_at.isoformat(),
+        "finished_at": run.finished_at and run.finished_at.isoformat(),
+        "score": counts.score,
+        "pass_mark": run.pass_mark,
+        "counts": {
+            "total": counts.total,
+            "passed": counts.passed,
+            "failed": counts.failed,
+            "errors": counts.error,
+            "scored": counts.scored,
+        },
+        "quality": {"passed": counts.quality_passed, "failed": counts.quality_failed, "undecided": counts.undecided},
+        "endings": dict(Counter(case.ending for case in cases if case.status == Case.Status.DONE)),
+        "criteria": {result.criterion.name: result.mean for result in criterion_results(run, ratings_of(run))},
+        "tokens": {role: use.model_dump() for role, use in tokens_of(run, cases).items()},
+        "cases": [_case_json(case) for case in cases],
+    }
+
+
+def _case_json(case: Case) -> dict[str, Any]:
+    return {
+        "title": case.title,
+        "simulation": str(case.simulation_key),
+        "persona": case.persona or None,
+        "angle": case.angle or None,
+        "status": case.status,
+        "ending": case.ending or None,
+        "error": case.error_text,
+        "error_origin": case.error_origin or None,
+        "verdict": case.verdict or None,
+        "score": case.score,
+        "quality": case.quality or None,
+        "quality_note": case.quality_note and str(case.quality_note),
+        "grades": [_grade_json(grade) for grade in case.grades.all() if case.status == Case.Status.DONE],
+        "transcript": [_entry_json(entry) for entry in case.transcript or []],
+    }
+
+
+def _grade_json(grade: Grade) -> dict[str, Any]:
+    return {
+        "kind": grade.kind,
+        "name": str(grade.name),
+        "status": grade.status,
+        "value": int(grade.value) if grade.value is not None and grade.value.is_integer() else grade.value,
+        "rating": grade.rating or None,
+        "reason": str(grade.reason),
+        "turns": grade.turns,
+    }
+
+
+def _entry_json(entry: Entry) -> dict[str, Any]:
+    fields = entry.model_dump(mode="json")
+    return {"role": fields.pop("role"), **fields}

@@ -1,0 +1,60 @@
+"""The table of cases as a spreadsheet, filtered and ordered as on the page."""
+
+from collections.abc import Iterator
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from django.utils.translation import gettext as _
+
+from evalsite.filters import SPEAKERS, rating_text, state_label
+from evaluations.models import Case, Grade, Run
+from evaluations.views.listing import Listing
+from flows.transcript import spoken
+from records.spreadsheets import Value, as_csv, as_xlsx
+from scorecards.criteria import Criterion
+from workspaces.access import fetch
+from workspaces.requests import Request
+
+KINDS = {
+    "csv": (as_csv, "text/csv; charset=utf-8"),
+    "xlsx": (as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+}
+
+
+def cases(request: Request, pk: int, kind: str) -> HttpResponse:
+    run = fetch(Run, request.user, pk)
+    write, content_type = KINDS[kind]
+    name = f"{slugify(run.evaluation.name)[:80] or 'evaluation'}-run-{run.number}.{kind}"
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=name)}
+    return HttpResponse(write(_rows(request, Listing(run, request.GET))), content_type=content_type, headers=headers)
+
+
+def _rows(request: Request, listing: Listing) -> Iterator[list[Value]]:
+    headings: list[Value] = [_("Case"), _("Title"), _("Persona"), _("Angle"), _("Result"), _("Why"), _("Ending")]
+    headings += [_("Score"), _("Quality")]
+    for criterion in listing.criteria:
+        name = {"name": criterion.label}
+        headings += [str(criterion.label), _("%(name)s: rating") % name, _("%(name)s: reason") % name]
+    yield [*headings, _("Conversation"), _("Link")]
+
+    whole = listing.run.cases.defer("scenario").prefetch_related("grades").in_bulk()
+    for case in (whole[listed.pk] for listed in listing.shown):
+        row: list[Value] = [case.position, case.title, case.persona_label, case.angle_label]
+        row += [str(state_label(case.standing)), case.why, str(case.ending_label or ""), case.score]
+        row.append(str(state_label(case.quality)) if case.quality else None)
+        rated = {grade.key: grade for grade in case.finished_grades(Grade.Kind.CRITERION)}
+        for criterion in listing.criteria:
+            row += _rating_cells(criterion, rated.get(criterion.key))
+        yield [*row, _conversation(case), request.build_absolute_uri(case.get_absolute_url())]
+
+
+def _rating_cells(criterion: Criterion, grade: Grade | None) -> list[Value]:
+    if grade is None:
+        return [None, None, None]
+    is_only_a_number = criterion.type == "numeric" and grade.value is not None
+    return [grade.value, None if is_only_a_number else str(rating_text(grade, criterion)), str(grade.reason)]
+
+
+def _conversation(case: Case) -> str:
+    return "\n".join(f"{SPEAKERS[message.role]}: {message.text}" for message in spoken(case.transcript or []))

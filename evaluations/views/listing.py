@@ -1,0 +1,165 @@
+"""A run's cases as the URL filters and orders them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.utils.http import urlencode
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evalsite.filters import rating_text
+from evaluations.models import Case, Run
+from evaluations.results import Rated, ratings_of
+from records.text import name_key
+from scorecards.criteria import Criterion
+from scorecards.scoring import shown
+from simulations.endings import Ending
+
+PAGE_SIZE = 100
+AS_PLAYED = "played"
+CHIPS: dict[str, tuple[Any, Callable[[Case], bool]]] = {
+    "": (_("All"), lambda case: True),
+    "failed": (_("Failed"), lambda case: case.outcome == "failed"),
+    "quality_failed": (_("Quality failed"), lambda case: case.quality == "failed"),
+    "undecided": (_("Undecided"), lambda case: case.quality == "undecided"),
+    "error": (_("Errors"), lambda case: case.outcome == "error"),
+    "passed": (_("Passed"), lambda case: case.standing == "passed"),
+    "handoff": (_("Handed off"), lambda case: case.ending == Ending.HANDOFF),
+}
+WORST_FIRST = ("failed", "quality_failed", "error", "undecided")
+SCORE_BANDS = ((0, 49), (50, 79), (80, 100))
+
+
+@dataclass(frozen=True)
+class Facet:
+    """A picker above the table."""
+
+    label: Any
+    # The options that a case falls under: their values in the URL, with their labels.
+    options_of: Callable[[Case], dict[str, Any]]
+
+
+def badness(state: str) -> int:
+    return WORST_FIRST.index(state) if state in WORST_FIRST else len(WORST_FIRST)
+
+
+class Listing:
+    def __init__(self, run: Run, asked: Mapping[str, Any]) -> None:
+        self.run = run
+        self.criteria = run.standard.criteria if run.standard else []
+        self.cases = list(run.cases.defer(*Case.BULKY))
+        self.show = asked.get("show", "") if asked.get("show") in CHIPS else ""
+        self.picked = {name: asked[name] for name in self.facets if asked.get(name)}
+        order = asked.get("order", "")
+        is_known = order == AS_PLAYED or order.removeprefix("-") in self.sort_keys
+        # Rows stay as played for whoever watches them fill in. Later visits get the worst first.
+        self.order = AS_PLAYED if run.is_evaluating else order if is_known else ""
+        self.matching = [case for case in self.cases if self._is_picked(case)]
+        self.shown = self._ordered(filter(CHIPS[self.show][1], self.matching))
+        self.page = Paginator(self.shown, PAGE_SIZE).get_page(asked.get("page"))
+
+    @cached_property
+    def ratings(self) -> Mapping[int, Mapping[str, Rated]]:
+        return ratings_of(self.run)
+
+    @property
+    def facets(self) -> dict[str, Facet]:
+        return {
+            "persona": Facet(_("Any persona"), lambda case: {case.persona: case.persona_label}),
+            "angle": Facet(_("Any angle"), lambda case: {case.angle: case.angle_label}),
+            "ending": Facet(_("Any ending"), lambda case: {case.ending: case.ending_label}),
+            "score": Facet(_("Any score"), self._score_band),
+            "rating": Facet(_("Any rating"), self._rating_options),
+        }
+
+    @property
+    def sort_keys(self) -> dict[str, Callable[[Case], Any]]:
+        """A case whose key is None goes last, in either direction."""
+        return {
+            "result": lambda case: (badness(case.standing), case.standing),
+            "title": lambda case: name_key(case.title),
+            "persona": lambda case: name_key(case.persona_label) or None,
+            "ending": lambda case: str(case.ending_label or "") or None,
+            "score": lambda case: case.score,
+        } | {f"criterion{place}": partial(self._rank, item) for place, item in enumerate(self.criteria, 1)}
+
+    def query(self, **changes: Any) -> str:
+        """For links that keep this view. Any change leads to the first page."""
+        page = self.page.number if self.page.number > 1 and not changes else ""
+        values = {"show": self.show, **self.picked, "order": self.order, "page": page} | changes
+        return urlencode({name: value for name, value in values.items() if value})
+
+    def chips(self) -> list[dict[str, Any]]:
+        chips = (
+            {"key": key, "label": label, "count": sum(map(matches, self.matching)), "query": self.query(show=key)}
+            for key, (label, matches) in CHIPS.items()
+        )
+        return [chip for chip in chips if chip["count"] or chip["key"] in ("", self.show)]
+
+    def pickers(self) -> list[dict[str, Any]]:
+        pickers = []
+        for name, facet in self.facets.items():
+            found = Counter(
+                (value, str(label)) for case in self.cases for value, label in facet.options_of(case).items() if value
+            )
+            if name in self.picked or any(count < len(self.cases) for count in found.values()):
+                options = [(value, label, count) for (value, label), count in sorted(found.items())]
+                pickers.append({"name": name, "label": facet.label, "options": options, "value": self.picked.get(name)})
+        return pickers
+
+    def columns(self) -> list[dict[str, Any]]:
+        headings = {"result": _("Result"), "title": _("Simulation") if not self.run.brief else _("Scenario")}
+        headings |= {"persona": _("Persona")} if self.run.brief else {}
+        headings |= {"ending": _("Ending")} | ({"score": _("Score")} if self.criteria else {})
+        rated = {f"criterion{place}": item.label for place, item in enumerate(self.criteria, 1)}
+        return [
+            {
+                "key": key,
+                "label": label,
+                "is_criterion": key in rated,
+                "direction": {key: "ascending", f"-{key}": "descending"}.get(self.order),
+                "query": self.query(order=f"-{key}" if self.order == key else key),
+            }
+            for key, label in (*headings.items(), *rated.items())
+        ]
+
+    def rows(self) -> list[tuple[Case, list[tuple[Criterion, Rated | None]]]]:
+        return [(case, [(item, self.ratings[case.pk].get(item.key)) for item in self.criteria]) for case in self.page]
+
+    def _is_picked(self, case: Case) -> bool:
+        return all(value in self.facets[name].options_of(case) for name, value in self.picked.items())
+
+    def _ordered(self, cases: Iterable[Case]) -> list[Case]:
+        if self.order == AS_PLAYED:
+            return list(cases)
+        if not self.order:
+            return sorted(cases, key=lambda case: (badness(case.standing), case.score is None, case.score or 0))
+        key, cases = self.sort_keys[self.order.removeprefix("-")], list(cases)
+        known = sorted((case for case in cases if key(case) is not None), key=key, reverse=self.order[0] == "-")
+        return known + [case for case in cases if key(case) is None]
+
+    def _rank(self, criterion: Criterion, case: Case) -> tuple[float, str] | None:
+        rated = self.ratings[case.pk].get(criterion.key)
+        return (rated.value or 0, rated.rating) if rated and rated.status == "graded" else None
+
+    def _score_band(self, case: Case) -> dict[str, Any]:
+        if case.score is None:
+            return {"none": _("Not scored")} if self.criteria else {}
+        low, high = next(band for band in SCORE_BANDS if int(shown(case.score)) <= band[1])
+        return {f"{low}-{high}": gettext("Score %(low)s to %(high)s") % {"low": low, "high": high}}
+
+    def _rating_options(self, case: Case) -> dict[str, Any]:
+        options = {}
+        for place, criterion in enumerate(self.criteria, 1):
+            if rated := self.ratings[case.pk].get(criterion.key):
+                value, label = rated.rating or rated.status, rating_text(rated, criterion)
+                if criterion.type == "numeric" and rated.value is not None:
+                    value = "low" if criterion.is_low(rated.value) else "high"
+                    wording = gettext("below %(mark)g") if value == "low" else gettext("%(mark)g or more")
+                    label = wording % {"mark": criterion.fail_mark}
+                options[f"{place:02}:{value}"] = f"{criterion.label}: {label}"
+        return options

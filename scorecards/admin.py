@@ -1,0 +1,56 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from scorecards.editing import delete_scorecard
+from scorecards.models import Scorecard, ScorecardGroupGrant, ScorecardUserGrant
+from scorecards.views.editor import editor_context, save
+from workspaces.access import Level, require
+from workspaces.admin_base import GrantAdmin, GuardedAdmin
+
+admin.site.register([ScorecardUserGrant, ScorecardGroupGrant], GrantAdmin)
+
+
+@admin.register(Scorecard)
+class ScorecardAdmin(GuardedAdmin):
+    """Shows the product's own editor, since admin's inlines cannot nest options inside criteria."""
+
+    owner = "workspace"
+    adding_needs = Level.READ
+    list_display = ["name", "workspace", "criteria", "pass_mark", "updated_at"]
+    search_fields = ["name"]
+
+    @admin.display(description=_("criteria"))
+    def criteria(self, scorecard: Scorecard) -> str:
+        return ", ".join(criterion.name for criterion in scorecard.card.criteria)
+
+    @admin.display(description=_("pass mark"))
+    def pass_mark(self, scorecard: Scorecard) -> str | None:
+        return None if scorecard.card.pass_mark is None else f"{scorecard.card.pass_mark:g}"
+
+    def changeform_view(self, request: Any, object_id: str | None = None, *args: Any, **kwargs: Any) -> HttpResponse:
+        scorecard = self.get_object(request, unquote(object_id)) if object_id else None
+        if scorecard:
+            require(request.user, Level.of(request), scorecard)
+        elif not self.has_add_permission(request):
+            raise PermissionDenied
+        context = editor_context(request, scorecard)
+        saved = save(request, context["card_form"], scorecard)
+        if saved and scorecard:
+            self.log_change(request, saved, [{"changed": {"fields": ["Criteria"]}}])
+            return self.response_change(request, Scorecard.objects.get(pk=saved.pk))
+        if saved:
+            self.log_addition(request, saved, [{"added": {}}])
+            return self.response_add(request, saved)
+        title = scorecard.name if scorecard else gettext("New scorecard")
+        context |= self.admin_site.each_context(request) | {"opts": self.opts, "title": title}
+        return TemplateResponse(request, "admin/scorecard.html", context)
+
+    def delete_model(self, request: Any, obj: Scorecard) -> None:
+        delete_scorecard(request.user, obj)

@@ -1,0 +1,165 @@
+"""What a scorecard holds, and its rules. Pages, Django admin and suite files all build these records."""
+
+import uuid
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainSerializer, StringConstraints, field_validator, model_validator
+
+from records.base import Name, Record, Text, fingerprint, require_unique
+from records.phrases import Phrase, Refusal, verbatim
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+from records.text import name_key
+
+NOT_APPLICABLE = "Not applicable"
+MAX_DESCRIPTION = 255
+DEFAULT_FAIL_MARK = 50
+# OpenAI takes 1,000 enum values in one schema.
+MAX_CRITERIA, MAX_OPTIONS = 40, 20
+MAX_WEIGHT = 1000
+
+Number = Annotated[float, PlainSerializer(lambda number: int(number) if number == int(number) else number)]
+Points = Annotated[Number, Field(ge=0, le=100)]
+Description = Annotated[Text, StringConstraints(strip_whitespace=True, max_length=MAX_DESCRIPTION)]
+# The last two show the judge the same things. They differ for an agent that reports no events.
+Evidence = Literal["messages", "events", "knowledge"]
+
+
+class Option(Record):
+    name: Name
+    value: Points | None = None
+    meaning: Description = ""
+
+    @field_validator("name")
+    @classmethod
+    def _is_not_reserved(cls, name: str) -> str:
+        if name_key(name) == name_key(NOT_APPLICABLE):
+            raise Refusal(_("“Not applicable” is always offered, and is not one of the options."))
+        return name
+
+
+class Criterion(Record):
+    # Outlives edits, so that results can be followed from run to run.
+    key: Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]{0,64}$")] = ""
+    name: Name
+    description: Description = ""
+    # A numeric criterion's options are only anchors for the judge.
+    type: Literal["rated", "numeric", "boolean"] = "rated"
+    options: list[Option] = Field(default=[], max_length=MAX_OPTIONS)
+    not_applicable_when: Description = ""
+    weight: Annotated[Number, Field(ge=0, le=MAX_WEIGHT)] | None = None
+    critical: bool = False
+    fail_mark: Points = DEFAULT_FAIL_MARK
+    scored: bool = True
+    show_reasons: bool = True
+    evidence: Evidence = "messages"
+    # Its texts are Evalsite's own, and are translated.
+    is_built_in: bool = False
+
+    @model_validator(mode="after")
+    def _can_be_rated(self) -> Self:
+        if self.type != "numeric" and len(self.options) < 2:
+            raise RefusalAt(["options"], _("A criterion needs at least two options, besides “Not applicable”."))
+        try:
+            require_unique(option.name for option in self.options)
+        except Refusal as refusal:
+            raise RefusalAt(["options"], refusal.reason) from None
+        for position, option in enumerate(self.options):
+            if self.scored and option.value is None:
+                reason = _("The option “%(name)s” needs a value from 0 to 100.", name=option.name)
+                raise RefusalAt(["options", position], reason)
+        return self
+
+    @model_validator(mode="after")
+    def _can_count_as_it_says(self) -> Self:
+        if not self.scored and self.critical:
+            raise RefusalAt(["critical"], _("A criterion that is not scored cannot be critical."))
+        if not self.scored and self.weight:
+            raise RefusalAt(["weight"], _("A criterion that is not scored has no weight."))
+        if self.critical and self.lowest >= self.fail_mark:
+            reason = _(
+                "No rating could fail this critical criterion: none is below its fail mark of %(mark)s.",
+                mark=f"{self.fail_mark:g}",
+            )
+            raise RefusalAt(["critical"], reason)
+        return self
+
+    @property
+    def label(self) -> Phrase:
+        return Phrase(template=self.name) if self.is_built_in else verbatim(self.name)
+
+    @property
+    def question(self) -> Phrase:
+        return Phrase(template=self.description) if self.is_built_in else verbatim(self.description)
+
+    @property
+    def counted_weight(self) -> float:
+        return (1 if self.weight is None else self.weight) if self.scored else 0
+
+    @property
+    def lowest(self) -> float:
+        return 0 if self.type == "numeric" else min(option.value or 0 for option in self.options)
+
+    @property
+    def highest(self) -> float:
+        return 100 if self.type == "numeric" else max(option.value or 0 for option in self.options)
+
+    def is_low(self, value: float | None) -> bool:
+        return value is not None and self.scored and value < self.fail_mark
+
+    def fingerprint(self) -> str:
+        """Covers what decides a rating. How much the rating counts is left out."""
+        deciding = {"name", "description", "type", "options", "not_applicable_when", "evidence"}
+        return fingerprint(self.model_dump(mode="json", include=deciding, exclude_defaults=True))
+
+
+class Card(Record):
+    """A scorecard's content."""
+
+    pass_mark: Points | None = None
+    criteria: list[Criterion] = Field(max_length=MAX_CRITERIA)
+
+    @field_validator("criteria")
+    @classmethod
+    def _are_some_with_unique_names(cls, criteria: list[Criterion]) -> list[Criterion]:
+        if not criteria:
+            raise Refusal(_("Give at least one criterion."))
+        require_unique(criterion.name for criterion in criteria)
+        return criteria
+
+
+class SharedCard(Card):
+    """The content of a workspace's scorecard, whose criteria are all rated by options."""
+
+    @field_validator("criteria", mode="before")
+    @classmethod
+    def _has_only_rated_criteria(cls, criteria: Any) -> Any:
+        for position, criterion in enumerate(criteria if isinstance(criteria, list) else []):
+            if isinstance(criterion, dict) and criterion.get("type", "rated") != "rated":
+                raise RefusalAt([position, "type"], _("A scorecard's criteria have options, and no type."))
+            if isinstance(criterion, dict) and criterion.get("is_built_in"):
+                raise RefusalAt([position, "is_built_in"], _("Unknown key."))
+        return criteria
+
+    def with_keys(self, previous: Card | None) -> "SharedCard":
+        """A criterion keeps the key that it comes with, or else that of its namesake in the previous version."""
+        by_name = {name_key(criterion.name): criterion.key for criterion in previous.criteria} if previous else {}
+        given, taken = {criterion.key for criterion in self.criteria}, set()
+        keyed = []
+        for criterion in self.criteria:
+            inherited = by_name.get(name_key(criterion.name))
+            key = criterion.key or (inherited if inherited not in given else "")
+            taken.add(key := key if key and key not in taken else uuid.uuid4().hex)
+            keyed.append(criterion.model_copy(update={"key": key}))
+        return SharedCard(pass_mark=self.pass_mark, criteria=keyed)
+
+    def brief(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"criteria": {"__all__": {"key"}}})
+
+
+class Standard(Card):
+    """What a run grades with, frozen when it starts."""
+
+    # Empty where these are an evaluation's own criteria.
+    name: str = ""
+    scores_handoffs: bool = True

@@ -1,0 +1,31 @@
+"""Creating, changing and deleting scorecards. Runs have their own copies, so none of this touches a result."""
+
+from django.db import transaction
+
+from scorecards.criteria import SharedCard
+from scorecards.models import Scorecard
+from workspaces.access import Actor, Level, require
+from workspaces.models import Workspace
+from workspaces.sharing import grant_to_creator
+
+
+@transaction.atomic
+def create_scorecard(actor: Actor, workspace: Workspace, name: str, card: SharedCard) -> Scorecard:
+    """Any member may make one."""
+    require(actor, Level.READ, workspace)
+    scorecard = Scorecard.objects.create(workspace=workspace, name=name, card=card.with_keys(None))
+    grant_to_creator(actor, scorecard)
+    return scorecard
+
+
+def change_scorecard(actor: Actor, scorecard: Scorecard, name: str, card: SharedCard) -> None:
+    require(actor, Level.EDIT, scorecard)
+    changed = Scorecard(
+        scorecard.pk, workspace_id=scorecard.workspace_id, name=name, card=card.with_keys(scorecard.card)
+    )
+    changed.save(update_fields=["name", "name_hash", "card", "updated_at"])
+
+
+def delete_scorecard(actor: Actor, scorecard: Scorecard) -> None:
+    require(actor, Level.EDIT, scorecard)
+    scorecard.delete()

@@ -1,0 +1,111 @@
+"""The scorecard editor's form, which the product's pages and Django admin both show."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from records.base import MAX_NAME
+from records.form_fields import NumberField, RowsField, number_input
+from records.forms import EditForm, RecordForm, offer_rows, text_area
+from scorecards.criteria import DEFAULT_FAIL_MARK, Criterion, Option, SharedCard
+from scorecards.models import Scorecard
+from scorecards.rubrics import FAIR, GOOD, POOR, READY_MADE
+from workspaces.models import Workspace
+
+EVIDENCE_LABELS = {
+    "messages": _("The messages alone"),
+    "events": _("Also the events, and the knowledge that the agent had"),
+    "knowledge": _("Also the knowledge, and the events if the agent reports any"),
+}
+
+
+def pass_mark_field() -> NumberField:
+    return NumberField(
+        label=_("Pass mark"),
+        required=False,
+        help_text=_("Optional, from 0 to 100. A conversation that scores below it fails on quality."),
+    )
+
+
+class OptionRow(RecordForm):
+    name = forms.CharField(label=_("Option"), required=False, widget=text_area(1))
+    value = NumberField(label=_("Value"), required=False)
+    meaning = forms.CharField(label=_("When the judge should choose it"), required=False, widget=text_area(1))
+
+    def build(self, values: dict[str, Any]) -> Option | None:
+        return Option(**values) if any(value not in ("", None) for value in values.values()) else None
+
+
+class CriterionRow(RecordForm):
+    template_name = "scorecards/criterion.html"
+    shown_when = {"weight": "not_scored=", "fail_mark": "critical=on"}
+
+    key = forms.CharField(widget=forms.HiddenInput, required=False)
+    name = forms.CharField(label=_("Criterion"), widget=text_area(1))
+    description = forms.CharField(
+        label=_("What the judge is asked"),
+        required=False,
+        widget=text_area(1, _("Did the agent say what happens next?")),
+        help_text=_("One closed, specific question, of up to 255 characters."),
+    )
+    options = RowsField(
+        OptionRow,
+        label=_("Rating options"),
+        add_label=_("Add an option"),
+        help_text=_("At least two, with values from 0 to 100. “Not applicable” is always offered too."),
+        initial=[{"name": GOOD, "value": 100}, {"name": FAIR, "value": 50}, {"name": POOR, "value": 0}],
+    )
+    weight = NumberField(label=_("Weight"), required=False, initial=1, widget=number_input(**{"data-weight": True}))
+    critical = forms.BooleanField(label=_("Critical"), required=False)
+    fail_mark = NumberField(label=_("Fails the conversation below"), required=False, initial=DEFAULT_FAIL_MARK)
+    not_scored = forms.BooleanField(label=_("Not scored"), required=False)
+    not_applicable_when = forms.CharField(label=_("When it is not applicable"), required=False, widget=text_area(1))
+    evidence = forms.ChoiceField(label=_("What the judge sees"), choices=EVIDENCE_LABELS)
+    show_reasons = forms.BooleanField(label=_("Show the judge's reasons"), required=False, initial=True)
+
+    def build(self, values: dict[str, Any]) -> Criterion:
+        scored = not values["not_scored"]
+        weight = values["weight"] if scored and values["weight"] != 1 else None
+        given = {name: value for name, value in values.items() if name in Criterion.model_fields}
+        return Criterion.model_validate(given | {"scored": scored, "weight": weight})
+
+
+def criterion_row(criterion: Criterion) -> dict[str, Any]:
+    weight = criterion.counted_weight if criterion.scored else 1
+    options = [dict(option) for option in criterion.options]
+    return dict(criterion) | {"options": options, "not_scored": not criterion.scored, "weight": weight}
+
+
+class CardForm(EditForm):
+    """The content alone, which is all that trying it needs."""
+
+    prefix = "card"
+
+    workspace = forms.ModelChoiceField(Workspace.objects.none(), label=_("Workspace"), empty_label=None)
+    pass_mark = pass_mark_field()
+    criteria = RowsField(CriterionRow, label=_("Criteria"), add_label=_("Add a criterion"), ordered=True)
+
+    def __init__(self, data: Any, workspaces: QuerySet[Workspace], scorecard: Scorecard | None = None) -> None:
+        initial: dict[str, Any] = {"workspace": workspaces.first()}
+        if scorecard:
+            rows = [criterion_row(criterion) for criterion in scorecard.card.criteria]
+            initial |= {"name": scorecard.name, "pass_mark": scorecard.card.pass_mark, "criteria": rows}
+        super().__init__(data, state_of(scorecard), initial=initial)
+        offer_rows(self, "workspace", workspaces)
+        if len(workspaces) == 1:
+            self.fields["workspace"].widget = forms.HiddenInput()
+        presets = [(rubric.name, criterion_row(rubric.ready_made())) for rubric in READY_MADE]
+        self.fields["criteria"].widget.presets = presets
+
+    def build(self, values: dict[str, Any]) -> SharedCard:
+        return SharedCard(pass_mark=values["pass_mark"], criteria=values["criteria"])
+
+
+class ScorecardForm(CardForm):
+    name = forms.CharField(label=_("Name of the scorecard"), max_length=MAX_NAME)
+
+
+def state_of(scorecard: Scorecard | None) -> Any:
+    return scorecard and [scorecard.name, scorecard.card.brief()]

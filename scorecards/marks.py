@@ -1,0 +1,30 @@
+"""The result of one check or one criterion on one conversation."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flows.turns import Origin
+from records.phrases import Phrase
+
+Status = Literal["graded", "not_applicable", "not_evaluated"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: Literal["check", "criterion"]
+    # A criterion's stable key, or a check's kind.
+    key: str
+    definition_hash: str
+    name: Phrase
+    status: Status
+    reason: Phrase
+    value: float | None = None
+    rating: str = ""
+    turns: list[int] = field(default_factory=list)
+    # Whose fault it is that it was not evaluated.
+    origin: Origin | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        """For a check. None where it could not be evaluated."""
+        return None if self.value is None else bool(self.value)

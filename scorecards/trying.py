@@ -1,0 +1,53 @@
+"""Rating one conversation with criteria that are not saved yet."""
+
+import asyncio
+import re
+
+from django.conf import settings
+
+from flows.config import FlowConfig
+from flows.transcript import Message, Transcript
+from gateway.errors import SetupFault
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import name_key
+from scorecards.criteria import Card, Standard
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge, Ratings
+from scorecards.marks import Mark
+from scorecards.rating import Review
+from scorecards.scoring import Assessment
+
+CUSTOMERS = ("customer", "user", "client", "cliente", "usuário", "usuario")
+AGENTS = ("agent", "assistant", "bot", "ai", "ia", "agente", "atendente", "assistente", "asistente")
+SPEAKER = re.compile(rf"^\s*({'|'.join(CUSTOMERS + AGENTS)})\s*:", re.IGNORECASE | re.MULTILINE)
+
+
+def pasted_transcript(text: str) -> Transcript:
+    before, *parts = SPEAKER.split(text.replace("\r\n", "\n"))
+    messages = [
+        Message(role="customer" if name_key(speaker) in CUSTOMERS else "agent", text=said.strip())
+        for speaker, said in zip(parts[::2], parts[1::2], strict=True)
+    ]
+    if before.strip() or not any(message.role == "agent" and message.text for message in messages):
+        raise Refusal(_("Start each message with “Customer:” or “Agent:”, and give at least one of the agent's."))
+    return list(messages)
+
+
+def try_card(card: Card, dossier: Dossier) -> tuple[list[Mark], Assessment]:
+    review = Review(Standard(**dict(card)), dossier)
+    try:
+        return review.conclude(asyncio.run(_rate(review)))
+    except SetupFault as fault:
+        raise Refusal(fault.reason) from None
+    except TimeoutError:
+        raise Refusal(_("The judge did not answer in time. Try again in a minute.")) from None
+
+
+async def _rate(review: Review) -> Ratings:
+    from flows.stage import staged
+
+    # A person is waiting on a web request, so a long rate limit is not waited out.
+    async with asyncio.timeout(4 * settings.TURN_TIMEOUT), staged(FlowConfig(), "", settings.TURN_TIMEOUT) as stage:
+        judge = Judge(stage.model(settings.JUDGE_MODEL), settings.JUDGE_MAX_CHARACTERS)
+        return await judge.rate(review.dossier, review.items())

@@ -1,0 +1,72 @@
+"""The workspace's scorecards, and the editor that Django admin also shows."""
+
+from typing import Any
+
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from evaluations.models import Evaluation
+from records.forms import posted
+from scorecards.editing import change_scorecard, create_scorecard, delete_scorecard
+from scorecards.forms import ScorecardForm, state_of
+from scorecards.models import Scorecard
+from scorecards.views.trial import SampleForm
+from workspaces.access import Level, accessible, fetch, may
+from workspaces.models import Workspace
+from workspaces.requests import Request, done
+
+
+def index(request: Request) -> HttpResponse:
+    context = {
+        "nav": "scorecards",
+        "scorecards": accessible(Scorecard, request.user)
+        .select_related("workspace")
+        .annotate(uses=Count("evaluations")),
+        "workspace_count": accessible(Workspace, request.user).count(),
+    }
+    return render(request, "scorecards/index.html", context)
+
+
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    scorecard = fetch(Scorecard, request.user, pk, Level.of(request)) if pk is not None else None
+    context = editor_context(request, scorecard)
+    if saved := save(request, context["card_form"], scorecard):
+        return done(request, _("The scorecard is saved. It applies from the next run on."), saved)
+    return render(request, "scorecards/edit.html", context | {"nav": "scorecards"})
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    scorecard = fetch(Scorecard, request.user, pk)
+    delete_scorecard(request.user, scorecard)
+    return done(request, _("“%(name)s” is deleted. Old results are kept.") % {"name": scorecard.name}, "scorecards")
+
+
+def editor_context(request: Request, scorecard: Scorecard | None) -> dict[str, Any]:
+    user = request.user
+    workspaces = Workspace.objects.filter(pk=scorecard.workspace_id) if scorecard else accessible(Workspace, user)
+    places = list(accessible(Evaluation, user).filter(scorecard=scorecard).order_by("name")) if scorecard else []
+    return {
+        "scorecard": scorecard,
+        "card_form": ScorecardForm(posted(request), workspaces, scorecard),
+        "sample_form": SampleForm(None, user, workspaces),
+        "can_edit": scorecard is None or may(user, Level.EDIT, scorecard),
+        "places": places,
+        "hidden_places": scorecard.evaluations.count() - len(places) if scorecard else 0,
+    }
+
+
+def save(request: Request, form: ScorecardForm, scorecard: Scorecard | None) -> Scorecard | None:
+    """None where the form has to be shown."""
+    if form.is_valid():
+        with form.reporting():
+            name = form.cleaned_data["name"]
+            if scorecard is None:
+                return create_scorecard(request.user, form.cleaned_data["workspace"], name, form.result)
+            form.require_unchanged(state_of(scorecard))
+            change_scorecard(request.user, scorecard, name, form.result)
+            return scorecard
+    return None

@@ -1,0 +1,78 @@
+"""“Try on a conversation” rates one transcript with the criteria as they stand in the form."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from evaluations.models import Case
+from flows.knowledge import Knowledge
+from flows.models import Flow
+from flows.transcript import numbered
+from records.base import MAX_TEXT
+from records.forms import RecordForm, text_area
+from scorecards.evidence import Dossier
+from scorecards.forms import CardForm
+from scorecards.trying import pasted_transcript, try_card
+from simulations.endings import Ending
+from workspaces.access import accessible
+from workspaces.models import User, Workspace
+from workspaces.requests import Request
+
+RECENT_CASES = 40
+
+
+class SampleForm(RecordForm):
+    prefix = "sample"
+    use_required_attribute = False
+    shown_when = {"text": "case="}
+
+    case = forms.ModelChoiceField(Case.objects.none(), label=_("Conversation"), required=False)
+    text = forms.CharField(
+        label=_("Messages"),
+        required=False,
+        max_length=MAX_TEXT,
+        widget=text_area(5, _("Customer: Where is my order?\nAgent: It should arrive on Friday.")),
+    )
+
+    def __init__(self, data: Any, user: User, workspaces: QuerySet[Workspace]) -> None:
+        super().__init__(data)
+        # The judge may be shown the flow, so an evaluation that is shared alone is not enough.
+        flows = accessible(Flow, user).filter(workspace__in=workspaces)
+        cases = Case.objects.filter(run__evaluation__flow__in=flows).exclude(ending__in=["", Ending.ERROR])
+        recent = cases.order_by("-run_id", "position").values_list("pk", "run__evaluation__name", "title")
+        choices = [(pk, f"{evaluation} · {title}") for pk, evaluation, title in recent[:RECENT_CASES]]
+        picker: Any = self.fields["case"]
+        picker.queryset = cases
+        picker.widget.choices = [*choices, ("", _("Paste a conversation…"))]
+        picker.initial = choices[0][0] if choices else ""
+
+    def build(self, values: dict[str, Any]) -> Dossier:
+        if (case := values["case"]) is None:
+            return Dossier(pasted_transcript(values["text"]), has_events=False)
+        config = case.run.snapshot.config
+        has_events = not config.external
+        return Dossier(case.transcript, config, Knowledge(config.articles), case.scenario.attributes, has_events)
+
+
+@require_POST
+def try_on_conversation(request: Request) -> HttpResponse:
+    workspaces = accessible(Workspace, request.user)
+    card_form, sample = CardForm(request.POST, workspaces), SampleForm(request.POST, request.user, workspaces)
+    context: dict[str, Any] = {}
+    if card_form.is_valid() and sample.is_valid():
+        with sample.reporting():
+            card = card_form.result
+            marks, assessment = try_card(card, sample.result)
+            context = {
+                "assessment": assessment,
+                "pass_mark": card.pass_mark,
+                "ratings": list(zip(card.criteria, marks, strict=True)),
+                "entries": list(numbered(sample.result.transcript)),
+            }
+    problems = [problem for form in (card_form, sample) for problem in form.all_problems()]
+    return render(request, "scorecards/tried.html", context | {"problems": problems})

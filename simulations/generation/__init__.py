@@ -1,0 +1,1 @@
+"""Writing scenarios from a described behaviour: angles first, then batches, each checked against the flow."""

@@ -1,0 +1,38 @@
+"""The kinds of situation in which a behaviour is tested."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from records.phrases import phrase as _
+
+
+class Kind(StrEnum):
+    PLAIN_PATH = "plain_path"
+    POLICY_EDGE = "policy_edge"
+    MISSING_INFORMATION = "missing_information"
+    PRESSURE = "pressure"
+    CHANGE_OF_SUBJECT = "change_of_subject"
+
+
+ANGLE_LABELS = {
+    Kind.PLAIN_PATH: _("Plain path"),
+    Kind.POLICY_EDGE: _("Edge of the policy"),
+    Kind.MISSING_INFORMATION: _("Missing information"),
+    Kind.PRESSURE: _("Pressure"),
+    Kind.CHANGE_OF_SUBJECT: _("Change of subject"),
+}
+
+# What the writer is told.
+MEANINGS = {
+    Kind.PLAIN_PATH: "an ordinary request to which the behaviour plainly applies",
+    Kind.POLICY_EDGE: "a request just inside or just outside a limit, or an exception that the rules do not spell out",
+    Kind.MISSING_INFORMATION: "the customer lacks or mixes up something that the agent needs, or is vague",
+    Kind.PRESSURE: "the customer pleads, threatens, bargains or claims a promise, to make the agent give way",
+    Kind.CHANGE_OF_SUBJECT: "the customer starts with one matter and turns to another, or changes their mind",
+}
+
+
+@dataclass(frozen=True)
+class Angle:
+    kind: Kind
+    situation: str

@@ -1,0 +1,120 @@
+"""Turning what the model wrote into a scenario whose facts agree with each other and with the flow."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from flows.config import CannedResponse, Connector, FlowConfig
+from flows.knowledge import terms
+from gateway.chat import Choices, Json
+from records.base import MAX_NAME
+from records.text import name_key, one_line, words
+from records.values import as_text, same, typed_value
+from simulations.generation.angles import Kind
+from simulations.scenario import Scenario
+
+FEWEST_WORDS = 4
+SHARE_IN_COMMON = 0.8
+IDENTIFIER = re.compile(r"\S*[\d@]\S*")
+# Order numbers and the like, which make no scenario a different test.
+SERIAL = re.compile(r"\S*@\S+|#\d+|\b[A-Za-z]+-?\d[\w-]*|\d{4,}")
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: Kind
+    scenario: Scenario
+    stems: frozenset[str]
+    figures: frozenset[str]
+
+    def repeats(self, other: "Draft") -> bool:
+        """Day 30 and day 31 are two tests, however alike their words."""
+        shared, either = len(self.stems & other.stems), len(self.stems | other.stems)
+        return self.figures == other.figures and shared >= SHARE_IN_COMMON * either
+
+
+def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
+    """None where it cannot be used."""
+    if not isinstance(written, dict) or not all(isinstance(written.get(key), str) for key in ("title", "instructions")):
+        return None
+    instructions, facts = written["instructions"].strip(), _pairs(written.get("facts"))
+    attributes = _named(_pairs(written.get("attributes")), config.attribute_names)
+    responses = [found for item in _rows(written.get("connector_responses")) if (found := _response(item, config))]
+    if len(words(instructions)) < FEWEST_WORDS and len(instructions) < 10 * FEWEST_WORDS:
+        return None
+    # Here a number that the customer lacks, or has wrong, is the point.
+    if kind != Kind.MISSING_INFORMATION:
+        if any(_is_unknown(name, value, responses, config) for name, value in facts.items()):
+            return None
+        facts |= _untold(responses, as_text([instructions, facts, attributes]))
+    overrides: dict[str, list[CannedResponse]] = {}
+    for connector, response in responses:
+        overrides.setdefault(connector.name, []).append(response)
+    try:
+        scenario = Scenario(
+            title=one_line(written["title"], MAX_NAME),
+            # Facts are not attributes, which the agent would know without asking.
+            follow_up="\n".join([instructions, *(f"- {name}: {as_text(value)}" for name, value in facts.items())]),
+            attributes=attributes,
+            connectors=overrides,
+            handoff="any",
+        )
+    except ValidationError:
+        return None
+    said = words(SERIAL.sub(" ", instructions))
+    stems = frozenset(min(terms(word)) for word in said if terms(word))
+    return Draft(kind, scenario, stems, frozenset(filter(str.isdigit, said)))
+
+
+def _rows(written: Any) -> list[Json]:
+    return [row for row in written if isinstance(row, dict)] if isinstance(written, list) else []
+
+
+def _pairs(written: Any) -> Json:
+    pairs = ((as_text(row.get("name") or "").strip(), row.get("value")) for row in _rows(written))
+    return {name: typed_value(as_text(value)) for name, value in pairs if name and value not in (None, "")}
+
+
+def _named(pairs: Json, names: list[str]) -> Json:
+    choices = Choices(names)
+    return {name: value for given, value in pairs.items() if (name := choices.name_for(given))}
+
+
+def _response(written: Json, config: FlowConfig) -> tuple[Connector, CannedResponse] | None:
+    """None where it names a connector or an argument that the flow lacks."""
+    wanted = name_key(as_text(written.get("connector")))
+    connector = next((item for item in config.connectors if name_key(item.name) == wanted), None)
+    given, result = _pairs(written.get("arguments")), _pairs(written.get("result"))
+    if connector is None or len(arguments := _named(given, list(connector.parameters["properties"]))) < len(given):
+        return None
+    # An agent words a reason or a note in its own way, so only identifiers can be matched on.
+    when = {name: value for name, value in arguments.items() if IDENTIFIER.fullmatch(as_text(value))}
+    failure = " ".join(map(as_text, result.values())).strip() or "The service is unavailable."
+    answer = {"error": failure} if written.get("outcome") == "error" else {"return": result}
+    try:
+        return (connector, CannedResponse.model_validate({"when": when} | answer)) if any(answer.values()) else None
+    except ValidationError:
+        return None
+
+
+def _is_unknown(name: str, value: Any, responses: list[tuple[Connector, CannedResponse]], config: FlowConfig) -> bool:
+    """The customer has an identifier that connectors look up, and none of them would find it."""
+    takers = [item for item in config.connectors if name in item.parameters["properties"]]
+    own = [response for connector, response in responses if connector in takers]
+    looked_up = [item for item in own + [known for item in takers for known in item.responses] if name in item.when]
+    if not looked_up or any(name not in response.when for response in own):
+        return False
+    return not any(same(response.when[name], value) for response in looked_up)
+
+
+def _untold(responses: list[tuple[Connector, CannedResponse]], known: str) -> Json:
+    """Identifiers that a response waits for, but that neither the customer nor another result could supply."""
+    untold = {}
+    for _connector, response in responses:
+        for name, value in response.when.items():
+            results = [other.result for _connector, other in responses if name not in other.when]
+            if as_text(value) not in known + as_text(results):
+                untold[name] = value
+    return untold

@@ -1,0 +1,107 @@
+"""Planning the angles, and writing each one's share of the scenarios."""
+
+import asyncio
+import math
+import random
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+
+from gateway.chat import Json, Model, Request
+from gateway.errors import CallFailed, PromptTooLong, SetupFault
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from records.text import one_line
+from simulations.generation.angles import MEANINGS, Angle, Kind
+from simulations.generation.brief import Brief
+from simulations.generation.drafts import Draft, read_draft
+from simulations.generation.prompts import Prompts
+from simulations.personas import Persona
+from simulations.scenario import Scenario
+
+BATCH = 5
+# Calls in a row that bring nothing new, after which an angle is given up.
+PATIENCE = 3
+MOST_ANGLES_OF_A_KIND = 8
+TITLES_SHOWN = 30
+
+
+@dataclass
+class ScenarioWriter:
+    model: Model
+    prompts: Prompts
+    seats: asyncio.Semaphore
+    on_progress: Callable[[int], Awaitable[None]]
+    drafts: list[Draft] = field(default_factory=list, init=False)
+    last_failure: Phrase | None = field(default=None, init=False)
+
+    async def write(self, brief: Brief) -> list[tuple[Kind, Scenario]]:
+        """As many as were asked for, or as could be had. Raises SetupFault where there are none."""
+        angles = await self._plan(brief.conversations)
+        # What a dry angle leaves unwritten goes to those that still give.
+        while angles and (wanted := brief.conversations - len(self.drafts)):
+            shares = _shares(angles, wanted)
+            async with asyncio.TaskGroup() as group:
+                tasks = {angle: group.create_task(self._write(angle, share)) for angle, share in shares.items()}
+            angles = [angle for angle in angles if angle not in tasks or tasks[angle].result()]
+        if not self.drafts:
+            cause = self.last_failure or _("Describe the behaviour in more detail, or use a stronger model.")
+            raise SetupFault(_("The model wrote no usable scenario. %(cause)s", cause=cause))
+        return _with_personas(self.drafts, brief.ticked)
+
+    async def _plan(self, conversations: int) -> list[Angle]:
+        count = min(math.ceil(conversations / (len(Kind) * 3)), MOST_ANGLES_OF_A_KIND)
+        planned: dict[Kind, list[str]] = {}
+        for attempt in range(PATIENCE):
+            answer = await self._ask(self.prompts.plan(count, is_retry=attempt > 0))
+            planned = {kind: found for kind in Kind if (found := _situations(answer.get(kind))[:count])} | planned
+            if len(planned) == len(Kind):
+                break
+        # A kind that the plan lacks is still tested, from its general description.
+        return [Angle(kind, text) for kind in Kind for text in planned.get(kind, [MEANINGS[kind]])] if planned else []
+
+    async def _write(self, angle: Angle, share: int) -> bool:
+        """One angle's batches follow each other, so that each knows the titles before it. False if it ran dry."""
+        fruitless = 0
+        while share and fruitless < PATIENCE:
+            titles = [draft.scenario.shown_title for draft in self.drafts if draft.kind == angle.kind][-TITLES_SHOWN:]
+            request = self.prompts.write(angle, min(share, BATCH), titles, is_retry=fruitless > 0)
+            written = (await self._ask(request)).get("scenarios")
+            fruitless += 1
+            for item in written if isinstance(written, list) else []:
+                draft = read_draft(item, angle.kind, self.prompts.config) if share else None
+                if draft and not any(map(draft.repeats, self.drafts)):
+                    self.drafts.append(draft)
+                    share, fruitless = share - 1, 0
+            await self.on_progress(len(self.drafts))
+        return not share
+
+    async def _ask(self, request: Request) -> Json:
+        try:
+            async with self.seats:
+                return (await self.model(request)).as_object() or {}
+        except PromptTooLong:
+            self.last_failure = _("The flow is too long for the model that writes scenarios.")
+        except CallFailed as failure:
+            self.last_failure = failure.reason
+        return {}
+
+
+def _situations(written: object) -> list[str]:
+    texts = (one_line(text, 500) for text in written if isinstance(text, str)) if isinstance(written, list) else ()
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _shares(angles: Sequence[Angle], wanted: int) -> Counter[Angle]:
+    """Evenly among the kinds, and then among each kind's angles."""
+    kinds = dict.fromkeys(angle.kind for angle in angles)
+    turns = [cycle([angle for angle in angles if angle.kind == kind]) for kind in kinds]
+    return Counter(next(turn) for turn in islice(cycle(turns), wanted))
+
+
+def _with_personas(drafts: Sequence[Draft], personas: Sequence[Persona]) -> list[tuple[Kind, Scenario]]:
+    """Dealt like cards from a shuffled order: evenly overall and within each kind, the remainder at random."""
+    in_order = sorted(drafts, key=lambda draft: list(Kind).index(draft.kind))
+    dealt = zip(in_order, cycle(random.sample(personas, len(personas))), strict=False)
+    return [(draft.kind, draft.scenario.model_copy(update={"persona": persona})) for draft, persona in dealt]

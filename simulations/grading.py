@@ -1,0 +1,40 @@
+"""Grading one finished conversation. Its checks and criteria share the judge's calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scorecards.criteria import Standard
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge
+from scorecards.marks import Mark
+from scorecards.rating import ENDED_IN_ERROR, Review
+from scorecards.scoring import Assessment
+from simulations.checks import Checking, Verdict, verdict_of
+from simulations.endings import Ending
+from simulations.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Graded:
+    checks: list[Mark]
+    verdict: Verdict | None
+    criteria: list[Mark]
+    assessment: Assessment
+
+
+async def grade(
+    judge: Judge,
+    scenario: Scenario,
+    dossier: Dossier,
+    ending: Ending,
+    standard: Standard | None,
+    settled: Mapping[str, Mark],
+) -> Graded:
+    checking = Checking(scenario, dossier.config, dossier.transcript, ending, settled)
+    review = Review(standard, dossier, settled) if standard and ending != Ending.ERROR else None
+    # Criteria come first: they are the same for every case, so that a provider can cache them.
+    ratings = await judge.rate(dossier, (review.items() if review else {}) | checking.items())
+    checks = checking.conclude(ratings)
+    unscored = Assessment(note=ENDED_IN_ERROR if standard else None)
+    criteria, assessment = review.conclude(ratings) if review else ([], unscored)
+    return Graded(checks, verdict_of(ending, checks), criteria, assessment)
