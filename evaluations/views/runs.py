@@ -62,7 +62,7 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
     if not request.htmx:
         request.user.notifications.filter(link=run.get_absolute_url(), is_read=False).update(is_read=True)
     counts, standard = counts_in(cases), run.evaluation.standard()
-    grouped = {_("By persona"): "persona", _("By angle"): "angle"} if run.standard else {}
+    grouped = {"persona": _("By persona"), "angle": _("By angle")} if run.standard else {}
     return {
         "run": run,
         "version": version,
@@ -77,7 +77,9 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
         "endings": breakdowns.endings(listing),
         "check_kinds": breakdowns.check_kinds(run),
         "criteria": breakdowns.criteria(listing),
-        "groups": [(title, found) for title, name in grouped.items() if (found := breakdowns.groups(listing, name))],
+        "groups": [
+            (name, title, rows) for name, title in grouped.items() if (rows := breakdowns.groups(listing, name))
+        ],
         "tokens": sum(tokens_of(run, cases).values(), TokenUse()),
         "can_retry": can_retry(run, cases),
         "can_grade_again": standard and can_grade_again(run, cases),

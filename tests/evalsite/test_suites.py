@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalsite.suites import Suite
-from evaluations.models import Simulation
+from evaluations.models import Evaluation, Simulation
 from flows.credentials import key_for, save_key
 from flows.models import Flow
 from tests.support import strategies
+from tests.support.factories import BEHAVIOUR, criterion
 from tests.support.running import command
 from workspaces.access import SHELL
 from workspaces.models import Workspace
@@ -67,6 +68,33 @@ def test_a_dump_loads_back_to_the_same_state(load, config, scenarios):
         text = command("dump", "F").out
 
 
+def test_scorecards_and_generated_evaluations_load_back_from_a_dump(load):
+    generated = {"source": "generated", "behaviour": BEHAVIOUR}
+    lawyer = {"name": "Lawyer", "description": "Quotes the law.", "ticked": False}
+    confirms = {"name": "Confirms", "description": "Did it confirm?", "type": "boolean", "critical": True}
+    mood = criterion("Mood", scored=False, options=[{"name": "No"}, {"name": "1.10"}])
+    written = {
+        "format": 1,
+        "flow": {"name": "F"},
+        "scorecards": [{"name": "Quality", "pass_mark": 0, "criteria": [criterion(weight=0.5), mood]}],
+        "evaluations": [
+            {"name": "Stored", "scorecard": "quality"},
+            {"name": "Shared", "scorecard": "Quality", "score_handoffs": True} | generated,
+            {"name": "Own", "personas": ["Hurried", lawyer], "criteria": ["Tool choice", confirms], "pass_mark": 0}
+            | generated,
+        ],
+    }
+
+    def state():
+        return [(item.name, item.brief, item.standard()) for item in Evaluation.objects.order_by("pk")]
+
+    assert load(written).status == 0
+    before, dumped = state(), command("dump", "F").out
+    assert [standard.pass_mark for _name, _brief, standard in before] == [0, 0, 0]
+    Flow.objects.all().delete()
+    assert (load(dumped).status, state()) == (0, before)
+
+
 def test_loading_again_updates_by_name_and_keeps_identities_and_the_old_draft(load):
     load(SUITE)
     keys = list(Simulation.objects.values_list("key", flat=True))
@@ -101,6 +129,8 @@ BAD = {
     "“DEVOLUÇÕES” is used twice": SUITE + "  - name: DEVOLUÇÕES\n",
     "evaluations[1].simulations: An evaluation holds up to 50": SUITE
     + f"  - {{name: Big, simulations: [{'{says: [a]},' * 51}]}}",
+    "evaluations[0].scorecard: Neither the file nor": SUITE + "    scorecard: Qualidade\n",
+    "evaluations[0].personas: An evaluation with the source stored has no": SUITE + "    personas: [Friendly]\n",
     "The flow has no audience “VIP”": SUITE.replace("  teams", "  guidance: [{text: a, audience: VIP}]\n  teams"),
     "Line 5: The key “instructions” appears twice": SUITE.replace("teams", "instructions"),
     "format: This version of Evalsite reads format 1 only": SUITE.replace("format: 1", "format: 2"),

@@ -29,12 +29,11 @@ class Page:
 
     def press(self, label, values=None):
         """Submits the form of the button with this label. `values` replace or add to what its fields hold."""
-        button = next(
-            button for button in self.html.select("form button, button[form]") if button.get_text().strip() == label
-        )
+        buttons = self.html.select("form button, button[form], input[type=submit]")
+        button = next(button for button in buttons if (button.get_text().strip() or button.get("value")) == label)
         form = button.find_parent("form") or self.html.find(id=button["form"])
-        data = {button["name"]: [button["value"]]} if button.get("name") else {}
-        for field in form.select("input[name], select[name], textarea[name]"):
+        data = {button["name"]: [button.get("value", "")]} if button.get("name") else {}
+        for field in form.select("input[name]:not([type=submit]), select[name], textarea[name]"):
             data.setdefault(field["name"], []).extend(_submitted(field))
         return self.browser.post(
             button.get("formaction") or form.get("action") or self.address, data | (values or {}), Referer=self.path
@@ -67,8 +66,21 @@ class Browser:
     def get(self, path, **headers):
         return Page(self, self.client.get(path, follow=True, headers=headers))
 
+    def download(self, name, *args, **query):
+        return self.client.get(reverse(name, args=args, query=query)).content
+
     def poll(self, path, target=""):
         return self.get(path, **{"HX-Request": "true", "HX-Target": target})
 
     def post(self, path, data=None, **headers):
         return Page(self, self.client.post(path, data, follow=True, headers=headers))
+
+
+def as_rows(field, rows):
+    """What a list of rows posts, once the browser has added them and they are filled in."""
+    data = {field: [f"{field}-{position}" for position in range(len(rows))]}
+    for prefix, row in zip(data[field], rows, strict=True):
+        for name, value in row.items():
+            key = f"{prefix}-{name}"
+            data |= as_rows(key, value) if isinstance(value, list) else {key: [] if value is False else value}
+    return data

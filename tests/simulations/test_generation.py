@@ -1,0 +1,132 @@
+"""From a described behaviour to scenarios."""
+
+import asyncio
+import itertools
+import json
+import threading
+from collections import Counter
+
+import pytest
+
+from flows.stage import staged
+from gateway.errors import SetupFault
+from simulations.generation.angles import Kind
+from simulations.generation.brief import Brief
+from simulations.generation.drafts import read_draft
+from simulations.generation.prompts import Prompts
+from simulations.generation.writing import ScenarioWriter
+from tests.support.factories import BEHAVIOUR, SHOP
+from tests.support.model_server import asked_for, draft, failure, fenced_rows, writer
+
+
+def generate(conversations, **fields):
+    async def write():
+        async with staged(SHOP, "", 20) as stage:
+            prompts = Prompts(BEHAVIOUR, SHOP, stage.knowledge)
+            author = ScenarioWriter(stage.model("writer"), prompts, asyncio.Semaphore(50), lambda _: asyncio.sleep(0))
+            return await author.write(Brief(behaviour=BEHAVIOUR, conversations=conversations, **fields))
+
+    return asyncio.run(write())
+
+
+def pairs(**values):
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
+def response(connector="get_order", outcome="success", **arguments):
+    return {"connector": connector, "arguments": pairs(**arguments), "outcome": outcome, "result": pairs(days="34")}
+
+
+def read(kind=Kind.PLAIN_PATH, **fields):
+    return read_draft(draft(34, **fields), kind, SHOP)
+
+
+def test_angles_are_planned_first_and_batches_are_written_together_from_the_snapshot(model):
+    together, script = threading.Barrier(5, timeout=20), model.writer
+
+    def waits_for_the_others(request):
+        if "scenarios" in asked_for(request):
+            together.wait()
+        return script(request)
+
+    model.writer = waits_for_the_others
+    assert Counter(kind for kind, _scenario in generate(10)) == dict.fromkeys(Kind, 2)
+    plan, *batches = model.requests
+    assert list(asked_for(plan)) == list(Kind)
+    assert {fenced_rows(batch, "task")[0]["situation"] for batch in batches} == {f"About {kind}." for kind in Kind}
+    for material in (BEHAVIOUR, "returned within 30 days", "Look it up. Refund it.", "order_id", "delivered"):
+        assert all(material in request["messages"][0]["content"] for request in model.requests)
+
+
+@pytest.mark.parametrize(
+    ("conversations", "shares"), [(1, [1]), (10, [3, 3, 4]), (11, [3, 4, 4]), (500, [166, 167, 167])]
+)
+def test_personas_are_split_evenly(model, conversations, shares):
+    personas = ["Friendly", "Hurried", {"name": "Lawyer", "description": "Quotes the law."}]
+    unticked = {"name": "Poet", "description": "Speaks in rhyme.", "ticked": False}
+    dealt = Counter(
+        scenario.persona.name for _kind, scenario in generate(conversations, personas=[*personas, unticked])
+    )
+    assert (sorted(dealt.values()), dealt["Poet"]) == (shares, 0)
+
+
+@pytest.mark.parametrize(
+    "spoiled",
+    ['{"scenarios": []}', '{"scenarios": [{"title": "Cut of', '{"scenarios": [{"title": "x"}]}', failure(400)],
+)
+def test_a_short_or_unusable_batch_is_asked_for_again(model, spoiled):
+    model.writer = [model.writer, *[spoiled] * 2, model.writer]
+    assert len(generate(1)) == 1
+    assert len(model.requests) == 4
+
+
+def test_a_batch_that_is_too_long_is_trimmed(model):
+    days = itertools.count()
+    model.writer = writer(lambda count: [draft(next(days)) for _ in range(10)])
+    assert len(generate(7)) == 7
+
+
+def test_a_model_that_repeats_itself_gives_fewer_and_is_not_asked_for_ever(model):
+    model.writer = writer(lambda count: [draft(30), draft(31)])
+    assert sorted(scenario.title for _kind, scenario in generate(50)) == ["Day 30", "Day 31"]
+    assert len(model.requests) < 25
+
+
+def test_no_usable_scenario_is_a_fault_that_says_what_to_do(model):
+    model.writer = "I would rather not."
+    with pytest.raises(SetupFault, match=r"no usable scenario\. Describe the behaviour"):
+        generate(10)
+
+
+@pytest.mark.parametrize(
+    ("second", "is_repeat"),
+    [
+        ("You bought boots in order B-77, 34 days ago, and want your money back.", True),
+        ("34 days ago you bought the boots (order #9). You want your money back!", True),
+        ("You bought boots in order A-12, 30 days ago, and want your money back.", False),
+        ("Your kettle from order A-12 leaks after 34 days, and you ask for another.", False),
+    ],
+)
+def test_another_order_number_makes_no_new_test_but_another_day_does(second, is_repeat):
+    first = read(instructions="You bought boots in order A-12, 34 days ago, and want your money back.")
+    assert read(instructions=second).repeats(first) == is_repeat
+
+
+def test_responses_that_name_a_connector_or_argument_that_the_flow_lacks_are_dropped():
+    responses = [response("get_invoice", order_id="B7"), response(order="B7"), response(order_id="B7")]
+    scenario = read(facts=pairs(order_id="B7"), connector_responses=responses, attributes=pairs(shoe="9")).scenario
+    assert scenario.brief()["connectors"] == {"get_order": [{"when": {"order_id": "B7"}, "return": {"days": 34}}]}
+    assert scenario.attributes == {}
+
+
+def test_the_customers_order_number_exists():
+    mismatched = {"facts": pairs(order_id="B7"), "connector_responses": [response(order_id="B8")]}
+    assert read(**mismatched) is None
+    assert read(Kind.MISSING_INFORMATION, **mismatched)
+    assert read(facts=pairs(order_id="A1"))
+    assert "order_id: B8" in read(connector_responses=[response(order_id="B8")]).scenario.follow_up
+
+
+def test_facts_go_to_the_customer_and_not_to_the_agent():
+    scenario = read(facts=pairs(order_id="A1"), attributes=pairs(plan="premium")).scenario
+    assert ("A1" in scenario.follow_up, json.dumps(scenario.attributes)) == (True, '{"plan": "premium"}')
