@@ -43,6 +43,8 @@ def _typed(value: Any) -> Any:
 
 
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), AfterValidator(_with_plain_line_ends)]
+# A length limit on this counts what is left. `strip_whitespace` would count first, and store what is too short.
+TrimmedText = Annotated[Text, AfterValidator(str.strip)]
 FilledText = Annotated[Text, AfterValidator(_not_blank)]
 OptionalName = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME), AfterValidator(_with_plain_line_ends)

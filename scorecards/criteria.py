@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, StringConstraints, field_validator, model_validator
 
-from records.base import Name, Record, Text, fingerprint, require_unique
+from records.base import Name, Record, TrimmedText, fingerprint, require_unique
 from records.phrases import Phrase, Refusal, verbatim
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -20,7 +20,7 @@ MAX_WEIGHT = 1000
 
 Number = Annotated[float, PlainSerializer(lambda number: int(number) if number == int(number) else number)]
 Points = Annotated[Number, Field(ge=0, le=100)]
-Description = Annotated[Text, StringConstraints(strip_whitespace=True, max_length=MAX_DESCRIPTION)]
+Description = Annotated[TrimmedText, StringConstraints(max_length=MAX_DESCRIPTION)]
 # The last two show the judge the same things. They differ for an agent that reports no events.
 Evidence = Literal["messages", "events", "knowledge"]
 

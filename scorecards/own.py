@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
-from records.base import Name, Record, Text, fingerprint, require_unique
+from records.base import Name, Record, TrimmedText, fingerprint, require_unique
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -12,7 +12,7 @@ from records.text import name_key
 from scorecards.criteria import MAX_CRITERIA, Card, Criterion, Evidence, Option, Points
 from scorecards.rubrics import BUILT_IN, Rubric
 
-ShortDescription = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=10, max_length=200)]
+ShortDescription = Annotated[TrimmedText, StringConstraints(min_length=10, max_length=200)]
 PASS_OR_FAIL = [Option(name="pass", value=100), Option(name="fail", value=0)]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StringConstraints
 
-from records.base import Name, Record, Text
+from records.base import Name, Record, TrimmedText
 from records.phrases import Phrase, Refusal, verbatim
 from records.phrases import phrase as _
 from records.text import name_key
@@ -22,7 +22,7 @@ BUILT_IN = [
 
 class Persona(Record):
     name: Annotated[Name, StringConstraints(min_length=3)]
-    description: Annotated[Text, StringConstraints(strip_whitespace=True, min_length=10, max_length=200)]
+    description: Annotated[TrimmedText, StringConstraints(min_length=10, max_length=200)]
 
     @property
     def is_built_in(self) -> bool:

@@ -55,21 +55,21 @@ def save(request, browser, flow, load):
 
 
 REFUSED = [
-    ({"name": "ab"}, "at least 3"),
+    ({"name": " ab"}, "at least 3"),
     ({"behaviour": " " + "x" * 19 + " "}, "at least 20"),
     ({"conversations": 0}, "1"),
     ({"conversations": 501}, "500"),
     ({"conversations": 2.5}, "whole"),
     ({"personas": []}, "at least one persona"),
-    ({"personas": [LAWYER | {"name": "ab"}]}, "at least 3"),
+    ({"personas": [LAWYER | {"name": "ab "}]}, "at least 3"),
     ({"personas": [LAWYER | {"name": "friendly"}]}, "built-in persona"),
     ({"personas": [LAWYER, LAWYER | {"name": "LAWYER"}]}, "used twice"),
-    ({"personas": [LAWYER | {"description": "x" * 9}]}, "at least 10"),
+    ({"personas": [LAWYER | {"description": "x" * 9 + "\n"}]}, "at least 10"),
     ({"personas": [LAWYER | {"description": "x" * 201}]}, "200"),
     ({"criteria": []}, "at least one criterion"),
     ({"criteria": [CONFIRMS | {"name": "hallucinations"}]}, "built-in criterion"),
     ({"criteria": [CONFIRMS, CONFIRMS | {"name": "CONFIRMS"}]}, "used twice"),
-    ({"criteria": [CONFIRMS | {"description": "x" * 9}]}, "at least 10"),
+    ({"criteria": [CONFIRMS | {"description": " " + "x" * 9}]}, "at least 10"),
     ({"criteria": [CONFIRMS | {"description": "x" * 201}]}, "200"),
     ({"pass_mark": 101}, "100"),
 ]
