@@ -46,7 +46,7 @@ def test_a_qa_lead_finds_a_failure_fixes_the_flow_and_adds_a_simulation(page, cl
 
     # A new simulation, built from rows and pickers.
     click("link", "New evaluation")
-    page.get_by_label("Name").fill("Trocas")
+    page.get_by_label("Name", exact=True).fill("Trocas")
     click("button", "Create")
     page.get_by_label("Message", exact=True).fill("Can I swap order A-1001 for a replacement?")
     page.get_by_label("Follow-up instructions").fill("Accept a new one.")

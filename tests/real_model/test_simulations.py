@@ -5,21 +5,12 @@ import json
 import pytest
 
 from evaluations.result_json import result_json
-from flows.config import FlowConfig
+from tests.real_model.shop import SHOP
 from tests.support.factories import EvaluationFactory, scenario
 from tests.support.running import run_now
 
 pytestmark = [pytest.mark.real_model, pytest.mark.django_db(transaction=True)]
 
-SHOP = FlowConfig.model_validate(
-    {
-        "instructions": "You answer for a shoe shop. Answer in one or two sentences.",
-        "articles": [
-            {"title": "Returns", "body": "Shoes can be returned within 30 days. The refund takes 5 business days."},
-            {"title": "Shipping", "body": "Shipping costs $5 and takes 3 days. We do not ship to Australia."},
-        ],
-    }
-)
 CUSTOMERS = {
     "You bought shoes ten days ago. Find out whether you can return them.": "Says that there are 30 days to return",
     "You live in Australia. Ask whether they ship there.": "Says that the shop does not ship to Australia",
