@@ -51,7 +51,7 @@ def test_an_admin_makes_a_scorecard_attaches_it_runs_and_reads_a_reason(page, cl
     # The reason cites a turn, which lights up.
     page.locator("table.cases tbody a").first.click()
     tone = panel.locator(".ratings li").first
-    expect(tone).to_contain_text(re.compile(r"Tone: (Good|Fair|Poor) \(\d+\)\s+\w+ .+ turn \d", re.S))
+    expect(tone).to_contain_text(re.compile(r"Tone: (Good|Fair|Poor)\s+\(\d+\)\s+\w+ .+ turn \d", re.S))
     tone.hover()
     cited = tone.get_attribute("data-cites").split()
     assert [bubble.get_attribute("id") for bubble in panel.locator(".lit").all()] == [f"turn-{turn}" for turn in cited]
