@@ -1,0 +1,1 @@
+"""A flow's real conversations: importing, storing, searching and masking them."""

@@ -1,0 +1,1 @@
+"""Reading files of conversations. Nothing here needs Django, or stores anything."""

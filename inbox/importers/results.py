@@ -1,0 +1,62 @@
+"""What an importer is told, and what it gives."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from inbox.recorded import Recorded, Source, Speaker
+from records.base import Record
+from records.phrases import Phrase, Refusal
+
+MAX_MEGABYTES = 200
+MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
+MAX_NESTING = 100
+
+Column = Literal["conversation_id", "role", "text", "time", "ending", "author"]
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Answers(Record):
+    """What the user has said about a table. What they have not said is worked out from it."""
+
+    # A heading for each column. An empty one means that the table has no such column.
+    columns: dict[Column, str] = {}
+    # By the word in the role column.
+    roles: dict[str, Speaker] = {}
+    date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True)
+class Arrival:
+    id: str
+    # Its place in the file, such as "line 12".
+    where: Phrase
+    recorded: Recorded
+
+
+@dataclass(frozen=True)
+class Skipped:
+    where: Phrase
+    why: Phrase
+
+
+class Question(Refusal):
+    """The file cannot be read until the user answers this."""
+
+    def __init__(self, about: Literal["columns", "date_order"], reason: Phrase) -> None:
+        super().__init__(reason)
+        self.about = about
+
+
+@dataclass(frozen=True)
+class Preview:
+    """From the start of a file, so that it is quick whatever the file's size."""
+
+    source: Source | None
+    found: list[Arrival | Skipped]
+    question: Question | None = None
+    # The rest is for tables.
+    headings: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    columns: dict[Column, str] = field(default_factory=dict)
+    # Each word in the role column, with what it is taken to mean.
+    roles: dict[str, Speaker] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Standing rules that grade real conversations: schedules, trends, alerts and the review queue."""
