@@ -1,0 +1,62 @@
+"""Rows put aside on disk, so that a conversation's scattered rows meet without the table being in memory."""
+
+import marshal
+import sqlite3
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from inbox.importers.results import Skipped
+from records.phrases import Phrase
+
+LONGEST_RUN = 100
+
+
+class Spill:
+    def __init__(self) -> None:
+        # With no name, SQLite makes a private file and unlinks it at once: not even a crash leaves text behind.
+        self.database = sqlite3.connect("")
+        self.database.executescript(
+            """
+            PRAGMA journal_mode = OFF;
+            PRAGMA cache_size = -20000;
+            CREATE TABLE conversations (id TEXT UNIQUE);
+            CREATE TABLE runs (id TEXT, rows BLOB);
+            CREATE INDEX runs_by_id ON runs (id);
+            CREATE TABLE skipped (place TEXT, why TEXT);
+            """
+        )
+        # Neighbouring rows of one conversation are written together.
+        self.run_id = ""
+        self.run: list[Any] = []
+        self.count = 0
+
+    def close(self) -> None:
+        self.database.close()
+
+    def add(self, conversation: str, row: Any) -> None:
+        if conversation != self.run_id or len(self.run) == LONGEST_RUN:
+            self._write_run()
+            self.run_id = conversation
+        self.run.append(row)
+
+    def skip(self, where: Phrase, why: Phrase) -> None:
+        self.database.execute("INSERT INTO skipped VALUES (?, ?)", (where.model_dump_json(), why.model_dump_json()))
+
+    def skipped(self) -> Iterator[Skipped]:
+        for where, why in self.database.execute("SELECT place, why FROM skipped ORDER BY rowid"):
+            yield Skipped(Phrase.model_validate_json(where), Phrase.model_validate_json(why))
+
+    def conversations(self, most_rows: int) -> Iterator[tuple[str, list[Any]]]:
+        """In the order in which they first appear."""
+        self._write_run()
+        for (conversation,) in self.database.execute("SELECT id FROM conversations ORDER BY rowid"):
+            runs = self.database.execute("SELECT rows FROM runs WHERE id = ? ORDER BY rowid", (conversation,))
+            yield conversation, list(islice((row for (run,) in runs for row in marshal.loads(run)), most_rows))
+
+    def _write_run(self) -> None:
+        if self.run:
+            added = self.database.execute("INSERT OR IGNORE INTO conversations VALUES (?)", (self.run_id,))
+            self.count += added.rowcount
+            self.database.execute("INSERT INTO runs VALUES (?, ?)", (self.run_id, marshal.dumps(self.run)))
+            self.run = []

@@ -1,0 +1,99 @@
+"""Headings, roles and endings as people write them in English, Portuguese and Spanish."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeVar
+
+from inbox.recorded import RecordedEnding, Speaker
+from records.text import without_accents
+
+K = TypeVar("K")
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    pieces = re.findall(r"[^\W_]+", without_accents(text).casefold())
+    return "".join(piece for piece in pieces if piece not in ("de", "da", "do", "del", "la", "of", "the", "e", "y"))
+
+
+def key(text: str) -> str:
+    """Equal for `conversationId`, `Conversation ID` and `conversation_id`."""
+    return _key(text[:100].replace("-mail", "mail"))
+
+
+def _keys(listed: str) -> list[str]:
+    return [key(word) for word in listed.split(",")]
+
+
+def _meanings(lists: dict[K, str]) -> dict[str, K]:
+    return {word: meaning for meaning, listed in lists.items() for word in _keys(listed)}
+
+
+# The likeliest first. Those from "private" on are used when they are there, and are never asked for.
+HEADINGS = {
+    "conversation_id": _keys(
+        "conversation id, id conversation, conv id, id conversa, conversa id, id conversacion, conversacion id,"
+        "ticket id, id ticket, chat id, id chat, thread id, session id, dialogue id, dialog id, case id, id sessao,"
+        "id sesion, id atendimento, id chamado, id caso, conversation number, ticket number, numero ticket,"
+        "conversation, conversa, conversacion, ticket, protocolo, atendimento, chamado, thread, session, chat, id"
+    ),
+    "role": _keys(
+        "role, papel, rol, speaker, author type, sender type, author role, sender role, tipo autor, tipo remetente,"
+        "tipo remitente, funcao, falante, hablante, perfil, direction, direcao, direccion, who, quem, quien"
+    ),
+    "text": _keys(
+        "text, texto, message text, message body, message content, texto mensagem, texto mensaje, message, mensagem,"
+        "mensaje, content, conteudo, contenido, body, corpo, cuerpo, utterance, comment, comentario, msg, fala"
+    ),
+    "time": _keys(
+        "time, timestamp, datetime, date and time, sent at, created at, message time, data hora, fecha hora,"
+        "enviado em, enviada em, criado em, enviado el, creado el, data envio, fecha envio, data criacao,"
+        "fecha creacion, created, date, data, fecha, hora, horario"
+    ),
+    "ending": _keys(
+        "ending, outcome, resolution, result, desfecho, resultado, resolucao, resolucion, desenlace, final"
+    ),
+    "author": _keys(
+        "author, autor, author name, sender name, nome autor, nombre autor, sender, remetente, remitente, from,"
+        "sent by, enviado por, name, nome, nombre"
+    ),
+    "private": _keys("private, is private, internal, is internal, privado, privada, interno, interna, nota interna"),
+    "public": _keys("public, is public, publico, publica"),
+    "state": _keys("state, status, estado, situacao"),
+    "name": _keys("customer name, contact name, requester name, nome cliente, nombre cliente"),
+    "email": _keys("customer email, contact email, email cliente, correo cliente, email, correo, correo electronico"),
+    "phone": _keys("customer phone, phone, phone number, telefone, telefono, celular, whatsapp"),
+}
+
+SPEAKERS: dict[str, Speaker] = _meanings(
+    {
+        "customer": "customer, user, client, contact, visitor, lead, end user, requester, incoming, inbound, cliente,"
+        "usuario, usuaria, usuario final, contato, contacto, visitante, solicitante, consumidor",
+        "agent": "agent, agente, assistant, bot, chatbot, ai, ai agent, ai assistant, virtual agent, virtual assistant,"
+        "agent bot, model, ia, agente ia, agente virtual, assistente, assistente virtual, asistente,"
+        "asistente virtual, atendente virtual, robo, robot",
+        "teammate": "teammate, human agent, live agent, agente humano, atendente humano, operador humano,"
+        "asesor humano, colega, companero",
+        "note": "note, internal note, private note, internal, private, nota, nota interna, nota privada, interno",
+    }
+)
+ACTIVITY = _keys("system, event, activity, sistema, evento, atividade, actividad, tool, function")
+
+ENDINGS: dict[str, RecordedEnding] = _meanings(
+    {
+        "resolved": "resolved, solved, resolvido, resolvida, solucionado, solucionada, resuelto, resuelta",
+        "abandoned": "abandoned, abandonado, abandonada, abandono, desistiu, desistencia",
+        "handoff": "handoff, handed off, handover, handed over, escalated, transferred, transfer, transferido,"
+        "transferida, transferencia, transbordo, encaminhado, encaminhada, escalado, escalada, derivado, derivada",
+    }
+)
+STATES: dict[str, Literal["open", "closed"]] = _meanings(
+    {
+        "open": "open, new, pending, hold, on hold, snoozed, aberto, aberta, novo, pendente, abierto, abierta, nuevo,"
+        "pendiente",
+        "closed": "closed, solved, resolved, fechado, fechada, encerrado, encerrada, finalizado, finalizada,"
+        "resolvido, resolvida, cerrado, cerrada, resuelto, resuelta",
+    }
+)
+YES = _keys("true, yes, 1, x, sim, si, verdadeiro, verdadero")
+NO = _keys("false, no, 0, nao, falso")

@@ -1,0 +1,217 @@
+"""The rows of a CSV, TSV or XLSX file, read a few at a time from under whatever titles stand above the headings."""
+
+import csv
+import io
+import warnings
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+import charset_normalizer
+from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
+
+from records.documents import ENCODINGS
+from records.phrases import Phrase, Refusal
+from records.phrases import phrase as _
+from records.text import storable
+
+SAMPLE_BYTES = 4 * 1024 * 1024
+SAMPLE_ROWS = 50
+LONGEST_ROW = 2_000_000
+MOST_SHEET_ROWS = 1_048_576
+MOST_SHEETS = 20
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# openpyxl has no error of its own: a damaged workbook fails wherever it happens to.
+WORKBOOK_ERRORS = (zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError, OSError)
+WORKBOOK_FAULTS = (*WORKBOOK_ERRORS, RuntimeError, SyntaxError, TypeError, ValueError)
+
+EMPTY = _("The file is empty.")
+NOT_TEXT = _("The file is neither text nor an XLSX workbook. Save it as CSV in UTF-8.")
+DAMAGED = _("The file is not an XLSX workbook, or it is damaged. If it is a ZIP archive, unzip it first.")
+BAD_QUOTES = _("A quotation mark is out of place or never closed, or the row is too long.")
+
+csv.field_size_limit(LONGEST_ROW)
+warnings.filterwarnings("ignore", module="openpyxl")
+
+
+class Row(NamedTuple):
+    # As a spreadsheet numbers it.
+    number: int
+    cells: list[str]
+    fault: Phrase | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    # None is blank. One without a fault has a cell for every heading.
+    rows: Iterator[Row]
+    # Further sheets with known headings, which are not read.
+    other_sheets: list[str]
+
+
+def as_text_file(file: IO[bytes]) -> IO[str]:
+    sample = file.read(SAMPLE_BYTES)
+    end = len(sample)
+    # The sample must not stop in the middle of a character.
+    while len(sample) == SAMPLE_BYTES and not sample[end - 2 : end].isascii():
+        end -= 2
+    best = charset_normalizer.from_bytes(
+        sample[:end], steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise Refusal(NOT_TEXT)
+    file.seek(0)
+    return io.TextIOWrapper(file, "utf_8_sig" if best.encoding == "utf_8" else best.encoding, errors="replace")
+
+
+def lines_of(file: IO[str], longest: int) -> Iterator[str]:
+    """A longer line is cut to one character over the limit."""
+    while line := file.readline(longest + 1):
+        rest = line
+        while len(rest) > longest and not rest.endswith("\n"):
+            rest = file.readline(longest + 1)
+        yield line
+
+
+def is_workbook(file: IO[bytes]) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    if start == OLD_OFFICE:
+        raise Refusal(_("This is an old .xls workbook, or one with a password. Save it as XLSX or CSV."))
+    return start == ZIP
+
+
+def text_table(file: IO[str], is_known: Callable[[str], bool]) -> Table:
+    """`is_known` tells a heading that the caller looks for, which is how titles and the separator are recognised."""
+    start = file.read(LONGEST_ROW // 8)
+    if "\x00" in start[:100]:
+        raise Refusal(NOT_TEXT)
+    samples = {mark: list(islice(_text_rows(io.StringIO(start), mark), SAMPLE_ROWS)) for mark in ",;\t|"}
+    separator = max(samples, key=lambda mark: _header(samples[mark], is_known)[0])
+    header = _header(samples[separator], is_known)[1]
+    # Some programs end every row but the first with a separator.
+    below = [row.cells for row in samples[separator] if row.number > header.number]
+    is_padded = all(len(cells) > len(header.cells) and not any(cells[len(header.cells) :]) for cells in below)
+    width = min(map(len, below)) if below and is_padded else len(header.cells)
+    file.seek(0)
+    return Table(header.cells, _under(header, _text_rows(file, separator), width), [])
+
+
+def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: int) -> Table:
+    with _damage_refused():
+        size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+    if size > megabytes * 1024 * 1024:
+        raise Refusal(_("Once unzipped, the file is larger than %(limit)s MB.", limit=megabytes))
+    with _damage_refused():
+        sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"][:MOST_SHEETS]
+    found = [(sheet, *_header(list(islice(_sheet_rows(sheet), SAMPLE_ROWS)), is_known)) for sheet in visible]
+    if not found:
+        raise Refusal(EMPTY)
+    sheet, (known, *_rest), header = max(found, key=lambda each: (each[1][0], bool(each[2].cells)))
+    others = [storable(other.title) for other, fit, _row in found if other is not sheet and 0 < known == fit[0]]
+    return Table(header.cells, _under(header, _sheet_rows(sheet), None), others)
+
+
+def _header(sample: list[Row], is_known: Callable[[str], bool]) -> tuple[tuple[int, int, int], Row]:
+    """The likeliest row of headings, after a measure of how much the sample looks like a table."""
+    rows = [row for row in sample if not row.fault] or [Row(0, [])]
+    counts = [len({cell for cell in row.cells[:500] if len(cell) < 100 and is_known(cell)}) for row in rows]
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    width, alike = widths.most_common(1)[0] if widths else (0, 0)
+    if (known := max(counts)) >= 2:
+        return (known, alike, width), rows[counts.index(known)]
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    first_full = next(row for row, count in zip(rows, filled, strict=True) if count >= min(max(filled), 3))
+    return (0, alike, width), first_full
+
+
+def _under(header: Row, rows: Iterable[Row], most_cells: int | None) -> Iterator[Row]:
+    width = len(header.cells)
+    for row in rows:
+        # Files that were joined end to end repeat their headings.
+        if row.number <= header.number or row.cells == header.cells:
+            continue
+        if len(row.cells) == width or row.fault:
+            yield row
+        elif most_cells is not None and len(row.cells) > most_cells:
+            fault = _(
+                "It has %(cells)s cells under %(headings)s headings. Put text that holds the separator in quotes.",
+                cells=len(row.cells),
+                headings=width,
+            )
+            yield Row(row.number, row.cells, fault)
+        else:
+            yield Row(row.number, row.cells[:width] + [""] * (width - len(row.cells)))
+
+
+def _text_rows(file: IO[str], separator: str) -> Iterator[Row]:
+    for number, cells in enumerate(_split(lines_of(file, LONGEST_ROW), separator), 1):
+        if cells is None:
+            yield Row(number, [], BAD_QUOTES)
+        elif any(trimmed := [storable(cell).strip().lstrip("\ufeff") for cell in cells]):
+            yield Row(number, trimmed)
+
+
+def _split(lines: Iterator[str], separator: str) -> Iterator[list[str] | None]:
+    taken: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        size = 0
+        for line in lines:
+            size = len(line) + (size if taken else 0)
+            taken.append(line)
+            if size > LONGEST_ROW:
+                raise csv.Error
+            yield line
+
+    while True:
+        try:
+            for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True):
+                taken.clear()
+                yield cells
+            return
+        except csv.Error:
+            # A stray quotation mark swallows the rows after it, so each line that it took is read again alone.
+            yield from (_split_alone(line, separator) for line in taken)
+            taken.clear()
+
+
+def _split_alone(line: str, separator: str) -> list[str] | None:
+    if len(line) > LONGEST_ROW:
+        return None
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        # Tab-separated files are often written with no quoting at all.
+        return line.split("\t") if separator == "\t" else None
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    with _damage_refused():
+        # The size that a sheet declares is often wrong.
+        sheet.reset_dimensions()
+        for number, values in enumerate(islice(sheet.iter_rows(values_only=True), MOST_SHEET_ROWS), 1):
+            if any(cells := ["" if value is None else _cell_text(value) for value in values]):
+                yield Row(number, cells)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return storable(unescape(value)).replace("\r\n", "\n").strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@contextmanager
+def _damage_refused() -> Iterator[None]:
+    try:
+        yield
+    except WORKBOOK_FAULTS:
+        raise Refusal(DAMAGED) from None
