@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from dateutil import parser
 
@@ -41,22 +41,25 @@ WEEKDAY = re.compile(
 FILLER = re.compile(r"\b(de|del|of|at|as|a las?)\b|(?<=[0-9])(st|nd|rd|th|o)\b|,")
 
 
+MONTH_NAMES: list[Any] = [
+    ("jan", "january", "janeiro", "ene", "enero"),
+    ("feb", "february", "fev", "fevereiro", "febrero"),
+    ("mar", "march", "marco", "marzo"),
+    ("apr", "april", "abr", "abril"),
+    ("may", "mai", "maio", "mayo"),
+    ("jun", "june", "junho", "junio"),
+    ("jul", "july", "julho", "julio"),
+    ("aug", "august", "ago", "agosto"),
+    ("sep", "sept", "september", "set", "setembro", "septiembre", "setiembre"),
+    ("oct", "october", "out", "outubro", "octubre"),
+    ("nov", "november", "novembro", "noviembre"),
+    ("dec", "december", "dez", "dezembro", "dic", "diciembre"),
+]
+
+
 class _MonthNames(parser.parserinfo):
     WEEKDAYS = []
-    MONTHS = [
-        ("jan", "january", "janeiro", "ene", "enero"),
-        ("feb", "february", "fev", "fevereiro", "febrero"),
-        ("mar", "march", "marco", "marzo"),
-        ("apr", "april", "abr", "abril"),
-        ("may", "mai", "maio", "mayo"),
-        ("jun", "june", "junho", "junio"),
-        ("jul", "july", "julho", "julio"),
-        ("aug", "august", "ago", "agosto"),
-        ("sep", "sept", "september", "set", "setembro", "septiembre", "setiembre"),
-        ("oct", "october", "out", "outubro", "octubre"),
-        ("nov", "november", "novembro", "noviembre"),
-        ("dec", "december", "dez", "dezembro", "dic", "diciembre"),
-    ]
+    MONTHS = MONTH_NAMES
 
 
 NAMED_DAYS = parser.parser(_MonthNames())

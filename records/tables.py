@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import charset_normalizer
@@ -162,10 +162,11 @@ def _text_rows(file: IO[str], separator: str) -> Iterator[Row]:
 
 def _split(lines: Iterator[str], separator: str) -> Iterator[list[str] | None]:
     taken: list[str] = []
+    again: list[str] = []
 
     def remembered() -> Iterator[str]:
         size = 0
-        for line in lines:
+        for line in chain(again, lines):
             size = len(line) + (size if taken else 0)
             taken.append(line)
             if size > LONGEST_ROW:
@@ -180,6 +181,8 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[list[str] | None]:
             return
         except csv.Error:
             # A stray quotation mark swallows the rows after it, so each line that it took is read again alone.
+            # The last of them may be the start of a row of several lines.
+            again = [taken.pop()] if len(taken) > 1 else []
             yield from (_split_alone(line, separator) for line in taken)
             taken.clear()
 

@@ -50,6 +50,9 @@ def entries(where: Phrase | None, value: Any, envelope: Envelope = NO_ENVELOPE) 
     if isinstance(value, list):
         yield from _listed(where, value, envelope)
         return
+    if isinstance(value, dict) and _holds_loose_messages(value):
+        yield from _listed(where, value["messages"], Envelope({"meta": value.get("meta")}))
+        return
     if isinstance(value, dict) and not any(key in value for key in OWN_KEYS):
         for path in LISTS:
             *outer, last = path.split(".")
@@ -97,6 +100,12 @@ def _listed(where: Phrase | None, values: Iterable[Any], envelope: Envelope) -> 
         if not number:
             raise
         yield Skipped(_("everything after item %(number)s", number=number), fault.reason)
+
+
+def _holds_loose_messages(value: Fields) -> bool:
+    """Chatwoot's messages, with no conversation around them, may each belong to another one."""
+    message = next(iter(objects(value.get("messages"))), {})
+    return {"message_type", "conversation_id"} <= message.keys() and not {"id", "conversation"} & value.keys()
 
 
 def _by_id(value: Any) -> dict[str, Fields]:

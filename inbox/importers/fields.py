@@ -20,6 +20,7 @@ Fields = dict[str, Any]
 
 TOO_MANY_PARTS = _("The conversation has more than %(limit)s messages.", limit=f"{MAX_PARTS:,}")
 TOO_LONG = _("A message has more than %(limit)s characters.", limit=f"{MAX_CHARACTERS:,}")
+OTHER_EVENT = _("This webhook is not about a conversation’s messages.")
 NO_MESSAGES = _("The conversation has no messages.")
 
 

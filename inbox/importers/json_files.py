@@ -21,6 +21,7 @@ CHUNK = 256 * 1024
 STARTS_AS_JSON = re.compile(r'\s*+(\{\s*+["}]|\[\s*+[\[\]{"])')
 NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
 ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))")
+LONG_DIGITS = re.compile(r"[0-9](?<![0-9]{2})[0-9]{999,}")
 PARSER_FAULTS = (ijson.JSONError, ValueError, ArithmeticError)
 
 TOO_DEEP = _("The file is nested more than %(limit)s levels deep.", limit=MAX_NESTING)
@@ -37,20 +38,26 @@ def is_json_lines(start: str) -> bool:
     return False
 
 
-def check_lines(file: IO[str]) -> None:
+def line_values(file: IO[str], most: int | None) -> Iterator[tuple[Phrase, Any] | Skipped]:
+    """Raises a Refusal first if a line is nested too deeply. With `most`, stops after about that many characters."""
+    count = taken = 0
     for line in lines_of(file, LONGEST_LINE):
         _check_nesting(line)
+        count, taken = count + 1, taken + len(line)
+        if most is not None and taken >= most:
+            break
+    file.seek(0)
+    return _parsed(islice(lines_of(file, LONGEST_LINE), count))
 
 
-def line_values(file: IO[str]) -> Iterator[tuple[Phrase, Any] | Skipped]:
-    for number, line in enumerate(lines_of(file, LONGEST_LINE), 1):
+def _parsed(lines: Iterator[str]) -> Iterator[tuple[Phrase, Any] | Skipped]:
+    for number, line in enumerate(lines, 1):
         if not (text := line.strip().lstrip("\ufeff")):
             continue
         where = _("line %(number)s", number=number)
         if len(line) > LONGEST_LINE:
             yield Skipped(where, _("The line has more than %(limit)s characters.", limit=f"{LONGEST_LINE:,}"))
             continue
-        _check_nesting(text)
         try:
             yield where, json.loads(text.removesuffix(","), strict=False)
         except ValueError as error:
@@ -58,6 +65,8 @@ def line_values(file: IO[str]) -> Iterator[tuple[Phrase, Any] | Skipped]:
 
 
 def not_json(error: Exception) -> Phrase:
+    if isinstance(error, ArithmeticError):
+        return _("This holds a number that is too large.")
     cause = getattr(error, "msg", None) or (error.args[0] if error.args else "")
     cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
     # The lines after the first quote the file, which may hold personal details.
@@ -70,6 +79,10 @@ def _check_nesting(line: str) -> None:
         steps = (1 if bracket in "[{" else -1 for bracket in NOT_BRACKETS.sub("", line))
         if any(depth > MAX_NESTING for depth in accumulate(steps)):
             raise Refusal(TOO_DEEP)
+
+
+def _escaped_digits(digits: str) -> str:
+    return re.sub(r"([0-9]{499})([0-9])", r"\1\\u003\2", digits)
 
 
 @dataclass
@@ -96,16 +109,16 @@ class Document:
         """What the parser calls. It wants UTF-8, and gives up on the file at half of a surrogate pair."""
         if not size or self.is_cut:
             return b""
-        text = self.file.read(size)
-        # The parser starts an unfinished string again with every chunk, so a long one is handed over whole.
-        pieces = [text]
-        while pieces[-1] and '"' not in pieces[-1] and (self.most is None or len(pieces) * size < self.most):
-            pieces.append(self.file.read(size))
-        while "\\" in "".join(pieces[-2:])[-12:] and (more := self.file.read(12)):
+        # The parser starts an unfinished string again with every chunk, so chunks of one size take quadratic time.
+        pieces = [self.file.read(max(size, self.taken // 64))]
+        # An escape must not be cut in two.
+        while "\\" in "".join(pieces[-2:])[-12:] and (more := self.file.read(64)):
             pieces.append(more)
         text = "".join(pieces)
         self.taken += len(text)
-        return ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text).encode()
+        text = ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
+        # An integer of thousands of digits crashes the parser's process. Escaped, it is a fault, and text is unchanged.
+        return LONG_DIGITS.sub(lambda found: _escaped_digits(found[0]), text).encode()
 
     def _rewound(self) -> "Document":
         self.file.seek(0)

@@ -1,23 +1,104 @@
 """Tells which product wrote each JSON record, and has it read."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
-from inbox.importers import chat
+from inbox.importers import chat, chatwoot, fields, intercom, zendesk
 from inbox.importers.envelopes import Entry
 from inbox.importers.results import Arrival, Skipped
+from inbox.recorded import MAX_PARTS, Customer, Part, Recorded
 from records.phrases import Refusal
 from records.phrases import phrase as _
 
+MOST_STRANGERS = 1000
+
+NOT_A_CONVERSATION = _("This is not a conversation in a known format.")
+NO_CONVERSATIONS = _("The file holds no conversations.")
+UNKNOWN_FORMAT = _(
+    "The JSON is not in a known format. Use objects with “messages” in OpenAI’s chat format, "
+    "or payloads from Intercom, Zendesk or Chatwoot."
+)
+
 
 def conversations(entries: Iterable[Entry | Skipped]) -> Iterator[Arrival | Skipped]:
-    for entry in entries:
-        if isinstance(entry, Skipped):
-            yield entry
-        elif isinstance(entry.record, dict) and chat.recognises(entry.record):
-            try:
-                conversation, recorded = chat.conversation(entry.record)
-                yield Arrival(conversation, entry.where, recorded)
-            except Refusal as refusal:
-                yield Skipped(entry.where, refusal.reason)
+    """Raises a Refusal, before anything is given, if no record near the start is in a known format."""
+    for conversation, run in groupby(_recognised(entries), _helpdesk_conversation):
+        if conversation:
+            yield _joined(each for each in run if isinstance(each, Arrival))
         else:
-            yield Skipped(entry.where, _("This is not a conversation in a known format."))
+            yield from run
+
+
+def _recognised(entries: Iterable[Entry | Skipped]) -> Iterator[Arrival | Skipped]:
+    strangers: list[Skipped] = []
+    is_known = False
+    for entry in entries:
+        found = _read(entry) if isinstance(entry, Entry) else None
+        if found:
+            is_known = True
+        else:
+            strangers.append(entry if isinstance(entry, Skipped) else Skipped(entry.where, NOT_A_CONVERSATION))
+        if is_known:
+            yield from [*strangers, found] if found else strangers
+            strangers = []
+        elif len(strangers) == MOST_STRANGERS:
+            break
+    if not is_known:
+        raise Refusal(UNKNOWN_FORMAT if strangers else NO_CONVERSATIONS)
+
+
+def _read(entry: Entry) -> Arrival | Skipped | None:
+    if not isinstance(record := entry.record, dict):
+        return None
+    try:
+        if chatwoot.recognises(record):
+            conversation, recorded = chatwoot.conversation(record, entry.envelope)
+        elif chat.recognises(record):
+            conversation, recorded = chat.conversation(record)
+        elif intercom.recognises(record):
+            conversation, recorded = intercom.conversation(record)
+        elif zendesk.recognises(record):
+            conversation, recorded = zendesk.conversation(record, entry.envelope)
+        else:
+            return None
+    except Refusal as refusal:
+        return Skipped(entry.where, refusal.reason)
+    return Arrival(conversation, entry.where, recorded)
+
+
+def _helpdesk_conversation(found: Arrival | Skipped) -> tuple[str, str] | None:
+    if isinstance(found, Skipped) or found.recorded.source == "openai":
+        return None
+    return found.recorded.source, found.id
+
+
+def _joined(run: Iterator[Arrival]) -> Arrival | Skipped:
+    """Neighbouring payloads of one conversation, as in a list of its messages, arrive as one."""
+    first = next(run)
+    whole = first.recorded
+    parts: dict[str | int, Part] = {part.id or place: part for place, part in enumerate(whole.parts)}
+    for arrival in run:
+        for part in arrival.recorded.parts:
+            parts[part.id or len(parts)] = part
+        if len(parts) > MAX_PARTS:
+            return Skipped(first.where, fields.TOO_MANY_PARTS)
+        whole = _updated(whole, arrival.recorded)
+    if whole is first.recorded:
+        return first
+    return Arrival(first.id, first.where, whole.model_copy(update={"parts": fields.in_time_order([*parts.values()])}))
+
+
+def _updated(old: Recorded, new: Recorded) -> Recorded:
+    if old.updated_at and new.updated_at and new.updated_at < old.updated_at:
+        old, new = new, old
+    customer = old.customer
+    # Bounded, so that a long run of payloads that each add a detail does not take quadratic time.
+    details = len(customer.authors) + len(customer.names) + len(customer.attributes)
+    if details < MAX_PARTS and new.customer != customer:
+        customer = Customer.model_construct(
+            authors=fields.distinct(customer.authors + new.customer.authors),
+            names=fields.distinct(customer.names + new.customer.names),
+            attributes=customer.attributes | new.customer.attributes,
+        )
+    latest = {name: getattr(new, name) or getattr(old, name) for name in ("subject", "state", "ending", "updated_at")}
+    return old.model_copy(update={**latest, "customer": customer})

@@ -91,11 +91,9 @@ def _entries(text: IO[str], progress: Progress, most: int | None) -> Iterator[En
         progress.stage(1)
         yield from document_entries(document, outline)
         return
-    if most is None:
-        json_files.check_lines(text)
-        text.seek(0)
+    lines = json_files.line_values(text, most)
     progress.stage(1)
-    for line in json_files.line_values(text):
+    for line in lines:
         yield from [line] if isinstance(line, Skipped) else entries(*line)
 
 

@@ -1,0 +1,134 @@
+"""Chatwoot's conversations and messages, as its API and its webhooks give them."""
+
+import re
+from typing import Literal
+
+from inbox.importers import fields
+from inbox.importers.bodies import from_html, is_html, without_history
+from inbox.importers.envelopes import Envelope
+from inbox.importers.fields import Fields, first, inside, label, objects, string
+from inbox.recorded import Customer, Part, Recorded, Speaker
+from records.phrases import Refusal
+from records.phrases import phrase as _
+
+# The API numbers these, and webhooks name them.
+TYPES = {"0": "incoming", "1": "outgoing", "2": "activity", "3": "template"}
+BOTS = ("agentbot", "captainassistant")
+STATES: dict[str, Literal["open", "closed"]] = {
+    **dict.fromkeys(("open", "pending", "snoozed"), "open"),
+    "resolved": "closed",
+}
+MENTION = re.compile(r"\[(@[^\[\]]++)\]\(mention://[^()\s\[]*+\)")
+
+
+def recognises(record: Fields) -> bool:
+    return (
+        _is_message(record)
+        or ("inbox_id" in record and "meta" in record)
+        or any(map(_is_message, objects(record.get("messages"))[:1]))
+        or ("event" in record and ("account" in record or "conversation" in record))
+    )
+
+
+def _is_message(record: Fields) -> bool:
+    return "message_type" in record and "role" not in record
+
+
+def conversation(record: Fields, envelope: Envelope) -> tuple[str, Recorded]:
+    about = inside(record, "conversation")
+    if _is_message(record):
+        listed, named = [record], record.get("conversation_id")
+    elif "event" in record and "messages" not in record:
+        raise Refusal(fields.OTHER_EVENT)
+    else:
+        about = about or record
+        # A list of conversations gives each one's last message, and the last that is not an activity.
+        listed = objects([record.get("last_non_activity_message")]) + fields.messages(record.get("messages"))
+        named = next((each["conversation_id"] for each in listed if each.get("conversation_id")), None)
+    # Messages name their conversation by the number that the dashboard shows.
+    conversation_id = fields.conversation_id(about.get("display_id") or named or about.get("id"))
+    parts = {(part := _part(message)).id or place: part for place, message in enumerate(listed)}
+    status, updated_at = about.get("status"), fields.moment(first(about, "updated_at", "last_activity_at"))
+    for message in listed:
+        if not about.get("status") and (change := inside(message, "content_attributes", "activity").get("status")):
+            status, updated_at = change, fields.moment(message.get("created_at"))
+    subjects = [inside(about, "additional_attributes").get("mail_subject")]
+    subjects += [inside(message, "content_attributes", "email").get("subject") for message in listed]
+    recorded = Recorded(
+        source="chatwoot",
+        parts=fields.in_time_order(fields.within_count(list(parts.values()))),
+        subject=label(next(filter(None, subjects), "")),
+        customer=_customer(about, listed, envelope),
+        state=STATES.get(string(status)),
+        updated_at=updated_at if status else None,
+    )
+    return conversation_id, recorded
+
+
+def _type(message: Fields) -> str:
+    written = string(message.get("message_type")).lower()
+    if (name := TYPES.get(written, written)) not in TYPES.values():
+        raise Refusal(_("“%(type)s” is not a type of Chatwoot message.", type=label(written)))
+    return name
+
+
+def _sender(message: Fields) -> Fields:
+    # In older webhooks the sender is always a teammate, and the customer is the contact.
+    return (_type(message) == "incoming" and inside(message, "contact")) or inside(message, "sender")
+
+
+def _part(message: Fields) -> Part:
+    message_type, sender = _type(message), _sender(message)
+    sender_type = re.sub("[^a-z]", "", label(sender.get("type") or message.get("sender_type")).lower())
+    sender_id = label(sender.get("id") or message.get("sender_id"))
+    text, images = _text(message)
+    attachments = [_attachment_name(each) for each in objects(message.get("attachments"))] + images
+    kind: Speaker | Literal["activity"]
+    if message_type != "activity" and message.get("private") in (True, "true"):
+        kind = "note"
+    elif message_type in ("activity", "template") or not (text or attachments):
+        kind, text = "activity", text or fields.plain_words(label(message.get("content_type")) or message_type)
+    elif message_type == "incoming":
+        kind, sender_type = "customer", "contact"
+    else:
+        # A "user" is on the team, but an AI agent may answer with a user's token.
+        kind = "agent" if sender_type in BOTS else "unknown"
+    author = fields.author_key("chatwoot", sender_type or ("user" if sender_id else "automation"), sender_id)
+    return Part(
+        kind=kind,
+        id=fields.identifier(message.get("id")),
+        at=fields.moment(message.get("created_at")),
+        text=fields.within_length(text),
+        attachments=attachments,
+        author="" if kind == "activity" else author,
+        author_name=label(first(sender, "name", "available_name")),
+    )
+
+
+def _text(message: Fields) -> tuple[str, list[str]]:
+    email = inside(message, "content_attributes", "email")
+    text = fields.body(message.get("content")) or fields.body(inside(email, "text_content").get("full"))
+    html = text if is_html(text) else "" if text else fields.body(inside(email, "html_content").get("full"))
+    text, images = from_html(html) if html else (MENTION.sub(r"\1", text), [])
+    return without_history(text) if email or message.get("content_type") == "incoming_email" else text, images
+
+
+def _attachment_name(attachment: Fields) -> str:
+    name = fields.file_name(attachment.get("data_url")) or label(first(attachment, "fallback_title", "file_type"))
+    return name or "file"
+
+
+def _customer(about: Fields, listed: list[Fields], envelope: Envelope) -> Customer:
+    contact = inside(envelope.side_loads, "meta", "contact")
+    people = [inside(about, "meta", "sender"), contact, *objects(contact.get("payload"))]
+    people += [_sender(each) if _type(each) == "incoming" else inside(each, "contact") for each in listed]
+    known = dict(inside(about, "custom_attributes"))
+    for message in listed:
+        if submitted := label(inside(message, "content_attributes").get("submitted_email")):
+            known["email"] = submitted
+    for person in people:
+        known |= inside(person, "custom_attributes")
+        details = {"email": label(person.get("email")), "phone": label(person.get("phone_number"))}
+        known |= {name: detail for name, detail in details.items() if detail}
+    names = fields.distinct(label(person.get("name")) for person in people)
+    return Customer(names=names, attributes=fields.attributes(known))
