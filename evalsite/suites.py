@@ -143,7 +143,9 @@ def _load_evaluation(actor: Actor, flow: Flow, written: SuiteEvaluation) -> None
     if evaluation is None:
         create_evaluation(actor, flow, setup, written.simulations or [])
     elif not written.is_only_a_name:
-        change_evaluation(actor, evaluation, replace(setup, name=evaluation.name))
+        # Its own criteria wait behind a scorecard, in case that is taken off again.
+        own = setup.own_criteria or evaluation.own_criteria
+        change_evaluation(actor, evaluation, replace(setup, name=evaluation.name, own_criteria=own))
         if written.simulations is not None:
             replace_simulations(actor, evaluation, written.simulations)
 

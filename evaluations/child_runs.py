@@ -1,6 +1,7 @@
 """Runs that build on an earlier one, which they never rewrite. What is sound is kept, so no dice are rolled twice."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -38,7 +39,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
         # Today's settings, since a wrong model name or a short time limit may be what was mended.
         settings=settings_for(parent.snapshot.config, [case.scenario for case in old_cases], parent.standard),
         standard=parent.standard,
-        brief=parent.brief,
+        **_inherited(parent),
         purpose=Run.Purpose.FULL if is_latest else Run.Purpose.PARTIAL,
         parent=parent,
     )
@@ -52,7 +53,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
 
 @transaction.atomic
 def grade_again(actor: Actor, parent: Run) -> Run:
-    """Rates the stored transcripts on today's criteria. Nothing is played, and checks keep their results."""
+    """Rates the stored transcripts on today's criteria. Nothing is played, and evaluated checks keep their results."""
     require(actor, Level.EDIT, parent)
     evaluation = lock(parent.evaluation)
     old_cases, standard = list(parent.cases.prefetch_related("grades")), evaluation.standard()
@@ -67,7 +68,7 @@ def grade_again(actor: Actor, parent: Run) -> Run:
         snapshot=parent.snapshot,
         settings=parent.settings.changed(**judging, prompt_version=PROMPT_VERSION, concurrency=settings.CONCURRENCY),
         standard=standard,
-        brief=parent.brief,
+        **_inherited(parent),
         purpose=Run.Purpose.REGRADE,
         parent=parent,
     )
@@ -76,8 +77,16 @@ def grade_again(actor: Actor, parent: Run) -> Run:
     return run
 
 
+def _inherited(parent: Run) -> dict[str, Any]:
+    """A message about how the cases were chosen still holds. One about what stopped the parent does not."""
+    return {"brief": parent.brief, "message": None if parent.status == Run.Status.ERROR else parent.message}
+
+
 def can_retry(run: Run, cases: Sequence[Case]) -> bool:
-    return run.status in (Run.Status.COMPLETED, Run.Status.ERROR) and any(map(_needs_retry, cases))
+    # Cancelling is final, also for the unplayed cases that grading again carried over.
+    has_cancelled = run.status != Run.Status.ERROR and any(case.status == Case.Status.CANCELLED for case in cases)
+    has_ended = run.status in (Run.Status.COMPLETED, Run.Status.ERROR)
+    return has_ended and not has_cancelled and any(map(_needs_retry, cases))
 
 
 def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Q
+from django.db.models import F, Max, Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -113,5 +113,8 @@ class DestinationForm(RecordForm):
 
     def __init__(self, data: Any, flow: Flow) -> None:
         evaluations = flow.evaluations.filter(source=Evaluation.Source.STORED).order_by("name")
-        super().__init__(data, prefix="destination", initial={"evaluation": evaluations.first()})
+        latest = (
+            evaluations.alias(used=Max("simulations__updated_at", default=F("created_at"))).order_by("-used").first()
+        )
+        super().__init__(data, prefix="destination", initial={"evaluation": latest})
         offer_rows(self, "evaluation", evaluations)

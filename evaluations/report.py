@@ -27,6 +27,9 @@ class Counts:
     undecided: int = 0
     handoffs: int = 0
     ended_in_error: int = 0
+    # Cases in which the judge failed to rate a criterion, and those of them that have no score at all.
+    unrated: int = 0
+    lost_scores: int = 0
 
     @property
     def done(self) -> int:
@@ -47,8 +50,7 @@ class Counts:
 
     @property
     def has_verdicts(self) -> bool:
-        """An error among cases that check nothing does not make it a run of checks."""
-        return bool(self.decided or (self.error and not self.unchecked))
+        return bool(self.decided)
 
     @property
     def pass_rate(self) -> int | None:
@@ -96,7 +98,9 @@ def headline(status: str, counts: Counts, pass_mark: float | None = None) -> Phr
         return _("Stopped by an error after %(done)s of %(total)s.", **progress)
     if counts.has_verdicts:
         return _("%(passed)s of %(checked)s passed.", passed=counts.passed, checked=counts.checked)
-    return _score(counts, pass_mark) if counts.scored else _("Finished, but nothing was checked or scored.")
+    if counts.scored:
+        return _score(counts, pass_mark)
+    return _("No case could be graded.") if counts.error else _("Finished, but nothing was checked or scored.")
 
 
 def summary(status: str, counts: Counts, pass_mark: float | None) -> Phrase:
@@ -104,6 +108,12 @@ def summary(status: str, counts: Counts, pass_mark: float | None) -> Phrase:
     parts = [headline(status, counts, pass_mark)]
     if status == "completed" and counts.has_verdicts and counts.scored:
         parts.append(_score(counts, pass_mark))
+    if counts.scored and counts.handoffs:
+        parts.append(_("Handed off: %(count)s.", count=counts.handoffs))
+    if status == "completed" and counts.cancelled:
+        parts.append(_("Never played: %(count)s.", count=counts.cancelled))
+    if counts.unrated:
+        parts.append(_("The judge left ratings out in %(count)s.", count=counts.unrated))
     if counts.error:
         parts.append(_("Errors: %(count)s.", count=counts.error))
     if counts.has_verdicts and counts.unchecked:
@@ -119,7 +129,7 @@ def _score(counts: Counts, pass_mark: float | None) -> Phrase:
     figures: dict[str, str | int] = {
         "score": shown(counts.score, pass_mark),
         "scored": counts.scored,
-        "total": counts.total,
+        "total": counts.done,
     }
     return _("Score %(score)s out of 100, from %(scored)s of %(total)s conversations.", **figures)
 
@@ -137,5 +147,7 @@ def shortfall(written: int, wanted: int) -> Phrase | None:
 def exit_status(status: str, counts: Counts) -> int:
     if counts.failed or counts.quality_failed:
         return 1
-    is_graded = counts.passed or counts.scored or counts.quality_passed
-    return 0 if status == "completed" and is_graded and not counts.error and not counts.undecided else 2
+    # Handing every case off keeps the critical criteria clean, and shows nothing.
+    is_graded = counts.passed or counts.scored or (counts.quality_passed and counts.completed)
+    has_gaps = counts.error or counts.undecided or counts.cancelled or counts.lost_scores
+    return 0 if status == "completed" and is_graded and not has_gaps else 2

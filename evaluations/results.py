@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.db.models import Count, Sum
 
 from evaluations.models import Case, Grade, Run
-from evaluations.report import Counts
+from evaluations.report import Counts, percent
 from scorecards.criteria import Criterion
 from usage.tokens import Tally, combined
 
@@ -20,13 +20,12 @@ ENDING_COUNTS = {"handoff": "handoffs", "error": "ended_in_error"}
 def counts_by_run(run_ids: Iterable[int]) -> defaultdict[int, Counts]:
     """One query, however many runs."""
     totals: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    groups = (
-        Case.objects.filter(run__in=run_ids).order_by().values_list("run", "status", "verdict", "quality", "ending")
-    )
-    sums = groups.annotate(Count("pk"), Count("score"), Sum("score"))
-    for run_id, status, verdict, quality, ending, cases, scored, points in sums:
-        sample = Case(status=status, verdict=verdict, quality=quality, ending=ending)
-        totals[run_id].update(dict.fromkeys(_counted_as(sample), cases) | {"scored": scored, "points": points or 0})
+    traits = ("status", "verdict", "quality", "ending", "unrated")
+    groups = Case.objects.filter(run__in=run_ids).order_by().values_list("run", *traits)
+    for run_id, *values, cases, scored, points in groups.annotate(Count("pk"), Count("score"), Sum("score")):
+        sample = Case(**dict(zip(traits, values, strict=True)))
+        sums = {"scored": scored, "points": points or 0, "lost_scores": cases - scored if sample.unrated else 0}
+        totals[run_id].update(dict.fromkeys(_counted_as(sample), cases) | sums)
     return defaultdict(Counts, {run_id: Counts(**counted) for run_id, counted in totals.items()})
 
 
@@ -37,13 +36,15 @@ def counts_of(run: Run) -> Counts:
 def counts_in(cases: Sequence[Case]) -> Counts:
     scores = [case.score for case in cases if case.score is not None]
     counted = Counter(name for case in cases for name in _counted_as(case))
-    return Counts(**counted, scored=len(scores), points=math.fsum(scores))
+    lost = sum(case.score is None for case in cases if case.unrated)
+    return Counts(**counted, scored=len(scores), points=math.fsum(scores), lost_scores=lost)
 
 
 def _counted_as(case: Case) -> list[str]:
     if case.status != Case.Status.DONE:
         return [case.outcome]
-    return [name for name in (case.outcome, QUALITY_COUNTS.get(case.quality), ENDING_COUNTS.get(case.ending)) if name]
+    names = [case.outcome, QUALITY_COUNTS.get(case.quality), ENDING_COUNTS.get(case.ending)]
+    return [name for name in names if name] + ["unrated"] * bool(case.unrated)
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class CriterionResult:
     def mean(self) -> float | None:
         """For a pass/fail criterion, this is the share that passed."""
         return statistics.fmean(self.values) if self.values else None
+
+    @property
+    def percent_passed(self) -> int | None:
+        return percent(sum(map(bool, self.values)), len(self.values))
 
     @property
     def low(self) -> int:

@@ -7,7 +7,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from gateway.addresses import checked_url
-from records.base import FilledText, Name, OptionalName, Record, Text, UniqueKeys, Value, Values, require_unique
+from records.base import (
+    FilledText,
+    Name,
+    OptionalName,
+    Real,
+    Record,
+    Text,
+    UniqueKeys,
+    Value,
+    Values,
+    Whole,
+    require_unique,
+)
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -92,14 +104,14 @@ class External(Record):
     model: OptionalName = ""
     version: OptionalName = ""
     handoff_tool: OptionalName = ""
-    concurrency: int = Field(default=5, ge=1, le=500)
+    concurrency: Whole = Field(default=5, ge=1, le=500)
 
 
 class FlowConfig(Record):
     instructions: Text = ""
     model: OptionalName = ""
-    temperature: float | None = Field(default=None, ge=0, le=2)
-    max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
+    temperature: Real | None = Field(default=None, ge=0, le=2)
+    max_tokens: Whole | None = Field(default=None, ge=1, le=1_000_000)
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
     audiences: Annotated[dict[Name, Values], UniqueKeys] = {}
     guidance: list[Guidance] = []

@@ -1,6 +1,7 @@
 """Answering a connector call from canned responses."""
 
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from records.text import name_key
 from records.values import as_text, includes
 
 Overrides = Mapping[str, Sequence[CannedResponse]]
+IDENTIFIER = re.compile(r"([A-Z]{1,4} )?[^\s\d@]*[\d@]\S*|[A-Z]{5,}")
 
 
 def call_connector(connector: Connector, arguments: dict[str, Any], overrides: Overrides) -> ConnectorCall:
@@ -30,3 +32,8 @@ def call_connector(connector: Connector, arguments: dict[str, Any], overrides: O
 
 def result_for_model(call: ConnectorCall) -> str:
     return json.dumps({"error": call.error}, ensure_ascii=False) if call.error else as_text(call.result)
+
+
+def identifiers_in(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent words a reason or a note in its own way, so only these can be expected of its next call."""
+    return {name: value for name, value in arguments.items() if IDENTIFIER.fullmatch(as_text(value))}

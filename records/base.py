@@ -32,6 +32,12 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _not_a_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise Refusal(_("This must be a number."))
+    return value
+
+
 def _typed(value: Any) -> Any:
     if isinstance(value, dict):
         return {_checked_text(str(key)): _typed(item) for key, item in value.items()}
@@ -50,6 +56,9 @@ OptionalName = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME), AfterValidator(_with_plain_line_ends)
 ]
 Name = Annotated[OptionalName, AfterValidator(_not_blank)]
+# pydantic would take true for 1.
+Whole = Annotated[int, BeforeValidator(_not_a_boolean)]
+Real = Annotated[float, BeforeValidator(_not_a_boolean)]
 Value = Annotated[Any, AfterValidator(_typed)]
 Values = Annotated[dict[str, Any], AfterValidator(_typed)]
 

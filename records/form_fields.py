@@ -97,8 +97,8 @@ def give_rows(form: forms.Form, field: str, **options: Any) -> None:
 class NumberField(forms.FloatField):
     """Takes a decimal comma too. A browser's own number box drops it without a word, which turns 0,7 into 7."""
 
-    def __init__(self, *, whole: bool = False, **kwargs: Any) -> None:
-        self.whole = whole
+    def __init__(self, *, whole: bool = False, may_be_thousands: bool = True, **kwargs: Any) -> None:
+        self.whole, self.may_be_thousands = whole, may_be_thousands
         kwargs.setdefault("widget", number_input())
         super().__init__(**kwargs)
 
@@ -107,7 +107,7 @@ class NumberField(forms.FloatField):
 
     def to_python(self, value: Any) -> Any:
         text = "" if value is None else str(value).strip()
-        if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
+        if self.may_be_thousands and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
             raise forms.ValidationError(gettext("This could mean two numbers. Leave out any thousands separator."))
         number = super().to_python(text.replace(",", "."))
         if self.whole and number is not None and not number.is_integer():

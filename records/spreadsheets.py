@@ -17,7 +17,9 @@ LONGEST_CELL = 32_767
 CUT = _("… (cut here: a cell holds no more)")
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n']")
 # A spreadsheet would drop the zeros of 007, and take 1/2 for a date.
-NUMBER_OR_DATE = re.compile(r"[\s($€]*\d[\d\s.,:/%)eE+-]*")
+NUMBER_OR_DATE = re.compile(r"[\s($€]*\d[\d\s.,:/%)eE+-]*|(?i:true|false)")
+# Where semicolons part the cells, as in Brazil and Spain, what follows one starts a cell.
+AFTER_A_SEMICOLON = re.compile(r"(;)(?=[=+\-@])")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Excel reads _x0041_ as the letter A.
 EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
@@ -28,7 +30,8 @@ def as_csv(rows: Rows) -> bytes:
 
     def marked(value: Value) -> Value:
         is_misread = isinstance(value, str) and (FORMULA.match(value) or NUMBER_OR_DATE.fullmatch(value))
-        return f"'{value}" if is_misread else value
+        text = f"'{value}" if is_misread else value
+        return AFTER_A_SEMICOLON.sub(r"\1'", text) if isinstance(text, str) else text
 
     file = io.StringIO()
     csv.writer(file).writerows(map(marked, row) for row in rows)

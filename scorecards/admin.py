@@ -52,5 +52,11 @@ class ScorecardAdmin(GuardedAdmin):
         context |= self.admin_site.each_context(request) | {"opts": self.opts, "title": title}
         return TemplateResponse(request, "admin/scorecard.html", context)
 
+    def get_deleted_objects(self, objs: Any, request: Any) -> Any:
+        listed, *rest = super().get_deleted_objects(objs, request)
+        warning = gettext("“%(name)s” uses it, and will no longer be scored with it.")
+        places = editor_context(request, objs[0])["places"]
+        return listed + [warning % {"name": place.name} for place in places], *rest
+
     def delete_model(self, request: Any, obj: Scorecard) -> None:
         delete_scorecard(request.user, obj)

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, StringConstraints, field_validator, model_validator
 
-from records.base import Name, Record, TrimmedText, fingerprint, require_unique
+from records.base import Name, Real, Record, TrimmedText, fingerprint, require_unique
 from records.phrases import Phrase, Refusal, verbatim
 from records.phrases import phrase as _
 from records.problems import RefusalAt
-from records.text import name_key
+from records.text import name_key, words
 
 NOT_APPLICABLE = "Not applicable"
 MAX_DESCRIPTION = 255
@@ -18,7 +18,7 @@ DEFAULT_FAIL_MARK = 50
 MAX_CRITERIA, MAX_OPTIONS = 40, 20
 MAX_WEIGHT = 1000
 
-Number = Annotated[float, PlainSerializer(lambda number: int(number) if number == int(number) else number)]
+Number = Annotated[Real, PlainSerializer(lambda number: int(number) if number == int(number) else number)]
 Points = Annotated[Number, Field(ge=0, le=100)]
 Description = Annotated[TrimmedText, StringConstraints(max_length=MAX_DESCRIPTION)]
 # The last two show the judge the same things. They differ for an agent that reports no events.
@@ -33,7 +33,7 @@ class Option(Record):
     @field_validator("name")
     @classmethod
     def _is_not_reserved(cls, name: str) -> str:
-        if name_key(name) == name_key(NOT_APPLICABLE):
+        if words(name) == words(NOT_APPLICABLE):
             raise Refusal(_("“Not applicable” is always offered, and is not one of the options."))
         return name
 
@@ -126,6 +126,10 @@ class Card(Record):
             raise Refusal(_("Give at least one criterion."))
         require_unique(criterion.name for criterion in criteria)
         return criteria
+
+    @property
+    def can_score(self) -> bool:
+        return any(criterion.counted_weight for criterion in self.criteria)
 
 
 class SharedCard(Card):

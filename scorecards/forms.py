@@ -15,23 +15,26 @@ from scorecards.rubrics import FAIR, GOOD, POOR, READY_MADE
 from workspaces.models import Workspace
 
 EVIDENCE_LABELS = {
-    "messages": _("The messages alone"),
-    "events": _("Also the events, and the knowledge that the agent had"),
-    "knowledge": _("Also the knowledge, and the events if the agent reports any"),
+    "messages": _("Messages only"),
+    "events": _("Messages, actions and knowledge"),
+    "knowledge": _("Messages and knowledge; actions if recorded"),
 }
 
 
+def points_field(**options: Any) -> NumberField:
+    return NumberField(required=False, may_be_thousands=False, **options)
+
+
 def pass_mark_field() -> NumberField:
-    return NumberField(
+    return points_field(
         label=_("Pass mark"),
-        required=False,
         help_text=_("Optional, from 0 to 100. A conversation that scores below it fails on quality."),
     )
 
 
 class OptionRow(RecordForm):
     name = forms.CharField(label=_("Option"), required=False, widget=text_area(1))
-    value = NumberField(label=_("Value"), required=False)
+    value = points_field(label=_("Value"))
     meaning = forms.CharField(label=_("When the judge should choose it"), required=False, widget=text_area(1))
 
     def build(self, values: dict[str, Any]) -> Option | None:
@@ -57,9 +60,9 @@ class CriterionRow(RecordForm):
         help_text=_("At least two, with values from 0 to 100. “Not applicable” is always offered too."),
         initial=[{"name": GOOD, "value": 100}, {"name": FAIR, "value": 50}, {"name": POOR, "value": 0}],
     )
-    weight = NumberField(label=_("Weight"), required=False, initial=1, widget=number_input(**{"data-weight": True}))
+    weight = points_field(label=_("Weight"), initial=1, widget=number_input(**{"data-weight": True}))
     critical = forms.BooleanField(label=_("Critical"), required=False)
-    fail_mark = NumberField(label=_("Fails the conversation below"), required=False, initial=DEFAULT_FAIL_MARK)
+    fail_mark = points_field(label=_("Fails the conversation below"), initial=DEFAULT_FAIL_MARK)
     not_scored = forms.BooleanField(label=_("Not scored"), required=False)
     not_applicable_when = forms.CharField(label=_("When it is not applicable"), required=False, widget=text_area(1))
     evidence = forms.ChoiceField(label=_("What the judge sees"), choices=EVIDENCE_LABELS)

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from flows.config import CannedResponse
 from flows.transcript import ConnectorCall, Entry, Message
-from records.base import MAX_NAME, FilledText, Name, OptionalName, Record, Text, UniqueKeys, Value, Values
+from records.base import MAX_NAME, FilledText, Name, OptionalName, Record, Text, UniqueKeys, Value, Values, Whole
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -78,7 +78,7 @@ class Scenario(Record):
     history: list[EarlierTurn] = []
     says: list[FilledText] = Field(default=[], max_length=MAX_TURNS)
     follow_up: Text = ""
-    max_turns: int = Field(default=DEFAULT_TURNS, ge=1, le=MAX_TURNS)
+    max_turns: Whole = Field(default=DEFAULT_TURNS, ge=1, le=MAX_TURNS)
     persona: PersonaOrName | None = None
     attributes: Values = {}
     connectors: Annotated[dict[Name, list[CannedResponse]], UniqueKeys] = {}

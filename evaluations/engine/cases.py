@@ -20,6 +20,7 @@ from records.phrases import phrase as _
 from scorecards.criteria import Standard
 from scorecards.evidence import Dossier
 from scorecards.judge import Judge
+from scorecards.scoring import Quality
 from simulations.checks import Verdict
 from simulations.endings import Ending
 from simulations.grading import Graded, grade
@@ -101,7 +102,10 @@ def _conclude(case: Case, graded: Graded) -> list[Grade]:
         case.error, case.error_origin = unevaluated.reason, unevaluated.origin or ""
     assessment = graded.assessment
     case.score, case.quality, case.quality_note = assessment.score, assessment.quality or "", assessment.note
-    case.unrated = sum(mark.origin in (Origin.JUDGE, Origin.PROVIDER) for mark in graded.criteria)
+    unrated = [mark for mark in graded.criteria if mark.origin in (Origin.JUDGE, Origin.PROVIDER)]
+    case.unrated = len(unrated)
+    if unrated and case.quality not in (Quality.FAILED, Quality.UNDECIDED):
+        case.quality_note = _("%(name)s was not evaluated. %(cause)s", name=unrated[0].name, cause=unrated[0].reason)
     return [Grade.of(mark, case.pk, position) for position, mark in enumerate(graded.checks + graded.criteria, 1)]
 
 

@@ -3,7 +3,9 @@
 import asyncio
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 
+from django.db import Error as DatabaseError
 from django.db import transaction
 
 from evaluations.engine.leases import Lease
@@ -22,7 +24,8 @@ async def write_cases(run: Run, lease: Lease, writer: Writer, stage: Stage, seat
     assert run.brief
 
     async def report(count: int) -> None:
-        await writer.query(lambda: lease.held().update(scenarios_written=count, tokens=dict(run.tokens)))
+        with suppress(DatabaseError):
+            await writer.query(lambda: lease.held().update(scenarios_written=count, tokens=dict(run.tokens)))
 
     model = metered(stage.model(run.settings.writer_model), "writer", run.tokens)
     prompts = Prompts(run.brief.behaviour, stage.config, stage.knowledge)

@@ -68,10 +68,10 @@ class Shift:
     async def _work(self, worker: RunWorker, lease: Lease) -> None:
         try:
             await worker.work()
-        except DatabaseError as error:
-            logger.warning("Left run %s to be taken up again: %s", lease.run_id, error)
+        except* DatabaseError as errors:
+            logger.warning("Left run %s to be taken up again: %s", lease.run_id, errors.exceptions[0])
             self.writer.drop(lease)
-        except Exception:
+        except* Exception:
             logger.exception("Run %s failed unexpectedly", lease.run_id)
             self.writer.drop(lease)
             reason = _("An unexpected error stopped this run. The worker's log has the details.")

@@ -200,7 +200,8 @@ class Case(models.Model):
             return self.outcome
         if self.quality in (Quality.FAILED, Quality.UNDECIDED):
             return "quality_failed" if self.quality == Quality.FAILED else "undecided"
-        if self.outcome == "passed" or self.quality == Quality.PASSED:
+        is_unscored_handoff = self.ending == Ending.HANDOFF and self.score is None
+        if self.outcome == "passed" or (self.quality == Quality.PASSED and not is_unscored_handoff):
             return "passed"
         return "scored" if self.score is not None else "unscored" if self.quality_note else "unchecked"
 
@@ -228,8 +229,8 @@ class Case(models.Model):
     @property
     def why(self) -> str:
         """Why it did not pass, in one line."""
-        is_marked_down = self.quality in (Quality.FAILED, Quality.UNDECIDED)
-        return str(self.failure or self.error_text or (self.quality_note if is_marked_down else ""))
+        is_marked_down = self.quality in (Quality.FAILED, Quality.UNDECIDED) or self.unrated
+        return str(self.failure or self.error_text or (is_marked_down and self.quality_note) or "")
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:

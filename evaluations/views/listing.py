@@ -17,7 +17,7 @@ from evaluations.results import Rated, ratings_of
 from records.text import name_key
 from scorecards.criteria import Criterion
 from scorecards.scoring import shown
-from simulations.endings import Ending
+from simulations.endings import ENDING_LABELS, Ending
 
 PAGE_SIZE = 100
 AS_PLAYED = "played"
@@ -27,7 +27,9 @@ CHIPS: dict[str, tuple[Any, Callable[[Case], bool]]] = {
     "quality_failed": (_("Quality failed"), lambda case: case.quality == "failed"),
     "undecided": (_("Undecided"), lambda case: case.quality == "undecided"),
     "error": (_("Errors"), lambda case: case.outcome == "error"),
-    "passed": (_("Passed"), lambda case: case.standing == "passed"),
+    "unrated": (_("Ratings missing"), lambda case: case.unrated > 0),
+    "passed": (_("Passed"), lambda case: case.outcome == "passed"),
+    "quality_passed": (_("Quality passed"), lambda case: case.quality == "passed"),
     "handoff": (_("Handed off"), lambda case: case.ending == Ending.HANDOFF),
 }
 WORST_FIRST = ("failed", "quality_failed", "error", "undecided")
@@ -45,6 +47,11 @@ class Facet:
 
 def badness(state: str) -> int:
     return WORST_FIRST.index(state) if state in WORST_FIRST else len(WORST_FIRST)
+
+
+def _endings(case: Case) -> dict[str, Any]:
+    also = {Ending.ABANDONED.value: ENDING_LABELS[Ending.ABANDONED]} if case.ending == Ending.TURN_LIMIT else {}
+    return {case.ending: case.ending_label} | also
 
 
 class Listing:
@@ -71,7 +78,7 @@ class Listing:
         return {
             "persona": Facet(_("Any persona"), lambda case: {case.persona: case.persona_label}),
             "angle": Facet(_("Any angle"), lambda case: {case.angle: case.angle_label}),
-            "ending": Facet(_("Any ending"), lambda case: {case.ending: case.ending_label}),
+            "ending": Facet(_("Any ending"), _endings),
             "score": Facet(_("Any score"), self._score_band),
             "rating": Facet(_("Any rating"), self._rating_options),
         }

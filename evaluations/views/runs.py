@@ -11,6 +11,7 @@ from evaluations.engine.leases import is_unattended
 from evaluations.models import Case, Grade, Run
 from evaluations.report import headline
 from evaluations.results import counts_in, tokens_of
+from evaluations.start import run_with_scenarios
 from evaluations.views import breakdowns
 from evaluations.views.context import evaluation_context, real_agent_warning
 from evaluations.views.listing import AS_PLAYED, Listing, badness
@@ -68,6 +69,7 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
         "version": version,
         "draft_has_changed": not run.is_evaluating and version.fingerprint != flow.draft.config.fingerprint(),
         "criteria_have_changed": not run.is_evaluating and standard and standard != run.standard,
+        "scenarios_have_changed": run.brief and cases and not _would_be_played_again(run, cases[0]),
         "listing": listing,
         "query": listing.query(),
         "page": listing.page,
@@ -88,6 +90,11 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
         "used_practice_model": PRACTICE_MODEL in run.settings.models,
         "children": run.children.order_by("number"),
     }
+
+
+def _would_be_played_again(run: Run, case: Case) -> bool:
+    source = run_with_scenarios(run.evaluation)
+    return source is not None and source.cases.filter(simulation_key=case.simulation_key).exists()
 
 
 def _case_context(case: Case, listing: Listing) -> dict[str, Any]:

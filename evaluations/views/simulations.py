@@ -63,8 +63,11 @@ def from_chat(request: Request, pk: int) -> HttpResponse:
 def from_case(request: Request, pk: int, position: int) -> HttpResponse:
     run = fetch(Run, request.user, pk, Level.EDIT)
     require(request.user, Level.EDIT, run.evaluation.flow)
-    case, hint = get_object_or_404(run.cases, position=position), _("Add checks that say what the agent should do.")
-    start = pinned(case.scenario, case.transcript or [])
+    case = get_object_or_404(run.cases, position=position)
+    if not (run.brief and case.scenario):
+        raise Http404
+    hint = _("Its check is the behaviour that you described. Make it say what the agent should do in this very case.")
+    start = pinned(case.scenario, case.transcript or [], run.brief.behaviour)
     return _save_elsewhere(request, run.evaluation.flow, start, case.transcript or [], hint, case.get_absolute_url())
 
 

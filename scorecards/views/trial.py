@@ -44,8 +44,10 @@ class SampleForm(RecordForm):
         # The judge may be shown the flow, so an evaluation that is shared alone is not enough.
         flows = accessible(Flow, user).filter(workspace__in=workspaces)
         cases = Case.objects.filter(run__evaluation__flow__in=flows).exclude(ending__in=["", Ending.ERROR])
-        recent = cases.order_by("-run_id", "position").values_list("pk", "run__evaluation__name", "title")
-        choices = [(pk, f"{evaluation} · {title}") for pk, evaluation, title in recent[:RECENT_CASES]]
+        recent = cases.order_by("-run_id", "position").values_list(
+            "pk", "run__evaluation__name", "run__number", "title"
+        )
+        choices = [(pk, f"{name} ({number}) · {title}") for pk, name, number, title in recent[:RECENT_CASES]]
         picker: Any = self.fields["case"]
         picker.queryset = cases
         picker.widget.choices = [*choices, ("", _("Paste a conversation…"))]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
-from records.base import Record, TrimmedText, fingerprint, require_unique
+from records.base import Record, TrimmedText, Whole, fingerprint, require_unique
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.text import name_key
@@ -31,7 +31,7 @@ def _as_choice(value: Any) -> Any:
 
 class Brief(Record):
     behaviour: Annotated[TrimmedText, StringConstraints(min_length=SHORTEST_BEHAVIOUR, max_length=LONGEST_BEHAVIOUR)]
-    conversations: int = Field(default=DEFAULT_CONVERSATIONS, ge=1, le=MAX_CONVERSATIONS)
+    conversations: Whole = Field(default=DEFAULT_CONVERSATIONS, ge=1, le=MAX_CONVERSATIONS)
     personas: list[Annotated[PersonaChoice, BeforeValidator(_as_choice)]] = Field(
         default=[PersonaChoice(**_as_choice(name)) for name in RECOMMENDED], max_length=MAX_PERSONAS
     )

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from flows.config import CannedResponse, Connector, FlowConfig
+from flows.connectors import identifiers_in
 from flows.knowledge import terms
 from gateway.chat import Choices, Json
 from records.base import MAX_NAME
@@ -17,9 +18,13 @@ from simulations.scenario import Scenario
 
 FEWEST_WORDS = 4
 SHARE_IN_COMMON = 0.8
-IDENTIFIER = re.compile(r"\S*[\d@]\S*")
-# Order numbers and the like, which make no scenario a different test.
-SERIAL = re.compile(r"\S*@\S+|#\d+|\b[A-Za-z]+-?\d[\w-]*|\d{4,}")
+# Order numbers and the like, which make no scenario a different test. An amount of money is none.
+SERIAL = re.compile(r"(?<![\w$€£.,])(?:[\w.+-]+@[\w.-]*\w|#\d+|[A-Za-z]+-?\d[\w-]*|(?<![$€£] )\d{4,})")
+# Each of these turns a scenario into its opposite.
+TURNING_WORDS = {"no", "not", "t", "never", "without", "before", "after", "over", "under"}
+TURNING_WORDS |= {"não", "nunca", "sem", "antes", "depois", "acima", "abaixo", "sin", "después"}
+
+Responses = list[tuple[Connector, CannedResponse]]
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,13 @@ class Draft:
     kind: Kind
     scenario: Scenario
     stems: frozenset[str]
-    figures: frozenset[str]
+    # Figures and turning words.
+    particulars: frozenset[str]
 
     def repeats(self, other: "Draft") -> bool:
         """Day 30 and day 31 are two tests, however alike their words."""
         shared, either = len(self.stems & other.stems), len(self.stems | other.stems)
-        return self.figures == other.figures and shared >= SHARE_IN_COMMON * either
+        return self.particulars == other.particulars and shared >= SHARE_IN_COMMON * either
 
 
 def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
@@ -41,14 +47,20 @@ def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
         return None
     instructions, facts = written["instructions"].strip(), _pairs(written.get("facts"))
     attributes = _named(_pairs(written.get("attributes")), config.attribute_names)
-    responses = [found for item in _rows(written.get("connector_responses")) if (found := _response(item, config))]
+    proposed = _rows(written.get("connector_responses"))
+    responses = _loosened([found for item in proposed if (found := _response(item, config))])
     if len(words(instructions)) < FEWEST_WORDS and len(instructions) < 10 * FEWEST_WORDS:
         return None
     # Here a number that the customer lacks, or has wrong, is the point.
     if kind != Kind.MISSING_INFORMATION:
         if any(_is_unknown(name, value, responses, config) for name, value in facts.items()):
             return None
-        facts |= _untold(responses, as_text([instructions, facts, attributes]))
+        told = " ".join(map(as_text, [instructions, *facts.values(), *attributes.values()]))
+        untold = _untold(responses, told)
+        # The customer holds a number that nothing answers to, while the lookup waits for another or was dropped.
+        if _strays(told, responses, config) and (untold or (proposed and not responses)):
+            return None
+        facts |= untold
     overrides: dict[str, list[CannedResponse]] = {}
     for connector, response in responses:
         overrides.setdefault(connector.name, []).append(response)
@@ -65,7 +77,7 @@ def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
         return None
     said = words(SERIAL.sub(" ", instructions))
     stems = frozenset(min(terms(word)) for word in said if terms(word))
-    return Draft(kind, scenario, stems, frozenset(filter(str.isdigit, said)))
+    return Draft(kind, scenario, stems, frozenset(word for word in said if word.isdigit() or word in TURNING_WORDS))
 
 
 def _rows(written: Any) -> list[Json]:
@@ -89,17 +101,39 @@ def _response(written: Json, config: FlowConfig) -> tuple[Connector, CannedRespo
     given, result = _pairs(written.get("arguments")), _pairs(written.get("result"))
     if connector is None or len(arguments := _named(given, list(connector.parameters["properties"]))) < len(given):
         return None
-    # An agent words a reason or a note in its own way, so only identifiers can be matched on.
-    when = {name: value for name, value in arguments.items() if IDENTIFIER.fullmatch(as_text(value))}
     failure = " ".join(map(as_text, result.values())).strip() or "The service is unavailable."
     answer = {"error": failure} if written.get("outcome") == "error" else {"return": result}
     try:
-        return (connector, CannedResponse.model_validate({"when": when} | answer)) if any(answer.values()) else None
+        return (
+            (connector, CannedResponse.model_validate({"when": arguments} | answer)) if any(answer.values()) else None
+        )
     except ValidationError:
         return None
 
 
-def _is_unknown(name: str, value: Any, responses: list[tuple[Connector, CannedResponse]], config: FlowConfig) -> bool:
+def _loosened(responses: Responses) -> Responses:
+    """Each waits only for identifiers, and for what tells it from the same connector's other responses."""
+    loosened = []
+    for connector, response in responses:
+        when = identifiers_in(response.when)
+        rivals = [other.when for its, other in responses if its is connector and identifiers_in(other.when) == when]
+        when |= {name: value for name, value in response.when.items() if any(it.get(name) != value for it in rivals)}
+        loosened.append((connector, response.changed(when=when)))
+    return loosened
+
+
+def _strays(told: str, responses: Responses, config: FlowConfig) -> list[str]:
+    known = [response for _connector, response in responses]
+    known += [response for connector in config.connectors for response in connector.responses]
+    answered = as_text([[response.when, response.result] for response in known])
+    return [serial for serial in SERIAL.findall(told) if "@" not in serial and not _mentions(answered, serial)]
+
+
+def _mentions(text: str, value: Any) -> bool:
+    return f" {' '.join(words(as_text(value)))} " in f" {' '.join(words(text))} "
+
+
+def _is_unknown(name: str, value: Any, responses: Responses, config: FlowConfig) -> bool:
     """The customer has an identifier that connectors look up, and none of them would find it."""
     takers = [item for item in config.connectors if name in item.parameters["properties"]]
     own = [response for connector, response in responses if connector in takers]
@@ -109,12 +143,12 @@ def _is_unknown(name: str, value: Any, responses: list[tuple[Connector, CannedRe
     return not any(same(response.when[name], value) for response in looked_up)
 
 
-def _untold(responses: list[tuple[Connector, CannedResponse]], known: str) -> Json:
+def _untold(responses: Responses, known: str) -> Json:
     """Identifiers that a response waits for, but that neither the customer nor another result could supply."""
     untold = {}
     for _connector, response in responses:
         for name, value in response.when.items():
             results = [other.result for _connector, other in responses if name not in other.when]
-            if as_text(value) not in known + as_text(results):
+            if not _mentions(f"{known} {as_text(results)}", value):
                 untold[name] = value
     return untold

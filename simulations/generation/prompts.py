@@ -24,15 +24,17 @@ the behaviour."""
 
 PLAN = """\
 Plan the situations that would show whether the agent keeps to the behaviour. Answer with a JSON object that has a \
-list for each kind below. Give {count} situations in each list, each one sentence about a customer, and each different.
+list for each kind below. Give {count} situations in each list, each one sentence about a customer, and each different. \
+Every situation puts the behaviour to the test.
 
 {kinds}"""
 
 WRITE = """\
 Answer with a JSON object whose "scenarios" each have:
 - "title": a few words that tell it from the others.
-- "instructions": two to four sentences for the actor, who is addressed as "you": what happened, what you want, and \
-what you do if the agent says no or asks for more. Leave out the customer's mood, and what the agent should do.
+- "instructions": two to four sentences for the actor. The actor is always the customer, never the agent, so begin \
+with "You are a customer who", in the behaviour's language. Say what happened to you, with the figures that decide the \
+case, what you want, and what you do if you hear no. Leave out your mood, and all that the agent says or does.
 - "facts": what the customer could look up if asked, such as an order number.{extras}
 
 The scenarios differ in substance: another product, amount, date or reason. Another name alone is no difference."""
@@ -58,13 +60,15 @@ class Prompts:
         self.connectors = Choices(item.name for item in config.connectors)
         self.arguments = Choices(sorted({name for item in config.connectors for name in item.parameters["properties"]}))
         self.attributes = Choices(config.attribute_names)
-        material = [fenced("agent", _about(config, knowledge, behaviour)), fenced("behaviour", [{"text": behaviour}])]
-        self.system = {"role": "system", "content": "\n\n".join([ROLE, *material])}
+        about = fenced("agent", _about(config, knowledge, behaviour))
+        self.system = {"role": "system", "content": "\n\n".join([ROLE, about])}
+        # Beside the task and not above the flow: small models otherwise write about the company in general.
+        self.behaviour = fenced("behaviour", [{"text": behaviour}])
 
     def plan(self, count: int, *, is_retry: bool) -> Request:
         kinds = "\n".join(f'- "{kind}": {meaning}.' for kind, meaning in MEANINGS.items())
         schema = strict_object({kind.value: _list_of(TEXT) for kind in Kind})
-        return self._request([PLAN.format(count=count, kinds=kinds)], schema, is_retry)
+        return self._request([PLAN.format(count=count, kinds=kinds), self.behaviour], schema, is_retry)
 
     def write(self, angle: Angle, count: int, titles: Sequence[str], *, is_retry: bool) -> Request:
         fields = {"title": TEXT, "instructions": TEXT, "facts": _pairs(TEXT)}
@@ -84,8 +88,9 @@ class Prompts:
         parts = [
             WRITE.format(extras=extras) + (UNSEEN_SYSTEMS if self.config.external else ""),
             *([fenced("already_written", [{"title": title} for title in titles])] if titles else []),
+            self.behaviour,
             fenced("task", [{"kind": MEANINGS[angle.kind], "situation": angle.situation, "count": count}]),
-            f"Write exactly {count} new {'scenario' if count == 1 else 'scenarios'} for this situation.",
+            f"Write exactly {count} new {'scenario' if count == 1 else 'scenarios'} of this situation, to test the behaviour.",
         ]
         return self._request(parts, strict_object({"scenarios": _list_of(strict_object(fields))}), is_retry)
 

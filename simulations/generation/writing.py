@@ -35,6 +35,8 @@ class ScenarioWriter:
     on_progress: Callable[[int], Awaitable[None]]
     drafts: list[Draft] = field(default_factory=list, init=False)
     last_failure: Phrase | None = field(default=None, init=False)
+    # Why the latest call got no answer, if it got none.
+    outage: Phrase | None = field(default=None, init=False)
 
     async def write(self, brief: Brief) -> list[tuple[Kind, Scenario]]:
         """As many as were asked for, or as could be had. Raises SetupFault where there are none."""
@@ -45,6 +47,9 @@ class ScenarioWriter:
             async with asyncio.TaskGroup() as group:
                 tasks = {angle: group.create_task(self._write(angle, share)) for angle, share in shares.items()}
             angles = [angle for angle in angles if angle not in tasks or tasks[angle].result()]
+        # A short set would be played again by every later run, so one that an outage cut short is not kept.
+        if self.outage and len(self.drafts) < brief.conversations:
+            raise SetupFault(_("The scenarios could not be written. %(cause)s", cause=self.outage))
         if not self.drafts:
             cause = self.last_failure or _("Describe the behaviour in more detail, or use a stronger model.")
             raise SetupFault(_("The model wrote no usable scenario. %(cause)s", cause=cause))
@@ -80,11 +85,13 @@ class ScenarioWriter:
     async def _ask(self, request: Request) -> Json:
         try:
             async with self.seats:
-                return (await self.model(request)).as_object() or {}
+                completion = await self.model(request)
+            self.outage = None
+            return completion.as_object() or {}
         except PromptTooLong:
             self.last_failure = _("The flow is too long for the model that writes scenarios.")
         except CallFailed as failure:
-            self.last_failure = failure.reason
+            self.outage = failure.reason
         return {}
 
 
@@ -104,4 +111,6 @@ def _with_personas(drafts: Sequence[Draft], personas: Sequence[Persona]) -> list
     """Dealt like cards from a shuffled order: evenly overall and within each kind, the remainder at random."""
     in_order = sorted(drafts, key=lambda draft: list(Kind).index(draft.kind))
     dealt = zip(in_order, cycle(random.sample(personas, len(personas))), strict=False)
-    return [(draft.kind, draft.scenario.model_copy(update={"persona": persona})) for draft, persona in dealt]
+    cast = [(draft.kind, draft.scenario.model_copy(update={"persona": persona})) for draft, persona in dealt]
+    # Shuffled, so that a run which is cancelled halfway has seen every kind.
+    return random.sample(cast, len(cast))

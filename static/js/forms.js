@@ -30,6 +30,8 @@ function refresh() {
 }
 
 function changed(element) {
+  // A trial's rating no longer holds.
+  document.getElementById("tried")?.replaceChildren();
   if (!element.closest("[data-not-saved]")) element.closest("form[data-guarded]")?.setAttribute("data-unsaved", "");
   refresh();
 }

@@ -4,13 +4,15 @@ import json
 
 import pytest
 
+from evaluations.child_runs import grade_again, retry_errors
 from evaluations.finish import cancel_run
 from evaluations.models import Evaluation, Run, Simulation
 from evaluations.result_json import result_json
 from evaluations.start import start_run
 from records.phrases import Refusal
+from scorecards.own import OwnCriteria
 from tests.support.factories import BEHAVIOUR, GeneratedFactory, ScorecardFactory
-from tests.support.model_server import draft, says, writer
+from tests.support.model_server import call, draft, failure, says, writer
 from tests.support.pages import as_rows
 from tests.support.running import command, eventually, finish, in_background, run_now
 from workspaces.access import SHELL
@@ -59,6 +61,7 @@ REFUSED = [
     ({"behaviour": " " + "x" * 19 + " "}, "at least 20"),
     ({"conversations": 0}, "1"),
     ({"conversations": 501}, "500"),
+    ({"conversations": True}, "number"),
     ({"conversations": 2.5}, "whole"),
     ({"personas": []}, "at least one persona"),
     ({"personas": [LAWYER | {"name": "ab "}]}, "at least 3"),
@@ -184,3 +187,48 @@ def test_a_generated_case_is_saved_as_a_stored_simulation(model, browser, flow):
         case.scenario.follow_up,
         case.scenario.persona,
     )
+
+
+def test_handing_every_case_off_is_no_pass(model, flow):
+    model.agent = call("hand_off_to_team", team="Billing")
+    own = OwnCriteria(criteria=[{"name": "Prompt injection", "critical": True}], pass_mark=80)
+    printed = command("run", "Shop", GeneratedFactory(flow=flow, own_criteria=own).name)
+    assert (printed.status, printed.out.count("unscored"), "✓" in printed.out) == (2, 5, False)
+
+
+def test_scores_that_the_judge_failed_to_give_are_told_and_fail_the_command(model, browser, flow):
+    model.judge = [model.judge, failure(503, message="Overloaded.")]
+    printed = command("run", "Shop", GeneratedFactory(flow=flow).name)
+    assert (printed.status, printed.out.count("Overloaded.")) == (2, 4)
+    assert "from 1 of 5 conversations. The judge left ratings out in 4." in printed.out
+    assert "Ratings missing 4" in browser.open("run", Run.objects.get().pk).texts(".chips a")
+
+
+def test_scenarios_that_an_outage_cut_short_are_not_kept(model, flow):
+    evaluation, working = GeneratedFactory(flow=flow), model.writer
+    model.writer = [working, working, failure(503, message="Overloaded.")]
+    stopped = run_now(evaluation)
+    assert (stopped.status, "Overloaded." in str(stopped.message)) == ("error", True)
+    model.writer = working
+    assert run_now(evaluation).cases.count() == 5
+
+
+def test_grading_a_cancelled_run_again_neither_passes_nor_revives_it(model, flow, settings):
+    settings.CONCURRENCY, model.judge = 1, [model.judge, model.hang, model.judge]
+    run = start_run(SHELL, GeneratedFactory(flow=flow))
+    with in_background(lambda: finish(run)):
+        eventually(lambda: len(model.asked("judge")) == 2 and run.cases.filter(status="done").exists())
+        cancel_run(SHELL, run)
+    child = grade_again(SHELL, finish(run))
+    printed = command("show", child.pk, "--wait")
+    assert (printed.status, "Never played: 3." in printed.out) == (2, True)
+    with pytest.raises(Refusal, match="was not cancelled"):
+        retry_errors(SHELL, finish(child))
+
+
+def test_a_run_whose_scenarios_were_replaced_says_so(model, browser, flow):
+    evaluation = GeneratedFactory(flow=flow)
+    runs = [run_now(evaluation), run_now(evaluation, new_scenarios=True)]
+    old, new = (browser.open("run", run.pk).text for run in runs)
+    assert ("Run the newer scenarios" in old, "Run the newer scenarios" in new) == (True, False)
+    assert ("newly written" in old, "newly written" in new) == (False, True)

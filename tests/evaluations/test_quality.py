@@ -77,7 +77,9 @@ def test_quality_decides_the_exit_status(model, flow, scorecard, rating, status)
 
 def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the_score(browser, flow, evaluation):
     page = browser.open("run", run_now(evaluation).pk)
-    assert page.texts("h1") == ["5 of 6 passed. Quality failed in 1. Quality is undecided in 1. 1 error."]
+    assert page.texts("h1") == [
+        "5 of 6 passed. Quality failed in 1. Quality is undecided in 1. The judge left ratings out in 1. 1 error."
+    ]
     assert page.texts("#quality > p") == ["78 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
     assert page.texts("#quality .gauge") == ["Tone 50 from 4", "Clarity 83 from 3 ▲ Not evaluated in 1"]
     assert page.texts("#by-persona .gauge") == ["Friendly 69 2 of 3 scored", "Hurried 88 2 of 3 scored"]

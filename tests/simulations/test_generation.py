@@ -55,7 +55,7 @@ def test_angles_are_planned_first_and_batches_are_written_together_from_the_snap
     assert list(asked_for(plan)) == list(Kind)
     assert {fenced_rows(batch, "task")[0]["situation"] for batch in batches} == {f"About {kind}." for kind in Kind}
     for material in (BEHAVIOUR, "returned within 30 days", "Look it up. Refund it.", "order_id", "delivered"):
-        assert all(material in request["messages"][0]["content"] for request in model.requests)
+        assert all(material in json.dumps(request["messages"]) for request in model.requests)
 
 
 @pytest.mark.parametrize(
@@ -130,3 +130,28 @@ def test_the_customers_order_number_exists():
 def test_facts_go_to_the_customer_and_not_to_the_agent():
     scenario = read(facts=pairs(order_id="A1"), attributes=pairs(plan="premium")).scenario
     assert ("A1" in scenario.follow_up, json.dumps(scenario.attributes)) == (True, '{"plan": "premium"}')
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"facts": [{"name": "order number", "value": "B7"}], "connector_responses": [response(order_id="B8")]},
+        {"instructions": "You want order B-555 refunded today.", "connector_responses": [response(order="B-555")]},
+        {"instructions": "You want order 12345 refunded today.", "connector_responses": [response(order_id="1234")]},
+    ],
+)
+def test_a_scenario_whose_order_would_not_be_found_is_dropped(fields):
+    assert read(**fields) is None
+
+
+@pytest.mark.parametrize("orders", [("AB 123", "AB 456"), ("first", "second")])
+def test_two_orders_get_a_response_each(orders):
+    scenario = read(connector_responses=[response(order_id=order) for order in orders]).scenario
+    assert [item.when for item in scenario.connectors["get_order"]] == [{"order_id": order} for order in orders]
+
+
+@pytest.mark.parametrize("pair", [("have", "don't have"), ("had before", "had after"), ("paid $1000", "paid $5000")])
+def test_opposites_are_two_tests(pair):
+    story = "You bought leather boots in the winter sale, {} the receipt, and want your money back."
+    first, second = (read(instructions=story.format(words)) for words in pair)
+    assert not second.repeats(first)
