@@ -118,7 +118,7 @@ def table_file(name: str, dice: random.Random) -> bytes:
 def changed_member(workbook: bytes, dice: random.Random) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(workbook)) as source, zipfile.ZipFile(file, "w") as target:
-        chosen = dice.choice([*source.namelist(), *["xl/worksheets/sheet1.xml"] * 8])
+        chosen = dice.choice([*source.namelist(), *["xl/worksheets/sheet1.xml", "none"] * 8])
         for name in source.namelist():
             # The time of writing would make the same seed give other bytes.
             data = source.read(name) if name != "docProps/core.xml" else b"<coreProperties/>"

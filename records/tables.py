@@ -2,6 +2,7 @@
 
 import csv
 import io
+import lzma
 import warnings
 import zipfile
 import zlib
@@ -26,10 +27,11 @@ SAMPLE_ROWS = 50
 LONGEST_ROW = 2_000_000
 MOST_SHEET_ROWS = 1_048_576
 MOST_SHEETS = 20
+MOST_COLUMNS = 500
 ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # openpyxl has no error of its own: a damaged workbook fails wherever it happens to.
-WORKBOOK_ERRORS = (zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError, OSError)
-WORKBOOK_FAULTS = (*WORKBOOK_ERRORS, RuntimeError, SyntaxError, TypeError, ValueError)
+ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+WORKBOOK_FAULTS = (*ARCHIVE_FAULTS, ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError)
 
 EMPTY = _("The file is empty.")
 NOT_TEXT = _("The file is neither text nor an XLSX workbook. Save it as CSV in UTF-8.")
@@ -91,7 +93,7 @@ def is_workbook(file: IO[bytes]) -> bool:
 def text_table(file: IO[str], is_known: Callable[[str], bool]) -> Table:
     """`is_known` tells a heading that the caller looks for, which is how titles and the separator are recognised."""
     start = file.read(LONGEST_ROW // 8)
-    if "\x00" in start[:100]:
+    if "\x00" in start[:16]:
         raise Refusal(NOT_TEXT)
     samples = {mark: list(islice(_text_rows(io.StringIO(start), mark), SAMPLE_ROWS)) for mark in ",;\t|"}
     separator = max(samples, key=lambda mark: _header(samples[mark], is_known)[0])
@@ -112,18 +114,19 @@ def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: 
     with _damage_refused():
         sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"][:MOST_SHEETS]
-    found = [(sheet, *_header(list(islice(_sheet_rows(sheet), SAMPLE_ROWS)), is_known)) for sheet in visible]
+    samples = (list(islice(_sheet_rows(sheet, MOST_COLUMNS), SAMPLE_ROWS)) for sheet in visible)
+    found = [(sheet, *_header(sample, is_known)) for sheet, sample in zip(visible, samples, strict=True)]
     if not found:
         raise Refusal(EMPTY)
     sheet, (known, *_rest), header = max(found, key=lambda each: (each[1][0], bool(each[2].cells)))
     others = [storable(other.title) for other, fit, _row in found if other is not sheet and 0 < known == fit[0]]
-    return Table(header.cells, _under(header, _sheet_rows(sheet), None), others)
+    return Table(header.cells, _under(header, _sheet_rows(sheet, len(header.cells)), None), others)
 
 
 def _header(sample: list[Row], is_known: Callable[[str], bool]) -> tuple[tuple[int, int, int], Row]:
     """The likeliest row of headings, after a measure of how much the sample looks like a table."""
     rows = [row for row in sample if not row.fault] or [Row(0, [])]
-    counts = [len({cell for cell in row.cells[:500] if len(cell) < 100 and is_known(cell)}) for row in rows]
+    counts = [len({cell for cell in row.cells[:MOST_COLUMNS] if len(cell) < 100 and is_known(cell)}) for row in rows]
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     width, alike = widths.most_common(1)[0] if widths else (0, 0)
     if (known := max(counts)) >= 2:
@@ -197,12 +200,17 @@ def _split_alone(line: str, separator: str) -> list[str] | None:
         return line.split("\t") if separator == "\t" else None
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(sheet: Any, width: int) -> Iterator[Row]:
     with _damage_refused():
         # The size that a sheet declares is often wrong.
         sheet.reset_dimensions()
-        for number, values in enumerate(islice(sheet.iter_rows(values_only=True), MOST_SHEET_ROWS), 1):
-            if any(cells := ["" if value is None else _cell_text(value) for value in values]):
+        for number, values in enumerate(islice(sheet.iter_rows(max_col=width, values_only=True), MOST_SHEET_ROWS), 1):
+            if values.count(None) == len(values):
+                continue
+            cells = ["" if value is None else _cell_text(value) for value in values]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
                 yield Row(number, cells)
 
 

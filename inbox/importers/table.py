@@ -22,6 +22,7 @@ from records.tables import Row
 from records.text import name_key
 
 MOST_ROLE_WORDS = 10_000
+WHOLE_NUMBER = re.compile(r"([0-9]+)\.0")
 ROUNDED_NUMBER = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 
 
@@ -84,7 +85,9 @@ def _put_aside(rows: Iterable[Row], columns: Columns, spill: Spill) -> tuple[Dat
         words.add(cells.role)
         if len(words) > MOST_ROLE_WORDS:
             raise Question("columns", _("The role column has too many different values. Say which column holds roles."))
-        spill.add(cells.conversation_id, (row.number, picked))
+        # A column of numbers that has been through a data frame has 12.0 for 12.
+        number = WHOLE_NUMBER.fullmatch(cells.conversation_id)
+        spill.add(number[1] if number else cells.conversation_id, (row.number, picked))
     return dates, words
 
 
