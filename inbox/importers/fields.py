@@ -57,7 +57,10 @@ def first(fields: Fields, *keys: str) -> Any:
 def string(value: Any) -> str:
     if isinstance(value, str):
         return storable(value).strip()
-    return str(value) if isinstance(value, int | float | Decimal) and not isinstance(value, bool) else ""
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return ""
+    # The id 12 is 12.0 once it has been through a data frame.
+    return str(value).removesuffix(".0")
 
 
 def label(value: Any) -> str:

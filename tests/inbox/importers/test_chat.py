@@ -41,6 +41,10 @@ def test_every_layout_gives_the_same(imported, content):
     assert (outcome.said, outcome.skipped) == ({"a": [("customer", "Hi")], "b": [("customer", "Hi")]}, {})
 
 
+def test_a_whole_number_is_one_id_with_or_without_a_point(imported):
+    assert list(imported([{"id": 12, "messages": HI}, {"id": 12.0, "messages": HI}]).by_id) == ["12"]
+
+
 def test_with_no_id_the_content_gives_one(imported):
     assert list(imported(HI).by_id) == list(imported({"messages": HI}).by_id)
     assert list(imported(HI).by_id) != list(imported(HI * 2).by_id)
