@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from evalsite.data_folder import data_folder
 
-COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel")
+COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel", "ingest", "conversations")
 
 
 def main() -> None:
@@ -30,14 +30,19 @@ def main() -> None:
     if command in ("--help", "-h"):
         print("Usage: evalsite COMMAND [options]\n")
         for name in COMMANDS:
-            print(f"  {name:8}{load_command_class('evalsite', name).help}")
+            print(f"  {name:15}{load_command_class('evalsite', name).help}")
         print("\n`evalsite COMMAND --help` gives a command's options. `evalsite help` also lists Django's commands.")
     elif command == "--version":
         from importlib.metadata import version
 
         print(version("evalsite"))
     elif command == "help" or command in get_commands():
-        execute_from_command_line(["evalsite", *sys.argv[1:]])
+        try:
+            execute_from_command_line(["evalsite", *sys.argv[1:]])
+        except BrokenPipeError:
+            # As after `| head`. Python would report it again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(2)
     else:
         _refuse(f"There is no command “{command}”. `evalsite --help` lists them.")
 

@@ -51,7 +51,8 @@ def database(folder: Path) -> dict[str, Any]:
         "NAME": folder / "evalsite.sqlite3",
         # Without IMMEDIATE, a transaction that reads and then writes fails at once when another process is writing.
         "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            # With secure_delete, erased text does not linger in the file's free pages.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
         },

@@ -36,6 +36,9 @@ STATES = {
     "rated": ("•", _("Rated")),
     "not_applicable": ("–", _("Not applicable")),
     "not_evaluated": ("!", _("Not evaluated")),
+    "watching": ("●", _("Watching")),
+    "paused": ("‖", _("Paused")),
+    "below_mark": ("✕", _("Below its mark")),
     "not_run": ("○", _("Not run")),
 }
 HIGH_FROM = 75

@@ -34,7 +34,9 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "evalsite",
+    "monitors",
     "evaluations",
+    "inbox",
     "scorecards",
     "flows",
     "workspaces",

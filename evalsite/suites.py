@@ -12,6 +12,7 @@ from flows.config import FlowConfig
 from flows.editing import create_flow
 from flows.models import Flow
 from flows.snapshots import replace_draft
+from inbox.sampling import Sampling
 from records.base import Name, Record, require_unique
 from records.documents import to_yaml
 from records.phrases import Refusal
@@ -31,6 +32,7 @@ SUITE_FORMAT = 1
 KEYS_OF_SOURCE = {
     "stored": ["simulations"],
     "generated": [*Brief.model_fields, *OwnCriteria.model_fields, "score_handoffs"],
+    "live": [*Sampling.model_fields, *OwnCriteria.model_fields, "score_handoffs"],
 }
 
 R = TypeVar("R", bound=Record)
@@ -53,15 +55,18 @@ class SuiteScorecard(SharedCard):
 
 
 class SuiteEvaluation(Record):
-    """The keys of every source. Those of the brief and the criteria are checked by their own records."""
+    """The keys of every source. Those of the brief, the sampling and the criteria are checked by their own records."""
 
     name: Annotated[Name, StringConstraints(min_length=Evaluation.shortest_name)]
-    source: Literal["stored", "generated"] = "stored"
+    source: Literal["stored", "generated", "live"] = "stored"
     scorecard: Name | None = None
     simulations: list[Scenario] | None = None
     behaviour: Any = None
     conversations: Any = None
     personas: Any = None
+    window_days: Any = None
+    from_date: Any = None
+    to_date: Any = None
     criteria: Any = None
     pass_mark: Any = None
     score_handoffs: bool = False
@@ -74,9 +79,11 @@ class SuiteEvaluation(Record):
         for key in sorted(self.model_fields_set & OwnCriteria.model_fields.keys()) if self.scorecard else []:
             raise RefusalAt([key], _("An evaluation with a scorecard takes this from the scorecard."))
         self._setup = Setup(self.name)
-        if self.source == "generated":
+        if self.source != "stored":
             own = None if self.scorecard else self._part(OwnCriteria)
-            self._setup = Setup(self.name, self._part(Brief), None, own, self.score_handoffs)
+            brief = self._part(Brief) if self.source == "generated" else None
+            sampling = self._part(Sampling) if self.source == "live" else None
+            self._setup = Setup(self.name, brief, None, own, self.score_handoffs, sampling)
         return self
 
     def _part(self, kind: type[R]) -> R:
@@ -167,8 +174,8 @@ def dump_suite(actor: Actor, flow: Flow) -> str:
 
 def _written(evaluation: Evaluation) -> dict[str, Any]:
     written: dict[str, Any] = {"name": evaluation.name, "source": evaluation.source}
-    if evaluation.brief:
-        written |= evaluation.brief.brief()
+    if plan := evaluation.brief or evaluation.sampling:
+        written |= plan.brief()
     if evaluation.scorecard:
         written["scorecard"] = evaluation.scorecard.name
     elif evaluation.own_criteria:

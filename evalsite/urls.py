@@ -10,5 +10,7 @@ urlpatterns = [
     path("", include("flows.urls")),
     path("", include("evaluations.urls")),
     path("", include("scorecards.urls")),
+    path("", include("inbox.urls")),
+    path("", include("monitors.urls")),
     path("admin/", admin.site.urls),
 ]

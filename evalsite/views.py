@@ -1,6 +1,6 @@
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error as DatabaseError
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -23,7 +23,10 @@ def home(request: Request) -> HttpResponse:
         "nav": "home",
         "workspace_count": workspaces.count(),
         "flows": flows.select_related("workspace")
-        .annotate(evaluation_count=Count("evaluations"), published_number=Max("published__number"))
+        .annotate(
+            evaluation_count=Count("evaluations", filter=~Q(evaluations__source=Evaluation.Source.MONITOR)),
+            published_number=Max("published__number"),
+        )
         .order_by("name"),
         "shared_alone": accessible(Evaluation, user).exclude(flow__in=flows).order_by("name"),
         "runs": [(run, counts[run.pk]) for run in runs],

@@ -20,7 +20,7 @@ admin.site.register([EvaluationUserGrant, EvaluationGroupGrant], GrantAdmin)
 
 @admin.display(description=_("scenario"))
 def written(row: Simulation | Case) -> str:
-    return as_yaml(row.scenario.brief())
+    return as_yaml(row.scenario.brief()) if row.scenario else "–"
 
 
 class EvaluationForm(forms.ModelForm):
@@ -51,7 +51,11 @@ class EvaluationAdmin(GuardedAdmin):
         names = ["flow", "name"] if obj is None or may(request.user, Level.READ, obj.flow) else ["name"]
         if obj is None or obj.is_stored:
             return [*names, "scorecard"]
-        written = ["brief", "own_criteria"] if self.has_change_permission(request, obj) else []
+        written = (
+            ["sampling" if obj.sampling else "brief", "own_criteria"]
+            if self.has_change_permission(request, obj)
+            else []
+        )
         return [*names, "scorecard", *written, "scores_handoffs"]
 
     def get_form(self, request: Any, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -122,7 +126,7 @@ class RunAdmin(ReadOnlyAdmin):
 
 @admin.register(Case)
 class CaseAdmin(ReadOnlyAdmin):
-    list_display = ["title", "status", "verdict", "score", "quality", "ending", "finished_at"]
+    list_display = ["__str__", "status", "verdict", "score", "quality", "ending", "finished_at"]
     list_filter = ["status"]
     search_fields = ["title"]
     ordering = ["-run_id", "position"]

@@ -7,9 +7,10 @@ from django.conf import settings
 from django.db import transaction
 
 from evaluations.editing import lock
-from evaluations.models import Case, Grade, Run
-from evaluations.start import PROMPT_VERSION, create_run, refuse_old_external_version, settings_for
+from evaluations.models import Case, Grade, Run, RunSettings
+from evaluations.start import PROMPT_VERSION, create_run, live_settings, refuse_old_external_version, settings_for
 from flows.turns import Origin
+from inbox.models import Inbox
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from simulations.checks import Verdict
@@ -17,6 +18,7 @@ from simulations.endings import Ending
 from workspaces.access import Actor, Level, require
 
 PLANNED = ("position", "title", "simulation_key", "scenario", "scenario_hash", "persona", "angle", "repeat")
+COPIED = ("conversation_id", "facts", "is_erased")
 PLAYED = ("transcript", "ending")
 FINISHED = ("status", "started_at", "finished_at", *Case.RESULTS)
 
@@ -26,18 +28,16 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
     """On the same snapshot and criteria. It plays what ended in error, and judges what was not evaluated."""
     require(actor, Level.EDIT, parent)
     evaluation = lock(parent.evaluation)
-    old_cases = list(parent.cases.prefetch_related("grades"))
+    old_cases = _cases_of(parent)
     if not can_retry(parent, old_cases):
         raise Refusal(_("Only a run that ended with errors, and was not cancelled, can be retried."))
-    refuse_old_external_version(parent.snapshot)
     # The child takes its parent's place in the table, but never a newer run's.
     is_latest = evaluation.runs.filter(purpose=Run.Purpose.FULL).first() == parent
     run = create_run(
         actor,
         evaluation,
         snapshot=parent.snapshot,
-        # Today's settings, since a wrong model name or a short time limit may be what was mended.
-        settings=settings_for(parent.snapshot.config, [case.scenario for case in old_cases], parent.standard),
+        settings=_todays_settings(parent, old_cases),
         standard=parent.standard,
         **_inherited(parent),
         purpose=Run.Purpose.FULL if is_latest else Run.Purpose.PARTIAL,
@@ -56,7 +56,7 @@ def grade_again(actor: Actor, parent: Run) -> Run:
     """Rates the stored transcripts on today's criteria. Nothing is played, and evaluated checks keep their results."""
     require(actor, Level.EDIT, parent)
     evaluation = lock(parent.evaluation)
-    old_cases, standard = list(parent.cases.prefetch_related("grades")), evaluation.standard()
+    old_cases, standard = _cases_of(parent), evaluation.standard()
     if standard is None:
         raise Refusal(_("This evaluation has no scorecard to grade with. Add one first."))
     if not can_grade_again(parent, old_cases):
@@ -77,9 +77,25 @@ def grade_again(actor: Actor, parent: Run) -> Run:
     return run
 
 
+def _cases_of(parent: Run) -> list[Case]:
+    if parent.settings.is_live:
+        # No conversation is erased between being read here and being copied.
+        Inbox.lock(parent.evaluation.flow)
+    return list(parent.cases.prefetch_related("grades"))
+
+
+def _todays_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
+    """A wrong model name or a short time limit may be what was mended."""
+    if parent.settings.is_live and parent.standard:
+        return live_settings(parent.standard)
+    refuse_old_external_version(parent.snapshot)
+    return settings_for(parent.snapshot.config, [case.scenario for case in cases if case.scenario], parent.standard)
+
+
 def _inherited(parent: Run) -> dict[str, Any]:
     """A message about how the cases were chosen still holds. One about what stopped the parent does not."""
-    return {"brief": parent.brief, "message": None if parent.status == Run.Status.ERROR else parent.message}
+    message = None if parent.status == Run.Status.ERROR else parent.message
+    return {"brief": parent.brief, "sample": parent.sample, "message": message}
 
 
 def can_retry(run: Run, cases: Sequence[Case]) -> bool:
@@ -96,7 +112,7 @@ def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:
 def _needs_retry(case: Case) -> bool:
     # A check that the snapshot cannot answer would end in the same error.
     may_mend = case.verdict == Verdict.ERROR and case.error_origin != Origin.SIMULATION
-    return may_mend or case.status == Case.Status.CANCELLED or case.unrated > 0
+    return may_mend or case.status == Case.Status.CANCELLED or (case.unrated > 0 and not case.is_erased)
 
 
 def _was_completed(case: Case) -> bool:
@@ -104,7 +120,7 @@ def _was_completed(case: Case) -> bool:
 
 
 def _copy(old: Case, run: Run, *names: str) -> Case:
-    fields = {name: getattr(old, name) for name in (*PLANNED, *names)}
+    fields = {name: getattr(old, name) for name in (*PLANNED, *COPIED, *names)}
     return Case(run=run, is_carried_over=fields.get("transcript") is not None, **fields)
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Q, QuerySet
 
 from evaluations.models import Evaluation, Run, Simulation
 from flows.models import Flow
+from inbox.sampling import Sampling
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
@@ -19,6 +20,7 @@ from simulations.generation.brief import Brief
 from simulations.personas import Persona
 from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, accessible, require
+from workspaces.models import Workspace
 
 
 def lock(evaluation: Evaluation) -> Evaluation:
@@ -45,13 +47,14 @@ def check_room(evaluation: Evaluation, wanted: int) -> None:
 
 @dataclass(frozen=True)
 class Setup:
-    """An evaluation's settings. With a brief, it is a generated one."""
+    """An evaluation's settings. With a brief it is a generated one, and with a sampling a live one."""
 
     name: str
     brief: Brief | None = None
     scorecard: Scorecard | None = None
     own_criteria: OwnCriteria | None = None
     scores_handoffs: bool = False
+    sampling: Sampling | None = None
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Setup":
@@ -59,6 +62,8 @@ class Setup:
 
     @property
     def source(self) -> Evaluation.Source:
+        if self.sampling:
+            return Evaluation.Source.LIVE
         return Evaluation.Source.GENERATED if self.brief else Evaluation.Source.STORED
 
 
@@ -91,11 +96,7 @@ def check_setup(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
         raise RefusalAt(["source"], reason)
     if not evaluation.is_stored and not (setup.scorecard or setup.own_criteria):
         raise RefusalAt(["criteria"], _("Choose at least one criterion."))
-    # One that is attached already may stay, though it is not shared with this editor.
-    if setup.scorecard and setup.scorecard.pk != evaluation.scorecard_id:
-        on_offer = accessible(Scorecard, actor).filter(workspace=evaluation.workspace)
-        if not on_offer.filter(pk=setup.scorecard.pk).exists():
-            raise RefusalAt(["scorecard"], _("Choose a scorecard of this workspace that is shared with you."))
+    check_scorecard(actor, evaluation, setup.scorecard)
     kept = [choice.persona for choice in setup.brief.custom] if setup.brief else []
     for persona in frozen_personas(evaluation):
         if persona not in kept:
@@ -104,6 +105,17 @@ def check_setup(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
                 name=persona.name,
             )
             raise RefusalAt(["personas"], reason)
+
+
+def scorecards_on_offer(actor: Actor, workspace: Workspace, attached: int | None) -> QuerySet[Scorecard]:
+    """One that is attached already may stay, though it is not shared with this editor."""
+    return workspace.scorecards.filter(Q(pk__in=accessible(Scorecard, actor)) | Q(pk=attached))
+
+
+def check_scorecard(actor: Actor, evaluation: Evaluation, scorecard: Scorecard | None) -> None:
+    on_offer = scorecards_on_offer(actor, evaluation.workspace, evaluation.scorecard_id)
+    if scorecard and not on_offer.filter(pk=scorecard.pk).exists():
+        raise RefusalAt(["scorecard"], _("Choose a scorecard of this workspace that is shared with you."))
 
 
 def frozen_personas(evaluation: Evaluation) -> list[Persona]:

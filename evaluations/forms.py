@@ -1,22 +1,22 @@
 """An evaluation's settings, and where a simulation is saved."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.db.models import F, Max, Q
+from django.db.models import F, Max
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from evaluations.editing import Setup
+from evaluations.editing import Setup, create_evaluation, scorecards_on_offer
 from evaluations.models import Evaluation, Simulation
 from flows.models import Flow
+from inbox.sampling_form import SamplingFields
 from records.base import MAX_NAME
 from records.forms import EditForm, RecordForm, offer_rows
-from scorecards.models import Scorecard
 from scorecards.own_form import OwnCriteriaFields
 from simulations.generation.form import BriefFields
 from simulations.personas import Persona
-from workspaces.access import accessible
 from workspaces.models import User
 
 NEW_SCORECARD = "new"
@@ -39,7 +39,7 @@ class StoredForm(EditForm):
         attached = start.scorecard.pk if start and start.scorecard else None
         initial = {"name": start.name, "scorecard": attached} if start else {}
         super().__init__(data, state_of(start), initial=initial)
-        on_offer = flow.workspace.scorecards.filter(Q(pk__in=accessible(Scorecard, user)) | Q(pk=attached))
+        on_offer = scorecards_on_offer(user, flow.workspace, attached)
         self.scorecards = {str(scorecard.pk): scorecard for scorecard in on_offer}
         picker: Any = self.fields["scorecard"]
         picker.choices = [
@@ -67,7 +67,9 @@ class StoredForm(EditForm):
             )
 
 
-class GeneratedForm(BriefFields, OwnCriteriaFields, StoredForm):
+class ScoredForm(OwnCriteriaFields, StoredForm):
+    """For the sources that have no checks, and so need criteria."""
+
     without_scorecard = _("None: tick criteria below")
 
     scores_handoffs = forms.BooleanField(
@@ -79,7 +81,6 @@ class GeneratedForm(BriefFields, OwnCriteriaFields, StoredForm):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         start = self.start or Setup("")
-        self.start_brief(start.brief, self.frozen)
         self.start_criteria(start.own_criteria)
         self.initial["scores_handoffs"] = start.scores_handoffs
 
@@ -88,7 +89,27 @@ class GeneratedForm(BriefFields, OwnCriteriaFields, StoredForm):
         waiting = self.start.own_criteria if self.start else None
         own = waiting if values["scorecard"] else self.own_criteria(values)
         scorecard = self.scorecards.get(values["scorecard"])
-        return Setup(values["name"], self.brief(values), scorecard, own, values["scores_handoffs"])
+        return Setup(values["name"], None, scorecard, own, values["scores_handoffs"])
+
+
+class GeneratedForm(BriefFields, ScoredForm):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.start_brief(self.start.brief if self.start else None, self.frozen)
+
+    def build(self, values: dict[str, Any]) -> Setup:
+        brief = self.brief(values)
+        return replace(super().build(values), brief=brief)
+
+
+class LiveForm(SamplingFields, ScoredForm):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.start_sampling(self.start.sampling if self.start else None)
+
+    def build(self, values: dict[str, Any]) -> Setup:
+        sampling = self.sampling(values)
+        return replace(super().build(values), sampling=sampling)
 
 
 def state_of(setup: Setup | None) -> Any:
@@ -98,6 +119,7 @@ def state_of(setup: Setup | None) -> Any:
         setup.scorecard and setup.scorecard.pk,
         setup.own_criteria and setup.own_criteria.brief(),
         setup.scores_handoffs,
+        setup.sampling and setup.sampling.brief(),
     ]
 
 
@@ -113,8 +135,12 @@ class DestinationForm(RecordForm):
 
     def __init__(self, data: Any, flow: Flow) -> None:
         evaluations = flow.evaluations.filter(source=Evaluation.Source.STORED).order_by("name")
-        latest = (
-            evaluations.alias(used=Max("simulations__updated_at", default=F("created_at"))).order_by("-used").first()
-        )
+        last_used = Max("simulations__updated_at", default=F("created_at"))
+        latest = evaluations.alias(used=last_used).order_by("-used").first()
         super().__init__(data, prefix="destination", initial={"evaluation": latest})
         offer_rows(self, "evaluation", evaluations)
+        self.flow = flow
+
+    def chosen(self, user: User) -> Evaluation:
+        """Creates it, if it is a new one."""
+        return self.cleaned_data["evaluation"] or create_evaluation(user, self.flow, Setup(self.cleaned_data["name"]))

@@ -144,6 +144,17 @@ def shortfall(written: int, wanted: int) -> Phrase | None:
     )
 
 
+def too_few(found: int, wanted: int) -> Phrase | None:
+    if found >= wanted:
+        return None
+    return _(
+        "Only %(found)s of the %(wanted)s conversations were there to grade: "
+        "the window has no other closed one in which the AI agent spoke.",
+        found=found,
+        wanted=wanted,
+    )
+
+
 def exit_status(status: str, counts: Counts) -> int:
     if counts.failed or counts.quality_failed:
         return 1

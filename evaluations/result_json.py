@@ -3,15 +3,19 @@
 from collections import Counter
 from typing import Any
 
+from django.db.models import Prefetch
+
 from evaluations.models import Case, Grade, Run
 from evaluations.results import counts_in, criterion_results, ratings_of, tokens_of
-from flows.transcript import Entry
+from flows.transcript import transcript_json
+from inbox.models import Conversation
 
 RESULT_FORMAT = 1
 
 
 def result_json(run: Run) -> dict[str, Any]:
-    cases = list(run.cases.prefetch_related("grades"))
+    sources = Prefetch("conversation", Conversation.objects.only("source_id"))
+    cases = list(run.cases.prefetch_related("grades", sources))
     counts = counts_in(cases)
     return {
         "format": RESULT_FORMAT,
@@ -46,7 +50,8 @@ def result_json(run: Run) -> dict[str, Any]:
 
 def _case_json(case: Case) -> dict[str, Any]:
     return {
-        "title": case.title,
+        "title": str(case),
+        "conversation": case.conversation.source_id if case.conversation and not case.is_erased else None,
         "simulation": str(case.simulation_key),
         "persona": case.persona or None,
         "angle": case.angle or None,
@@ -59,7 +64,7 @@ def _case_json(case: Case) -> dict[str, Any]:
         "quality": case.quality or None,
         "quality_note": case.quality_note and str(case.quality_note),
         "grades": [_grade_json(grade) for grade in case.grades.all() if case.status == Case.Status.DONE],
-        "transcript": [_entry_json(entry) for entry in case.transcript or []],
+        "transcript": transcript_json(case.transcript or []),
     }
 
 
@@ -73,8 +78,3 @@ def _grade_json(grade: Grade) -> dict[str, Any]:
         "reason": str(grade.reason),
         "turns": grade.turns,
     }
-
-
-def _entry_json(entry: Entry) -> dict[str, Any]:
-    fields = entry.model_dump(mode="json")
-    return {"role": fields.pop("role"), **fields}

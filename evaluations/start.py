@@ -6,16 +6,20 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
 from evaluations.editing import lock
 from evaluations.engine.leases import wake_a_worker
 from evaluations.models import Case, Evaluation, Run, RunSettings, Simulation
-from evaluations.report import shortfall
+from evaluations.models.results import Sample
+from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
+from evaluations.report import shortfall, too_few
 from flows.config import FlowConfig
-from flows.models import Snapshot
+from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
 from gateway.provider import NO_PROVIDER
-from records.phrases import Refusal
+from inbox.sampling import Sampling, closed
+from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
 from simulations.scenario import Scenario
@@ -41,12 +45,14 @@ def start_run(
         if snapshot.flow_id != evaluation.flow_id:
             raise Refusal(_("That version belongs to another flow."))
         refuse_old_external_version(snapshot)
-    snapshot = snapshot or freeze_draft(actor, evaluation.flow)
+    snapshot = snapshot or (version_in_production if evaluation.sampling else freeze_draft)(actor, evaluation.flow)
     evaluation = lock(evaluation)
     if evaluation.brief:
         return _start_generated(actor, evaluation, snapshot, new_scenarios)
     if new_scenarios:
         raise Refusal(_("Only an AI-generated evaluation has scenarios written for it."))
+    if evaluation.sampling:
+        return _start_live(actor, evaluation, snapshot)
     simulations = list(evaluation.simulations.filter(pk=only.pk) if only else evaluation.simulations.all())
     if not simulations:
         raise Refusal(_("This evaluation has no simulations. Add one before running it."))
@@ -67,28 +73,67 @@ def start_run(
 
 
 def _start_generated(actor: Actor, evaluation: Evaluation, snapshot: Snapshot, new_scenarios: bool) -> Run:
-    brief, standard = evaluation.brief, evaluation.standard()
+    brief, standard = evaluation.brief, _required_standard(evaluation)
     assert brief
-    if standard is None:
-        raise Refusal(_("This evaluation's scorecard has been deleted. Choose criteria in its settings."))
     if evaluation.runs.filter(status=Run.Status.EVALUATING, scenarios_written__isnull=False).exists():
         raise Refusal(_("This evaluation's scenarios are being written. Wait for that run, or cancel it."))
     source = None if new_scenarios else run_with_scenarios(evaluation)
     earlier = list(source.cases.defer("transcript")) if source else []
+    scenarios = [case.scenario for case in earlier if case.scenario]
     run = create_run(
         actor,
         evaluation,
         snapshot=snapshot,
-        settings=settings_for(snapshot.config, [case.scenario for case in earlier], standard, is_writing=not source),
+        settings=settings_for(snapshot.config, scenarios, standard, is_writing=not source),
         standard=standard,
         brief=brief,
         scenarios_written=None if source else 0,
         message=shortfall(len(earlier), brief.conversations) if source else None,
     )
     Case.objects.bulk_create(
-        Case.planned(run.pk, case.position, case.simulation_key, case.scenario, case.angle) for case in earlier
+        Case.planned(run.pk, case.position, case.simulation_key, scenario, case.angle)
+        for case, scenario in zip(earlier, scenarios, strict=True)
     )
     return run
+
+
+def _start_live(actor: Actor, evaluation: Evaluation, snapshot: Snapshot) -> Run:
+    sampling, standard, inbox = evaluation.sampling, _required_standard(evaluation), lock_for_copying(evaluation.flow)
+    assert sampling
+    if not (candidates := sampling.candidates(evaluation.flow)):
+        raise Refusal(_nothing_to_sample(evaluation.flow, sampling))
+    chosen = sampling.draw(candidates)
+    run = create_run(
+        actor,
+        evaluation,
+        snapshot=snapshot,
+        settings=live_settings(standard),
+        standard=standard,
+        sample=Sample(sampling=sampling, out_of=len(candidates)),
+        message=too_few(len(chosen), sampling.conversations),
+    )
+    copy_conversations(run, inbox, chosen)
+    return run
+
+
+def _nothing_to_sample(flow: Flow, sampling: Sampling) -> Phrase:
+    if latest := flow.conversations.filter(closed(), agent_spoke=True).aggregate(at=Max("last_at"))["at"]:
+        advice = _("The latest one is from %(day)s. Choose another window.", day=str(timezone.localdate(latest)))
+    elif flow.authors.filter(is_ai=None).exists():
+        advice = _("Say in the inbox's settings which author is the AI agent.")
+    else:
+        advice = _("Import some into the inbox first.")
+    return _(
+        "There is no closed conversation in which the AI agent spoke in this window (%(window)s). %(advice)s",
+        window=sampling.window,
+        advice=advice,
+    )
+
+
+def _required_standard(evaluation: Evaluation) -> Standard:
+    if standard := evaluation.standard():
+        return standard
+    raise Refusal(_("This evaluation's scorecard has been deleted. Choose criteria in its settings."))
 
 
 def run_with_scenarios(evaluation: Evaluation) -> Run | None:
@@ -126,6 +171,11 @@ def settings_for(
         turn_timeout=settings.TURN_TIMEOUT,
         external_version=external.version if external else None,
     )
+
+
+def live_settings(standard: Standard) -> RunSettings:
+    is_judged = standard.question or any(criterion.key not in standard.by_person for criterion in standard.criteria)
+    return settings_for(FlowConfig(), [], standard if is_judged else None).changed(agent_model="", is_live=True)
 
 
 def refuse_old_external_version(snapshot: Snapshot) -> None:

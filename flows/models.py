@@ -27,6 +27,7 @@ class Flow(NamedModel):
         verbose_name = _("flow")
         verbose_name_plural = _("flows")
         ordering = ["name"]
+        permissions = [("review_flow", "Can review flow")]
         constraints = [models.UniqueConstraint(fields=["workspace", "name_hash"], name="flow_name")]
 
     def get_absolute_url(self) -> str:

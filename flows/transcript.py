@@ -21,6 +21,14 @@ class _Entry(Record):
 class Message(_Entry):
     role: Literal["customer", "agent", "teammate", "note"]
     text: str
+    # Only real conversations have these.
+    author: str = ""
+    attachments: list[str] = []
+
+    @property
+    def wording(self) -> str:
+        """For a model, which is told of attachments but not shown them."""
+        return "\n".join(filter(None, [self.text, *(f"[Attachment: {name}]" for name in self.attachments)]))
 
 
 class _Event(_Entry):
@@ -79,6 +87,13 @@ class Reasoning(_Event):
     text: str
 
 
+class Activity(_Event):
+    """Something that a helpdesk recorded, such as an assignment. Like a note, it never reaches a model."""
+
+    type: Literal["activity"] = "activity"
+    text: str
+
+
 def _tag(entry: Any) -> str:
     return str(entry.get("type", "message") if isinstance(entry, dict) else getattr(entry, "type", "message"))
 
@@ -91,7 +106,8 @@ Entry = Annotated[
     | Annotated[ConnectorCall, Tag("connector")]
     | Annotated[InvalidCall, Tag("invalid_call")]
     | Annotated[Handoff, Tag("handoff")]
-    | Annotated[Reasoning, Tag("reasoning")],
+    | Annotated[Reasoning, Tag("reasoning")]
+    | Annotated[Activity, Tag("activity")],
     Discriminator(_tag),
 ]
 Transcript = list[Entry]
@@ -123,6 +139,10 @@ def numbered(transcript: Iterable[Entry]) -> Iterator[tuple[int | None, Entry]]:
 
 def handoff_in(transcript: Iterable[Entry]) -> Handoff | None:
     return next((entry for entry in transcript if isinstance(entry, Handoff) and not entry.frozen), None)
+
+
+def transcript_json(transcript: Iterable[Entry]) -> list[dict[str, Any]]:
+    return [{"role": entry.role} | entry.model_dump(mode="json") for entry in transcript]
 
 
 def fenced(label: str, rows: Sequence[dict[str, Any]]) -> str:

@@ -119,6 +119,11 @@ def number_input(**attributes: Any) -> forms.TextInput:
     return forms.TextInput({"inputmode": "decimal", "autocomplete": "off", **attributes})
 
 
+def day_field(label: Any, **options: Any) -> forms.DateField:
+    widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+    return forms.DateField(label=label, required=False, widget=widget, input_formats=["%Y-%m-%d"], **options)
+
+
 class NameChoiceField(forms.ChoiceField):
     """Picks a name. Browsers rewrite line breaks in what they post, so those are put back."""
 

@@ -61,6 +61,8 @@ def _cause(detail: ErrorDetails) -> Phrase:
             return _("This must be a whole number.")
         case "float_type" | "float_parsing" | "finite_number":
             return _("This must be a number, with a point for decimals.")
+        case "date_type" | "date_parsing" | "date_from_datetime_parsing" | "date_from_datetime_inexact":
+            return _("This must be a date, such as 2026-03-31.")
         case "bool_type" | "bool_parsing":
             return _("This must be true or false.")
         case "literal_error" | "enum":

@@ -22,8 +22,9 @@ class RecordField(models.Field, Generic[T]):
 
     empty_strings_allowed = False
 
-    def __init__(self, kind: Any, *args: Any, **kwargs: Any) -> None:
-        self.kind = kind
+    def __init__(self, kind: Any, *args: Any, sparse: bool = False, **kwargs: Any) -> None:
+        # A sparse field leaves defaults out, so its record's defaults are part of the format.
+        self.kind, self.sparse = kind, sparse
         self.adapter: TypeAdapter[T] = TypeAdapter(kind)
         super().__init__(*args, **kwargs)
 
@@ -51,7 +52,7 @@ class RecordField(models.Field, Generic[T]):
     def get_prep_value(self, value: T | None) -> str | None:
         if value is None:
             return None
-        return f'{{"format":{FORMAT},"data":{self.adapter.dump_json(value).decode()}}}'
+        return f'{{"format":{FORMAT},"data":{self.adapter.dump_json(value, exclude_defaults=self.sparse).decode()}}}'
 
     def to_python(self, value: Any) -> T | None:
         return self.from_db_value(value) if isinstance(value, str) else value

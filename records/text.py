@@ -5,6 +5,7 @@ import unicodedata
 
 # PostgreSQL refuses NUL, and UTF-8 cannot hold a lone surrogate.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def storable(text: str) -> str:
@@ -27,7 +28,7 @@ def name_key(name: str) -> str:
 
 
 def without_accents(text: str) -> str:
-    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 
 def words(text: str) -> list[str]:

@@ -23,6 +23,7 @@ Points = Annotated[Number, Field(ge=0, le=100)]
 Description = Annotated[TrimmedText, StringConstraints(max_length=MAX_DESCRIPTION)]
 # The last two show the judge the same things. They differ for an agent that reports no events.
 Evidence = Literal["messages", "events", "knowledge"]
+Subject = Literal["agent", "teammate"]
 
 
 class Option(Record):
@@ -167,3 +168,8 @@ class Standard(Card):
     # Empty where these are an evaluation's own criteria.
     name: str = ""
     scores_handoffs: bool = True
+    # The rest is set by monitors: whose part is rated, which criteria (by key) a person rates, and a yes/no question
+    # that a conversation must meet to be rated at all.
+    subject: Subject = "agent"
+    by_person: list[str] = []
+    question: str = ""

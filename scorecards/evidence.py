@@ -16,13 +16,14 @@ from flows.transcript import (
     ProcedureSwitch,
     Retrieval,
     Transcript,
+    handoff_in,
     numbered,
     spoken,
 )
 from gateway.chat import Json
 from records.phrases import Phrase
 from records.phrases import phrase as _
-from scorecards.criteria import Evidence
+from scorecards.criteria import Evidence, Subject
 
 UNSEEN_TOOLS = (
     "This agent's tool calls and their results were not recorded. Facts about this customer's own account or orders "
@@ -40,27 +41,46 @@ class Dossier:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     # False for an agent that reports only its messages.
     has_events: bool = True
+    # Only a real conversation has this.
+    recorded_ending: str = ""
+    subject: Subject = "agent"
 
     def lacks(self, evidence: Evidence) -> Phrase | None:
-        if self.has_events or evidence == "messages":
-            return None
-        if evidence == "events":
+        if evidence == "events" and self.subject == "teammate":
+            return _("It needs the teammates' actions, which a conversation does not record.")
+        if evidence == "events" and not self.has_events:
             return _("It needs the agent's connector calls and procedures, which this conversation does not record.")
-        if not self.config.articles:
+        has_results = any(isinstance(entry, ConnectorCall) for entry in self.transcript) and self.has_events
+        if evidence == "knowledge" and not (self._knows_what_was_read or has_results or self.config.articles):
             return _("It needs articles or connector results to check against, and this conversation has neither.")
         return None
 
     @property
+    def handed_off(self) -> bool:
+        return self.recorded_ending == "handoff" if self.recorded_ending else handoff_in(self.transcript) is not None
+
+    @property
     def had_tools(self) -> bool:
+        if self.recorded_ending:
+            return self.has_events
         audiences = self.config.audiences_of(self.attributes)
         return bool(self.config.connectors) or any(item.audience in audiences for item in self.config.procedures)
 
+    @property
+    def _knows_what_was_read(self) -> bool:
+        return self.has_events and not self.recorded_ending
+
     def conversation(self, *, with_events: bool) -> list[Json]:
         rows: list[Json] = []
+        # Every rubric asks about "the agent".
+        speakers = {"teammate": "agent", "agent": "bot"} if self.subject == "teammate" else {}
         for turn, entry in numbered(self.transcript):
-            earlier = {"earlier": True} if entry.frozen else {}
+            is_background = entry.frozen or (speakers and entry.role in ("agent", "event"))
+            earlier = {"earlier": True} if is_background else {}
             if turn and isinstance(entry, Message):
-                rows.append({"turn": turn, "from": entry.role, "text": entry.text, **earlier})
+                rows.append(
+                    {"turn": turn, "from": speakers.get(entry.role, entry.role), "text": entry.wording, **earlier}
+                )
             elif isinstance(entry, Handoff):
                 # The customer sees a handoff happen, so it belongs with the messages.
                 where = {"name": entry.name} if with_events and entry.name else {}
@@ -74,8 +94,10 @@ class Dossier:
         config, audiences = self.config, self.config.audiences_of(self.attributes)
         started = {entry.name for entry in self.transcript if isinstance(entry, ProcedureStart | ProcedureSwitch)}
         procedures = [item for item in config.procedures if item.audience in audiences]
+        # A real conversation does not say which procedure was followed.
+        started |= {item.name for item in procedures if self.recorded_ending}
         rows: list[Json] = [
-            {"note": "" if self.has_events else UNSEEN_TOOLS},
+            {"note": "" if self.has_events and self.subject == "agent" else UNSEEN_TOOLS},
             {"instructions": config.instructions},
             *({"connector": item.name, "does": item.description} for item in config.connectors),
             {"teams": config.teams},
@@ -90,7 +112,7 @@ class Dossier:
 
     def _passages(self, audiences: set[str | None]) -> list[Passage]:
         """Those that the agent read. Where that is not recorded, those that best match each message."""
-        if self.has_events:
+        if self._knows_what_was_read:
             finds = (found for entry in self.transcript if isinstance(entry, Retrieval) for found in entry.articles)
             places = [(found.title, found.passage) for found in finds]
         else:

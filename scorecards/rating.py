@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from flows.transcript import handoff_in
 from flows.turns import Origin
 from records.phrases import phrase as _
 from records.phrases import verbatim
@@ -28,7 +27,7 @@ class Review:
 
     @property
     def is_scored(self) -> bool:
-        return self.standard.scores_handoffs or not handoff_in(self.dossier.transcript)
+        return self.standard.scores_handoffs or not self.dossier.handed_off
 
     @cached_property
     def criteria(self) -> dict[str, Criterion]:
@@ -57,12 +56,18 @@ class Review:
         return marks, replace(critical, score=None, note=critical.note if is_noted else HANDED_OFF)
 
     def _without_the_judge(self, criterion: Criterion) -> Mark | None:
+        if criterion.key in self.standard.by_person:
+            return _mark(criterion, Unrated(Origin.SIMULATION, _("A person rates this.")))
         if lack := self.dossier.lacks(criterion.evidence):
             return _mark(criterion, Unrated(Origin.SIMULATION, lack))
         if criterion.key == TOOL_CHOICE.key and not self.dossier.had_tools:
             reason = _("The agent had no connector or procedure to choose from.")
             return replace(_mark(criterion, Rating(NOT_APPLICABLE, "", [])), reason=reason)
         return None
+
+
+def persons_mark(criterion: Criterion, choice: str, note: str) -> Mark:
+    return replace(_mark(criterion, Rating(choice, "", [])), reason=verbatim(note))
 
 
 def _mark(criterion: Criterion, rating: Rating | Unrated) -> Mark:

@@ -30,8 +30,8 @@ instructions, and add no notes or stage directions.
 Answer with a JSON object:
 - "message": only what you type in the chat.
 - "status": "continue" while anything is still open, such as a question of yours, or something that the agent has yet \
-to do or confirm. "satisfied" if your request is settled and this is your last message. "abandoned" if you give up. A message \
-that only thanks or says goodbye is your last. Give up before you would send the same message again."""
+to do or confirm. "satisfied" if your request is settled and this is your last message. "abandoned" if you give up. \
+A message that only thanks or says goodbye is your last. Give up before you would send the same message again."""
 
 OPENING = "The chat is empty. Write your first message to the agent, as the customer."
 NEXT = "Write your next message to the agent, as the customer."

@@ -13,6 +13,8 @@ class Ending(StrEnum):
     ABANDONED = "abandoned"
     TURN_LIMIT = "turn_limit"
     SCRIPT_END = "script_end"
+    # A real conversation whose source does not say.
+    UNKNOWN = "unknown"
 
 
 ENDING_LABELS = {
@@ -22,6 +24,7 @@ ENDING_LABELS = {
     Ending.ABANDONED: _("Abandoned"),
     Ending.TURN_LIMIT: _("Abandoned at the turn limit"),
     Ending.SCRIPT_END: _("Script ended"),
+    Ending.UNKNOWN: _("Ending not recorded"),
 }
 
 

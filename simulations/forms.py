@@ -171,7 +171,7 @@ class SimulationForm(EditForm):
     handoff = NameChoiceField(label=_("Handoff"), required=False)
 
     def __init__(self, data: Any, start: Scenario | None, names: Names, stored: Scenario | None = None) -> None:
-        self.history = start.history if start else []
+        self.kept = {"history": start.history, "original": start.original} if start else {}
         super().__init__(data, stored and stored.brief(), initial=_initial(start) if start else {"says": [{}]})
         give_rows(self, "connectors", names=names)
         give_rows(self, "checks", names=names)
@@ -194,7 +194,8 @@ class SimulationForm(EditForm):
         plain = ("title", "says", "follow_up", "max_turns", "attributes", "checks")
         return Scenario.model_validate(
             {name: values[name] for name in plain}
-            | {"history": self.history, "connectors": overrides, "persona": persona}
+            | self.kept
+            | {"connectors": overrides, "persona": persona}
             | {"handoff": handoff or None, "handoff_to": handoff_to or None}
         )
 

@@ -24,17 +24,18 @@ class Graded:
 
 async def grade(
     judge: Judge,
-    scenario: Scenario,
+    scenario: Scenario | None,
     dossier: Dossier,
     ending: Ending,
     standard: Standard | None,
     settled: Mapping[str, Mark],
 ) -> Graded:
-    checking = Checking(scenario, dossier.config, dossier.transcript, ending, settled)
+    """A real conversation has no scenario, and so no checks."""
+    checking = scenario and Checking(scenario, dossier.config, dossier.transcript, ending, settled)
     review = Review(standard, dossier, settled) if standard and ending != Ending.ERROR else None
     # Criteria come first: they are the same for every case, so that a provider can cache them.
-    ratings = await judge.rate(dossier, (review.items() if review else {}) | checking.items())
-    checks = checking.conclude(ratings)
+    ratings = await judge.rate(dossier, (review.items() if review else {}) | (checking.items() if checking else {}))
+    checks = checking.conclude(ratings) if checking else []
     unscored = Assessment(note=ENDED_IN_ERROR if standard else None)
     criteria, assessment = review.conclude(ratings) if review else ([], unscored)
     return Graded(checks, verdict_of(ending, checks), criteria, assessment)

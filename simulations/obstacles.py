@@ -44,13 +44,15 @@ def warnings_for(scenario: Scenario, config: FlowConfig) -> list[Phrase]:
     """What the author should know before running it."""
     found = [*(check_obstacle(check, config) for check in scenario.checks), handoff_obstacle(scenario, config)]
     for name, responses in scenario.connectors.items():
-        if _lacks((item.name for item in config.connectors), name):
+        if _lacks((item.name for item in config.connectors), name) and not scenario.original:
             found.append(_("The flow has no connector “%(name)s”, so its responses here are not used.", name=name))
         found += [_unknown_argument(config, name, response.when) for response in responses]
     for name in (name for check in scenario.checks for name, value in check.arguments.items() if value == ""):
         found.append(_("A check wants the argument “%(name)s” to be empty. Remove it to allow any value.", name=name))
     if len(scenario.says) + scenario.opens_unanswered > scenario.max_turns:
         found.append(_("The turn limit of %(limit)s ends it before the last message.", limit=scenario.max_turns))
+    if scenario.needs_a_check:
+        found.append(_("Needs a check: say what the reply should have done. Until then any reply passes."))
     if not scenario.checks and scenario.handoff == "any":
         found.append(_("Nothing is checked, so it can neither pass nor fail."))
     return list({str(warning): warning for warning in found if warning}.values())

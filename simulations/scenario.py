@@ -54,7 +54,7 @@ class Check(Record):
 class EarlierTurn(Record):
     """A frozen message, or with the role `event` a connector call that the agent had made."""
 
-    role: Literal["customer", "agent", "event"]
+    role: Literal["customer", "agent", "teammate", "event"]
     text: Text = ""
     connector: Name | None = None
     arguments: Values = {}
@@ -76,6 +76,8 @@ class EarlierTurn(Record):
 class Scenario(Record):
     title: OptionalName = ""
     history: list[EarlierTurn] = []
+    # In a replay: what the agent really did next. No model sees it.
+    original: list[EarlierTurn] = []
     says: list[FilledText] = Field(default=[], max_length=MAX_TURNS)
     follow_up: Text = ""
     max_turns: Whole = Field(default=DEFAULT_TURNS, ge=1, le=MAX_TURNS)
@@ -103,6 +105,15 @@ class Scenario(Record):
         """The history ends on the customer, so the agent speaks first."""
         speakers = [turn.role for turn in self.history if turn.role != "event"]
         return speakers[-1:] == ["customer"]
+
+    @property
+    def original_entries(self) -> list[tuple[None, Entry]]:
+        """As a transcript is shown, without turn numbers: the judge never saw these."""
+        return [(None, turn.entry().changed(frozen=False)) for turn in self.original]
+
+    @property
+    def needs_a_check(self) -> bool:
+        return bool(self.original) and self.handoff_is_default
 
     @property
     def shown_title(self) -> str:

@@ -17,12 +17,20 @@ class Level(Enum):
     """The values are the verbs of Django's permission names."""
 
     READ = "view"
+    # Only flows have reviewers.
+    REVIEW = "review"
     EDIT = "change"
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Level":
         """For a page that readers may open and only editors may submit."""
         return cls.EDIT if request.method == "POST" else cls.READ
+
+    @classmethod
+    def on_offer(cls, model: type[Model]) -> list["Level"]:
+        """From the lowest to the highest."""
+        has_reviewers = f"review_{model._meta.model_name}" in dict(model._meta.permissions)
+        return [level for level in cls if level is not cls.REVIEW or has_reviewers]
 
 
 class Console(Enum):
@@ -54,22 +62,23 @@ def may(actor: Actor, level: Level, target: Model) -> bool:
 def require(actor: Actor, level: Level, target: Model) -> None:
     """What a user may not read does not exist for them."""
     if not may(actor, level, target):
-        raise PermissionDenied if level is Level.EDIT and may(actor, Level.READ, target) else Http404
+        raise PermissionDenied if level is not Level.READ and may(actor, Level.READ, target) else Http404
 
 
 def fetch(model: type[M], actor: Actor, pk: int, level: Level = Level.READ) -> M:
     target = accessible(model, actor).filter(pk=pk).first()
     if target is None:
         raise Http404
-    if level is Level.EDIT:
+    if level is not Level.READ:
         require(actor, level, target)
     return target
 
 
 def granted(model: type[Model], user: "User", level: Level) -> Q:
-    """Rows shared with the user or one of their groups. An editor can read too."""
+    """Rows shared with the user or one of their groups. Each level includes those below it."""
     from guardian.shortcuts import get_objects_for_user
 
-    names = [f"{enough.value}_{model._meta.model_name}" for enough in {level, Level.EDIT}]
+    enough = set(list(Level)[list(Level).index(level) :]).intersection(Level.on_offer(model))
+    names = [f"{held.value}_{model._meta.model_name}" for held in enough]
     rows = get_objects_for_user(user, names, model, any_perm=True, with_superuser=False, accept_global_perms=False)
     return Q(pk__in=rows.values("pk"))

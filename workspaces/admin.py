@@ -35,7 +35,7 @@ class AccountAdmin(UserAdmin):
 @admin.register(Workspace)
 class WorkspaceAdmin(GuardedAdmin):
     list_display = ["name", "simulation_limit"]
-    fields = ["name", "simulation_limit"]
+    fields = ["name", "simulation_limit", "retention_days", "masks_real_text"]
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return bool(request.user.is_superuser)

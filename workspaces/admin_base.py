@@ -8,6 +8,7 @@ from django.http import Http404
 from django.utils.translation import gettext_lazy as _
 
 from workspaces.access import Level, accessible, may
+from workspaces.sharing import ROLE_NAMES
 
 
 class GuardedAdmin(admin.ModelAdmin):
@@ -94,4 +95,4 @@ class GrantAdmin(UneditableAdmin):
 
     @admin.display(description=_("role"))
     def level(self, grant: Any) -> Any:
-        return _("Editor") if grant.permission.codename.startswith(Level.EDIT.value) else _("Reader")
+        return str(ROLE_NAMES[Level(grant.permission.codename.partition("_")[0])])

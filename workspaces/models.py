@@ -30,6 +30,18 @@ class Workspace(NamedModel):
         default=50,
         validators=[MinValueValidator(1), MaxValueValidator(10_000)],
     )
+    retention_days = models.PositiveIntegerField(
+        _("erase real conversations after this many days"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(36_500)],
+        help_text=_("Counted from the last message. Erasing cannot be undone. Leave it empty to keep them."),
+    )
+    masks_real_text = models.BooleanField(
+        _("mask real conversations before any model sees them"),
+        default=False,
+        help_text=_("Names, e-mail addresses, postal codes, and phone, card and ID numbers get stand-ins."),
+    )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:

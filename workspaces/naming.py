@@ -33,7 +33,7 @@ class NamedModel(models.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.name = storable(self.name).strip()
-        self.name_hash = fingerprint(name_key(self.name))
+        self.name_hash = self.hash_of_name()
         self._check_name()
         try:
             with transaction.atomic():
@@ -42,6 +42,9 @@ class NamedModel(models.Model):
             # Someone took the name between the check and the write.
             self._check_name()
             raise
+
+    def hash_of_name(self) -> str:
+        return fingerprint(name_key(self.name))
 
     def clean(self) -> None:
         try:
@@ -53,5 +56,5 @@ class NamedModel(models.Model):
         if not self.shortest_name <= len(self.name.strip()) <= MAX_NAME:
             raise Refusal(_("A name has %(least)s to %(most)s characters.", least=self.shortest_name, most=MAX_NAME))
         scope = {self.name_scope: getattr(self, f"{self.name_scope}_id")} if self.name_scope else {}
-        if type(self)._default_manager.filter(named(self.name), **scope).exclude(pk=self.pk).exists():
+        if type(self)._base_manager.filter(name_hash=self.hash_of_name(), **scope).exclude(pk=self.pk).exists():
             raise Refusal(_("The name “%(name)s” is already in use. Choose another.", name=self.name))

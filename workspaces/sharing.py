@@ -1,4 +1,4 @@
-"""Making members and groups the readers or editors of a flow or an evaluation."""
+"""Making members and groups the readers, reviewers or editors of something."""
 
 from typing import Any, TypeAlias
 
@@ -8,10 +8,11 @@ from guardian.shortcuts import assign_perm, get_groups_with_perms, get_users_wit
 
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from workspaces.access import Actor, Level, person, require
+from workspaces.access import Actor, Level, may, person, require
 from workspaces.models import MemberGroup, User, Workspace
 
 Holder: TypeAlias = User | MemberGroup
+ROLE_NAMES = {Level.READ: _("Reader"), Level.REVIEW: _("Reviewer"), Level.EDIT: _("Editor")}
 
 
 def holders_in(workspace: Workspace) -> list[Holder]:
@@ -28,7 +29,7 @@ def grants_on(target: Any) -> dict[Holder, Level]:
         for holder in holders_in(target.workspace)
     }
     return {
-        holder: Level.EDIT if _permission(target, Level.EDIT) in names else Level.READ
+        holder: next(level for level in reversed(Level) if _permission(target, level) in names)
         for holder, names in held.items()
         if names
     }
@@ -40,10 +41,15 @@ def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> Non
     require(actor, Level.EDIT, target)
     if holder not in holders_in(target.workspace):
         raise Refusal(_("%(name)s is not in this workspace.", name=str(holder)))
-    for old in Level:
+    for old in Level.on_offer(type(target)):
         remove_perm(_permission(target, old), _grantee(holder), target)
     if level:
         assign_perm(_permission(target, level), _grantee(holder), target)
+
+
+def editors_of(target: Any) -> list[User]:
+    members = User.objects.filter(memberships__workspace=target.workspace)
+    return [member for member in members if may(member, Level.EDIT, target)]
 
 
 def grant_to_creator(actor: Actor, target: Any) -> None:

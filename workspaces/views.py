@@ -17,9 +17,7 @@ from records.phrases import Refusal, verbatim
 from workspaces.access import Level, fetch, may
 from workspaces.models import MemberGroup, User
 from workspaces.requests import Request, done, page_or_part, whole_number
-from workspaces.sharing import Holder, grants_on, holders_in, share
-
-LEVELS = {"read": Level.READ, "edit": Level.EDIT, "none": None}
+from workspaces.sharing import ROLE_NAMES, Holder, grants_on, holders_in, share
 
 
 class SignIn(LoginView):
@@ -41,11 +39,12 @@ def change_password(request: Request) -> HttpResponse:
 def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:
     target = fetch(model, request.user, pk, Level.EDIT)
     holders = {_token(holder): holder for holder in holders_in(target.workspace)}
+    levels = {level.name.lower(): level for level in Level.on_offer(model)}
     if request.method == "POST":
         holder, level = holders.get(request.POST.get("holder", "")), request.POST.get("level", "")
-        if holder is None or level not in LEVELS:
+        if holder is None or level not in (*levels, "none"):
             raise Refusal(verbatim(_("Choose a member or a group of this workspace.")))
-        share(request.user, target, holder, LEVELS[level])
+        share(request.user, target, holder, levels.get(level))
         if may(request.user, Level.EDIT, target):
             return redirect(request.path)
         messages.info(request, _("You are no longer an editor of “%(name)s”.") % {"name": target.name})
@@ -55,7 +54,8 @@ def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:
         "target": target,
         "kind": model._meta.model_name,
         "link": request.build_absolute_uri(target.get_absolute_url()),
-        "grants": [_row(holder) | {"edits": level is Level.EDIT} for holder, level in grants.items()],
+        "grants": [_row(holder) | {"role": level.name.lower()} for holder, level in grants.items()],
+        "roles": [(name, ROLE_NAMES[level]) for name, level in levels.items()],
         "others": [_row(holder) for holder in holders.values() if holder not in grants],
     }
     return page_or_part(request, "workspaces/share.html", "dialog", context)

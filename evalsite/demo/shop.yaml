@@ -316,3 +316,9 @@ evaluations:
         type: boolean
         evidence: events
         critical: true
+
+  - name: Real traffic, two weeks
+    source: live
+    conversations: 20
+    window_days: 14
+    scorecard: Support standard

@@ -6,12 +6,17 @@ from django.conf import settings
 from django.db import transaction
 
 from evalsite.data_folder import stored_key
+from evalsite.demo.traffic import sample_traffic
 from evalsite.suites import Suite, load_suite
 from evaluations.models import Run
 from evaluations.start import start_run
 from flows.config import FlowConfig
 from flows.editing import edit_draft
 from flows.snapshots import publish
+from inbox.ingest import ingest
+from monitors.checking import check_now
+from monitors.editing import create_monitor
+from monitors.rule import Rule
 from records.documents import read_record
 from workspaces.access import Level
 from workspaces.models import User, Workspace
@@ -54,9 +59,13 @@ def _create(admin: User, reader: User) -> list[Run]:
     for shared in (flow, workspace.scorecards.get()):
         share(admin, shared, reader, Level.READ)
 
-    refunds, orders, questions, _never_run, generated = flow.evaluations.order_by("pk")
+    refunds, orders, questions, _never_run, generated, live = flow.evaluations.order_by("pk")
     publish(admin, flow)
     runs = [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
+    ingest(admin, flow, sample_traffic())
+    rule = Rule(auto_review=True, alert_below=80)
+    monitor = create_monitor(admin, flow, "Every conversation", workspace.scorecards.get(), rule)
+    runs += [*filter(None, [check_now(admin, monitor)]), start_run(admin, live)]
     edit_draft(admin, flow, _with_slip)
     return runs + [start_run(admin, evaluation) for evaluation in (generated, orders, refunds)]
 

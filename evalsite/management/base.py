@@ -93,7 +93,8 @@ def find_flow(options: dict[str, Any]) -> Flow:
 
 
 def find_run(options: dict[str, Any]) -> Run:
-    wanted, runs = options["run"], Run.objects.all()
+    # A monitor may start a run at any moment, which must not become a script's `last`.
+    wanted, runs = options["run"], Run.objects.exclude(purpose=Run.Purpose.MONITOR)
     if options["workspace"] or wanted == "last":
         runs = runs.filter(evaluation__flow__workspace=find_workspace(options["workspace"]))
     if wanted != "last":

@@ -57,7 +57,7 @@ def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_j
     for case in cases:
         score = f"{shown(case.score, run.pass_mark):>4}  " if run.standard else ""
         standing = case.standing.replace("quality_failed", "quality")
-        stdout.write(f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(case.title)}")
+        stdout.write(f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(str(case))}")
         if case.why:
             stdout.write(" " * 12 + printable(case.why))
     if run.standard:

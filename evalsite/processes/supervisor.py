@@ -13,6 +13,7 @@ from django.db import connection
 from django_q.brokers import get_broker
 
 from evalsite.processes.cluster import SHUTDOWN_SECONDS
+from evalsite.processes.schedules import ensure_schedules
 from evaluations.engine.leases import free_runs, wake_a_worker
 
 LOOK_EVERY = 2
@@ -28,6 +29,7 @@ class Supervisor:
     free_since: dict[object, float]
 
     def __init__(self) -> None:
+        ensure_schedules()
         self._start()
 
     def look(self) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from evaluations.dossiers import Dossiers
 from evaluations.engine.leases import Lease
 from evaluations.engine.writer import CaseChange, Writer
+from evaluations.erasure import ERASED
 from evaluations.models import Case, Grade, RunSettings
 from flows.stage import Stage
 from flows.turns import Origin
@@ -18,9 +20,10 @@ from gateway.errors import SetupFault
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
-from scorecards.evidence import Dossier
 from scorecards.judge import Judge
+from scorecards.marks import Mark
 from scorecards.scoring import Quality
+from scorecards.screening import screen
 from simulations.checks import Verdict
 from simulations.endings import Ending
 from simulations.grading import Graded, grade
@@ -39,6 +42,7 @@ class CaseWorker:
     stage: Stage
     settings: RunSettings
     standard: Standard | None
+    dossiers: Dossiers
 
     async def work(self, case: Case, seats: asyncio.Semaphore) -> None:
         """The caller has taken a seat for this case. It is given up as soon as no more model calls are needed."""
@@ -51,9 +55,12 @@ class CaseWorker:
             grades = _give_up(case, _("An unexpected error stopped this case. The worker's log has the details."))
         seats.release()
         case.status, case.finished_at = Case.Status.DONE, timezone.now()
-        await self._save(case, "status", "finished_at", "ending", "tokens", *Case.RESULTS, grades=grades)
+        await self._save(case, "status", "finished_at", "ending", "tokens", "is_left_out", *Case.RESULTS, grades=grades)
 
     async def _play_and_grade(self, case: Case) -> list[Grade]:
+        if case.is_erased:
+            case.quality_note = ERASED
+            return []
         if case.attempts >= MAX_ATTEMPTS:
             return _give_up(case, _("Its worker stopped %(count)s times while on this case.", count=case.attempts))
         if case.attempts and case.transcript is None and self.settings.is_external:
@@ -65,19 +72,26 @@ class CaseWorker:
         if case.transcript is None:
             await self._play(case)
             await self._save(case, "transcript", "ending", "error", "error_origin", "tokens")
+        return await self._grade(case)
+
+    async def _grade(self, case: Case) -> list[Grade]:
         judge = Judge(self._model(case, "judge", self.settings.judge_model), self.settings.judge_max_characters)
-        dossier = Dossier(
-            case.transcript or [],
-            self.stage.config,
-            self.stage.knowledge,
-            case.scenario.attributes,
-            has_events=not self.settings.is_external,
-        )
-        settled = {kept.definition_hash: kept.mark() for kept in case.grades.all()}
-        return _conclude(case, await grade(judge, case.scenario, dossier, Ending(case.ending), self.standard, settled))
+        # Masking a long conversation must not hold up the loop, which also renews leases.
+        dossier = await asyncio.to_thread(self.dossiers.of, case) if case.facts else self.dossiers.of(case)
+        question = self.standard.question if self.standard else ""
+        marks = [await screen(judge, dossier, question)] if question else []
+        if marks and not marks[0].passed:
+            _leave_out(case, marks[0])
+        else:
+            settled = {kept.definition_hash: kept.mark() for kept in case.grades.all()}
+            graded = await grade(judge, case.scenario, dossier, Ending(case.ending), self.standard, settled)
+            _conclude(case, graded)
+            marks += graded.checks + graded.criteria
+        return [Grade.of(mark, case.pk, position) for position, mark in enumerate(marks, 1)]
 
     async def _play(self, case: Case) -> None:
         scenario = case.scenario
+        assert scenario
         agent_model = self._model(case, "agent", self.settings.agent_model)
         agent = self.stage.agent(agent_model, scenario.attributes, scenario.connectors)
         customer = self._model(case, "customer", self.settings.customer_model)
@@ -91,10 +105,10 @@ class CaseWorker:
 
     async def _save(self, case: Case, *names: str, grades: Sequence[Grade] = ()) -> None:
         fields: dict[str, Any] = {name: getattr(case, name) for name in names}
-        await self.writer.save(self.lease, CaseChange(case.pk, fields, grades))
+        await self.writer.save(self.lease, CaseChange(case.pk, fields, grades, is_real=self.settings.is_live))
 
 
-def _conclude(case: Case, graded: Graded) -> list[Grade]:
+def _conclude(case: Case, graded: Graded) -> None:
     case.verdict = graded.verdict or ""
     case.failure = next((mark.reason for mark in graded.checks if mark.passed is False), None)
     unevaluated = next((mark for mark in graded.checks if mark.passed is None), None)
@@ -106,7 +120,14 @@ def _conclude(case: Case, graded: Graded) -> list[Grade]:
     case.unrated = len(unrated)
     if unrated and case.quality not in (Quality.FAILED, Quality.UNDECIDED):
         case.quality_note = _("%(name)s was not evaluated. %(cause)s", name=unrated[0].name, cause=unrated[0].reason)
-    return [Grade.of(mark, case.pk, position) for position, mark in enumerate(graded.checks + graded.criteria, 1)]
+
+
+def _leave_out(case: Case, answer: Mark) -> None:
+    """A question that got no answer is no "no": the case stays in sight, as one that the judge failed to rate."""
+    if answer.passed is None:
+        case.unrated, case.quality_note = 1, _("The question was not answered. %(cause)s", cause=answer.reason)
+    else:
+        case.is_left_out = True
 
 
 def _give_up(case: Case, reason: Phrase) -> list[Grade]:

@@ -7,6 +7,7 @@ from functools import partial
 
 from django.db.models import QuerySet
 
+from evaluations.dossiers import Dossiers, must_mask
 from evaluations.engine.cases import CaseWorker
 from evaluations.engine.leases import Lease
 from evaluations.engine.planning import write_cases
@@ -52,12 +53,14 @@ class RunWorker:
     async def _work_on_cases(self) -> None:
         run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.run_id))
         config, self.is_external = run.snapshot.config, run.settings.is_external
-        key = await self.writer.query(lambda: key_for(run.snapshot.flow_id, config.external))
+        external = config.external if self.is_external else None
+        key, masks = await self.writer.query(lambda: (key_for(run.snapshot.flow_id, external), must_mask(run)))
         seats = asyncio.Semaphore(run.settings.concurrency)
         async with staged(config, key, run.settings.turn_timeout) as stage:
             if not run.is_planned:
                 await write_cases(run, self.lease, self.writer, stage, seats)
-            worker = CaseWorker(self.lease, self.writer, stage, run.settings, run.standard)
+            dossiers = Dossiers(config, stage.knowledge, masks, run.standard.subject if run.standard else "agent")
+            worker = CaseWorker(self.lease, self.writer, stage, run.settings, run.standard, dossiers)
             async with asyncio.TaskGroup() as group:
                 async for case in self._cases(seats, attempts__lt=SUSPECT_AFTER_ATTEMPTS):
                     group.create_task(worker.work(case, seats))

@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 from django.db import connection, transaction
 
 from evaluations.engine.leases import Lease
+from evaluations.erasure import scrub
 from evaluations.models import Case, Grade
 
 # Leases are renewed, and a cancel is noticed, at least this often.
@@ -28,6 +29,7 @@ class CaseChange:
     case_id: int
     fields: dict[str, Any]
     grades: Sequence[Grade] = ()
+    is_real: bool = False
     written: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -103,4 +105,7 @@ def _write(batch: dict[Lease, list[CaseChange]]) -> set[Lease]:
     for change in changes:
         Case.objects.filter(pk=change.case_id).update(**change.fields)
     Grade.objects.bulk_create([grade for change in changes for grade in change.grades], ignore_conflicts=True)
+    # The judge may have been reading a conversation while it was erased.
+    if real := [change.case_id for change in changes if change.is_real and change.grades]:
+        scrub(Case.objects.filter(pk__in=real, is_erased=True))
     return lost

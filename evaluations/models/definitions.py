@@ -8,6 +8,8 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from flows.models import Flow
+from inbox.sampling import Sampling
+from records.base import fingerprint
 from records.storage import RecordField
 from scorecards.criteria import Standard
 from scorecards.models import Scorecard
@@ -20,11 +22,18 @@ from workspaces.models import User, Workspace
 from workspaces.naming import NamedModel
 
 
+class WithoutMonitors(models.Manager["Evaluation"]):
+    def get_queryset(self) -> models.QuerySet["Evaluation"]:
+        return super().get_queryset().exclude(source=Evaluation.Source.MONITOR)
+
+
 class Evaluation(NamedModel):
     class Source(models.TextChoices):
         STORED = "stored", _("Simulations")
         GENERATED = "generated", _("AI-generated")
         LIVE = "live", _("Live")
+        # It holds a monitor's name, scorecard and runs, and shows nowhere as an evaluation.
+        MONITOR = "monitor", _("Monitor")
 
     name_scope = "flow"
     shortest_name = 3
@@ -32,6 +41,7 @@ class Evaluation(NamedModel):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="evaluations", verbose_name=_("flow"))
     source = models.CharField(_("source"), max_length=20, choices=Source, default=Source.STORED, editable=False)
     brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what to generate"))
+    sampling = RecordField[Sampling | None](Sampling, null=True, verbose_name=_("what to sample"))
     scorecard = models.ForeignKey(
         Scorecard, models.SET_NULL, null=True, blank=True, related_name="evaluations", verbose_name=_("scorecard")
     )
@@ -40,13 +50,27 @@ class Evaluation(NamedModel):
     scores_handoffs = models.BooleanField(_("score conversations that end in a handoff"), default=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
+    objects = WithoutMonitors()
+    with_monitors = models.Manager["Evaluation"]()
+
     class Meta:
         verbose_name = _("evaluation")
         verbose_name_plural = _("evaluations")
         constraints = [models.UniqueConstraint(fields=["flow", "name_hash"], name="evaluation_name")]
 
     def get_absolute_url(self) -> str:
-        return reverse("evaluation", args=[self.pk])
+        return reverse("monitor" if self.source == self.Source.MONITOR else "evaluation", args=[self.pk])
+
+    def hash_of_name(self) -> str:
+        """A monitor and an evaluation may share a name."""
+        plain = super().hash_of_name()
+        return fingerprint([self.source, plain]) if self.source == self.Source.MONITOR else plain
+
+    @property
+    def size(self) -> int | None:
+        """How many cases its settings ask for."""
+        plan = self.brief or self.sampling
+        return plan.conversations if plan else None
 
     @property
     def workspace(self) -> Workspace:

@@ -13,6 +13,9 @@ from evaluations.models.definitions import Evaluation
 from flows.models import Snapshot
 from flows.transcript import Transcript
 from flows.turns import ORIGIN_LABELS, Origin
+from inbox.models import Conversation
+from inbox.recorded import Customer
+from inbox.sampling import Sampling
 from records.base import MAX_NAME, Record
 from records.phrases import Phrase
 from records.storage import RecordField
@@ -42,6 +45,8 @@ class RunSettings(Record):
     turn_timeout: float
     # Set where the agent is external: the version label that its flow gave.
     external_version: str | None = None
+    # Its conversations are real, so nothing is played.
+    is_live: bool = False
 
     @property
     def is_external(self) -> bool:
@@ -51,6 +56,20 @@ class RunSettings(Record):
     def models(self) -> list[str]:
         roles = (self.agent_model, self.customer_model, self.judge_model, self.writer_model)
         return list(dict.fromkeys(filter(None, roles)))
+
+
+class Sample(Record):
+    """How a live run's conversations were chosen."""
+
+    sampling: Sampling
+    out_of: int
+
+
+class Facts(Record):
+    """What is known of a real conversation besides its transcript."""
+
+    customer: Customer
+    has_events: bool
 
 
 class Run(models.Model):
@@ -78,6 +97,7 @@ class Run(models.Model):
     settings = RecordField[RunSettings](RunSettings, verbose_name=_("settings"))
     standard = RecordField[Standard | None](Standard, null=True, verbose_name=_("criteria"))
     brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what was generated"))
+    sample = RecordField[Sample | None](Sample, null=True, verbose_name=_("sample"))
     # While its scenarios are being written, a run has no cases and this says how far that is. Afterwards it is null.
     scenarios_written = models.PositiveIntegerField(null=True, editable=False)
     tokens = RecordField[Tally](Tally, default=dict, verbose_name=_("tokens for writing scenarios"))
@@ -134,13 +154,20 @@ class Case(models.Model):
     UNFINISHED = (Status.WAITING, Status.RUNNING)
     RESULTS = ("verdict", "failure", "error", "error_origin", "score", "quality", "quality_note", "unrated")
     # Lists of cases defer these.
-    BULKY = ("scenario", "transcript")
+    BULKY = ("scenario", "facts", "transcript")
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="cases", verbose_name=_("run"))
     position = models.PositiveIntegerField(_("position"))
     title = models.CharField(_("title"), max_length=MAX_NAME)
     simulation_key = models.UUIDField(_("simulation key"), db_index=True)
-    scenario = RecordField[Scenario](Scenario, verbose_name=_("scenario"))
+    # A case has a scenario, or else it is a copy of a real conversation.
+    scenario = RecordField[Scenario | None](Scenario, null=True, verbose_name=_("scenario"))
+    conversation = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, related_name="cases", verbose_name=_("conversation")
+    )
+    facts = RecordField[Facts | None](Facts, null=True, verbose_name=_("facts"))
+    is_erased = models.BooleanField(_("its conversation was erased"), default=False)
+    is_left_out = models.BooleanField(_("the judge answered a monitor's question with no"), default=False)
     scenario_hash = models.CharField(_("scenario hash"), max_length=64)
     # Copied out of the scenario, for lists that do not load it.
     persona = models.CharField(_("persona"), max_length=MAX_NAME, blank=True)
@@ -170,7 +197,7 @@ class Case(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "position"], name="case_position")]
 
     def __str__(self) -> str:
-        return self.title
+        return gettext("Erased conversation") if self.is_erased else self.title
 
     def get_absolute_url(self) -> str:
         return reverse("case", args=[self.run_id, self.position])
@@ -281,8 +308,9 @@ class Grade(models.Model):
         return "error" if self.value is None else "passed" if self.value else "failed"
 
     @classmethod
-    def of(cls, mark: Mark, case_id: int, position: int) -> "Grade":
-        return cls(case_id=case_id, position=position, **{name: getattr(mark, name) for name in cls.MARKED})
+    def of(cls, mark: Mark, case_id: int, position: int, rated_by: User | None = None) -> "Grade":
+        marked = {name: getattr(mark, name) for name in cls.MARKED}
+        return cls(case_id=case_id, position=position, rated_by=rated_by, **marked)
 
     def mark(self) -> Mark:
         return Mark(**{name: getattr(self, name) for name in self.MARKED})

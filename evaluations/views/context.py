@@ -16,6 +16,7 @@ def evaluation_context(user: User, evaluation: Evaluation) -> dict[str, Any]:
         "nav": "evaluations",
         "can_edit": may(user, Level.EDIT, evaluation),
         "can_edit_flow": flow is not None and may(user, Level.EDIT, flow),
+        "real_agent_warning": "" if evaluation.sampling else real_agent_warning(evaluation.flow),
     }
 
 

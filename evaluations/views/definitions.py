@@ -14,7 +14,7 @@ from evaluations.editing import delete_evaluation
 from evaluations.models import Case, Evaluation
 from evaluations.results import counts_by_run
 from evaluations.start import run_with_scenarios
-from evaluations.views.context import evaluation_context, real_agent_warning
+from evaluations.views.context import evaluation_context
 from flows.models import Flow
 from scorecards.models import Scorecard
 from simulations.labels import all_labels
@@ -36,17 +36,18 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "page": page,
         "runs": [(run, counts[run.pk]) for run in page],
         "is_evaluating": any(run.is_evaluating for run in page),
-        "real_agent_warning": real_agent_warning(evaluation.flow),
         "standard": evaluation.standard(),
         "sees_scorecard": accessible(Scorecard, request.user).filter(pk=evaluation.scorecard_id or 0).exists(),
         "written_in": run_with_scenarios(evaluation),
     }
-    if (flow := context["flow"]) and not context["real_agent_warning"]:
+    if (flow := context["flow"]) and not (context["real_agent_warning"] or evaluation.sampling):
         context["snapshots"] = flow.snapshots.defer("config")
     return page_or_part(request, "evaluations/detail.html", "lists", context)
 
 
 def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str, Any]]:
+    if not evaluation.is_stored:
+        return []
     finished = Case.objects.filter(run__evaluation=evaluation, status=Case.Status.DONE)
     # Retrying or grading an old run again does not make its conversations newer than a later run's.
     ranked = finished.annotate(

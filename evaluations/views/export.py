@@ -40,7 +40,7 @@ def _rows(request: Request, listing: Listing) -> Iterator[list[Value]]:
 
     whole = listing.run.cases.defer("scenario").prefetch_related("grades").in_bulk()
     for case in (whole[listed.pk] for listed in listing.shown):
-        row: list[Value] = [case.position, case.title, case.persona_label, case.angle_label]
+        row: list[Value] = [case.position, str(case), case.persona_label, case.angle_label]
         row += [str(state_label(case.standing)), case.why, str(case.ending_label or ""), case.score]
         row.append(str(state_label(case.quality)) if case.quality else None)
         rated = {grade.key: grade for grade in case.finished_grades(Grade.Kind.CRITERION)}
@@ -57,4 +57,4 @@ def _rating_cells(criterion: Criterion, grade: Grade | None) -> list[Value]:
 
 
 def _conversation(case: Case) -> str:
-    return "\n".join(f"{SPEAKERS[message.role]}: {message.text}" for message in spoken(case.transcript or []))
+    return "\n".join(f"{SPEAKERS[message.role]}: {message.wording}" for message in spoken(case.transcript or []))

@@ -119,7 +119,8 @@ class Listing:
         return pickers
 
     def columns(self) -> list[dict[str, Any]]:
-        headings = {"result": _("Result"), "title": _("Simulation") if not self.run.brief else _("Scenario")}
+        kind = _("Conversation") if self.run.sample else _("Scenario") if self.run.brief else _("Simulation")
+        headings = {"result": _("Result"), "title": kind}
         headings |= {"persona": _("Persona")} if self.run.brief else {}
         headings |= {"ending": _("Ending")} | ({"score": _("Score")} if self.criteria else {})
         rated = {f"criterion{place}": item.label for place, item in enumerate(self.criteria, 1)}

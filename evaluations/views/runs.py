@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from evaluations.child_runs import can_grade_again, can_retry
@@ -13,7 +13,7 @@ from evaluations.report import headline
 from evaluations.results import counts_in, tokens_of
 from evaluations.start import run_with_scenarios
 from evaluations.views import breakdowns
-from evaluations.views.context import evaluation_context, real_agent_warning
+from evaluations.views.context import evaluation_context
 from evaluations.views.listing import AS_PLAYED, Listing, badness
 from flows.parts import links_by_name
 from flows.transcript import numbered
@@ -26,6 +26,8 @@ from workspaces.requests import Request, page_or_part
 
 def run_page(request: Request, pk: int) -> HttpResponse:
     run = fetch(Run, request.user, pk)
+    if run.purpose == Run.Purpose.MONITOR:
+        return redirect(run.evaluation)
     listing = Listing(run, request.GET)
     progress = _progress(listing)
     if request.htmx and request.GET.get("seen") == progress["state"]:
@@ -36,6 +38,8 @@ def run_page(request: Request, pk: int) -> HttpResponse:
 
 def case_panel(request: Request, pk: int, position: int) -> HttpResponse:
     run = fetch(Run, request.user, pk)
+    if run.purpose == Run.Purpose.MONITOR:
+        return redirect(run.evaluation)
     case = get_object_or_404(run.cases.prefetch_related("grades"), position=position)
     if request.htmx and request.GET.get("seen") == case.status:
         return HttpResponse(status=204)
@@ -67,7 +71,8 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
     return {
         "run": run,
         "version": version,
-        "draft_has_changed": not run.is_evaluating and version.fingerprint != flow.draft.config.fingerprint(),
+        "draft_has_changed": not (run.is_evaluating or run.sample)
+        and version.fingerprint != flow.draft.config.fingerprint(),
         "criteria_have_changed": not run.is_evaluating and standard and standard != run.standard,
         "scenarios_have_changed": run.brief and cases and not _would_be_played_again(run, cases[0]),
         "listing": listing,
@@ -86,7 +91,6 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
         "can_retry": can_retry(run, cases),
         "can_grade_again": standard and can_grade_again(run, cases),
         "has_criteria_now": standard is not None,
-        "real_agent_warning": real_agent_warning(flow),
         "used_practice_model": PRACTICE_MODEL in run.settings.models,
         "children": run.children.order_by("number"),
     }
@@ -117,5 +121,19 @@ def _case_context(case: Case, listing: Listing) -> dict[str, Any]:
         "previous": neighbours[place - 1] if place else None,
         "next": neighbours[place + 1] if place + 1 < len(neighbours) else None,
         "simulation": evaluation.simulations.filter(key=case.simulation_key).defer("scenario").first(),
-        "real_agent_warning": real_agent_warning(evaluation.flow),
+        "replay": _side_by_side(case),
+    }
+
+
+def _side_by_side(case: Case) -> dict[str, Any] | None:
+    """A replay's transcript, cut around the reply that was given again."""
+    if not (case.scenario and case.scenario.original and case.transcript):
+        return None
+    entries, start = list(numbered(case.transcript)), len(case.scenario.history)
+    end = next((place for place in range(start, len(entries)) if entries[place][1].role == "customer"), len(entries))
+    return {
+        "before": entries[:start],
+        "old": case.scenario.original_entries,
+        "new": entries[start:end],
+        "after": entries[end:],
     }

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from evaluations.editing import Setup, change_evaluation, create_evaluation, frozen_personas
-from evaluations.forms import NEW_SCORECARD, GeneratedForm, StoredForm, state_of
+from evaluations.forms import NEW_SCORECARD, GeneratedForm, LiveForm, StoredForm, state_of
 from evaluations.models import Evaluation
 from evaluations.start import start_run
 from evaluations.views.actions import running
@@ -27,7 +27,7 @@ from workspaces.access import Level, fetch, may, require
 from workspaces.models import Workspace
 from workspaces.requests import Request, done
 
-FORMS = {Evaluation.Source.STORED.value: StoredForm, Evaluation.Source.GENERATED.value: GeneratedForm}
+FORMS = {"stored": StoredForm, "generated": GeneratedForm, "live": LiveForm}
 
 
 def new(request: Request, pk: int) -> HttpResponse:
@@ -91,7 +91,7 @@ def _page(
         "card_form": card_form,
         "sample_form": SampleForm(None, request.user, workspace),
         "can_edit": True,
-        "real_agent_warning": real_agent_warning(flow),
+        "real_agent_warning": "" if isinstance(form, LiveForm) else real_agent_warning(flow),
     }
     return render(request, "evaluations/form.html", context)
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from evaluations.editing import Setup, add_simulation, change_simulation, create_evaluation, delete_simulation
+from evaluations.editing import add_simulation, change_simulation, delete_simulation
 from evaluations.forms import DestinationForm
 from evaluations.models import Evaluation, Run, Simulation
 from evaluations.start import start_run
@@ -35,7 +35,7 @@ def new(request: Request, pk: int) -> HttpResponse:
     context = _context(request, evaluation, original.scenario if original else None, None)
     if (form := context["form"]).is_valid():
         with form.reporting():
-            return _saved(request, add_simulation(request.user, evaluation, form.result))
+            return saved(request, add_simulation(request.user, evaluation, form.result))
     return render(request, "simulations/form.html", context)
 
 
@@ -46,7 +46,7 @@ def edit(request: Request, pk: int) -> HttpResponse:
         with form.reporting():
             form.require_unchanged(simulation.scenario.brief())
             change_simulation(request.user, simulation, form.result)
-            return _saved(request, simulation)
+            return saved(request, simulation)
     return render(request, "simulations/form.html", context | {"simulation": simulation})
 
 
@@ -78,9 +78,7 @@ def _save_elsewhere(
     form, destination = SimulationForm(posted(request), start, names), DestinationForm(posted(request), flow)
     if form.is_valid() and destination.is_valid():
         with destination.reporting(), transaction.atomic():
-            chosen = destination.cleaned_data
-            evaluation = chosen["evaluation"] or create_evaluation(request.user, flow, Setup(chosen["name"]))
-            return _saved(request, add_simulation(request.user, evaluation, form.result))
+            return saved(request, add_simulation(request.user, destination.chosen(request.user), form.result))
     context = {"flow": flow, "nav": "evaluations", "can_edit": True, "names": names, "hint": hint, "back": back}
     context["entries"] = list(numbered(transcript))
     return render(request, "simulations/form.html", context | {"form": form, "destination": destination})
@@ -102,11 +100,15 @@ def _context(
         context["warnings"] = warnings_for(stored, flow.draft.config) if stored else []
     else:
         names = Names.of(FlowConfig(), (simulation.scenario for simulation in evaluation.simulations.all()))
-    history = list(numbered(turn.entry() for turn in start.history)) if start else []
-    return context | {"names": names, "history": history, "form": SimulationForm(posted(request), start, names, stored)}
+    context |= frozen_turns(start) if start else {}
+    return context | {"names": names, "form": SimulationForm(posted(request), start, names, stored)}
 
 
-def _saved(request: Request, simulation: Simulation) -> HttpResponse:
+def frozen_turns(scenario: Scenario) -> dict[str, Any]:
+    return {"history": list(numbered(turn.entry() for turn in scenario.history)), "original": scenario.original_entries}
+
+
+def saved(request: Request, simulation: Simulation) -> HttpResponse:
     evaluation, then = simulation.evaluation, request.POST.get("then")
     if then == "run":
         try:

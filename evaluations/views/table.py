@@ -33,6 +33,7 @@ def table(request: Request, pk: int) -> HttpResponse:
         Simulation.objects.filter(evaluation__in=shown).order_by().values_list("evaluation").annotate(Count("pk"))
     )
     editable = set(accessible(Evaluation, request.user, Level.EDIT).filter(flow=flow).values_list("pk", flat=True))
+    warning = real_agent_warning(flow)
     context = {
         "flow": flow,
         "nav": "evaluations",
@@ -42,7 +43,8 @@ def table(request: Request, pk: int) -> HttpResponse:
                 "evaluation": evaluation,
                 "run": runs.get(evaluation.run_id),
                 "counts": counts[evaluation.run_id],
-                "size": evaluation.brief.conversations if evaluation.brief else sizes.get(evaluation.pk, 0),
+                "size": evaluation.size or sizes.get(evaluation.pk, 0),
+                "warning": "" if evaluation.sampling else warning,
                 "can_edit": evaluation.pk in editable,
             }
             for evaluation in shown
@@ -50,7 +52,6 @@ def table(request: Request, pk: int) -> HttpResponse:
         "order": ",".join(str(evaluation.pk) for evaluation in shown),
         "is_evaluating": any(run.is_evaluating for run in runs.values()),
         "draft": flow.draft.config.fingerprint(),
-        "real_agent_warning": real_agent_warning(flow),
         "is_unattended": is_unattended(runs),
         "can_edit": may(request.user, Level.EDIT, flow),
     }

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from evaluations.models import Evaluation
+from flows.models import Flow
 from records.forms import posted
 from scorecards.editing import change_scorecard, create_scorecard, delete_scorecard
 from scorecards.forms import ScorecardForm, state_of
@@ -48,14 +49,16 @@ def delete(request: Request, pk: int) -> HttpResponse:
 def editor_context(request: Request, scorecard: Scorecard | None) -> dict[str, Any]:
     user = request.user
     workspaces = Workspace.objects.filter(pk=scorecard.workspace_id) if scorecard else accessible(Workspace, user)
-    places = list(accessible(Evaluation, user).filter(scorecard=scorecard).order_by("name")) if scorecard else []
+    users = Evaluation.with_monitors.filter(scorecard=scorecard) if scorecard else Evaluation.objects.none()
+    seen = Q(pk__in=accessible(Evaluation, user)) | Q(flow__in=accessible(Flow, user))
+    places = list(users.filter(seen).order_by("name"))
     return {
         "scorecard": scorecard,
         "card_form": ScorecardForm(posted(request), workspaces, scorecard),
         "sample_form": SampleForm(None, user, workspaces),
         "can_edit": scorecard is None or may(user, Level.EDIT, scorecard),
         "places": places,
-        "hidden_places": scorecard.evaluations.count() - len(places) if scorecard else 0,
+        "hidden_places": users.count() - len(places),
     }
 
 

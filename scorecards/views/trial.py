@@ -9,6 +9,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from evaluations.dossiers import Dossiers, must_mask
 from evaluations.models import Case
 from flows.knowledge import Knowledge
 from flows.models import Flow
@@ -43,11 +44,12 @@ class SampleForm(RecordForm):
         super().__init__(data)
         # The judge may be shown the flow, so an evaluation that is shared alone is not enough.
         flows = accessible(Flow, user).filter(workspace__in=workspaces)
-        cases = Case.objects.filter(run__evaluation__flow__in=flows).exclude(ending__in=["", Ending.ERROR])
-        recent = cases.order_by("-run_id", "position").values_list(
-            "pk", "run__evaluation__name", "run__number", "title"
+        cases = Case.objects.filter(run__evaluation__flow__in=flows, is_erased=False).exclude(
+            ending__in=["", Ending.ERROR]
         )
-        choices = [(pk, f"{name} ({number}) · {title}") for pk, name, number, title in recent[:RECENT_CASES]]
+        recent = cases.order_by("-run_id", "position")[:RECENT_CASES]
+        named = recent.values_list("pk", "run__evaluation__name", "run__number", "title")
+        choices = [(pk, f"{name} ({number}) · {title}") for pk, name, number, title in named]
         picker: Any = self.fields["case"]
         picker.queryset = cases
         picker.widget.choices = [*choices, ("", _("Paste a conversation…"))]
@@ -57,8 +59,7 @@ class SampleForm(RecordForm):
         if (case := values["case"]) is None:
             return Dossier(pasted_transcript(values["text"]), has_events=False)
         config = case.run.snapshot.config
-        has_events = not config.external
-        return Dossier(case.transcript, config, Knowledge(config.articles), case.scenario.attributes, has_events)
+        return Dossiers(config, Knowledge(config.articles), must_mask(case.run)).of(case)
 
 
 @require_POST

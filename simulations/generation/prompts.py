@@ -24,8 +24,8 @@ the behaviour."""
 
 PLAN = """\
 Plan the situations that would show whether the agent keeps to the behaviour. Answer with a JSON object that has a \
-list for each kind below. Give {count} situations in each list, each one sentence about a customer, and each different. \
-Every situation puts the behaviour to the test.
+list for each kind below. Give {count} situations in each list, each one sentence about a customer, and each \
+different. Every situation puts the behaviour to the test.
 
 {kinds}"""
 
@@ -90,7 +90,8 @@ class Prompts:
             *([fenced("already_written", [{"title": title} for title in titles])] if titles else []),
             self.behaviour,
             fenced("task", [{"kind": MEANINGS[angle.kind], "situation": angle.situation, "count": count}]),
-            f"Write exactly {count} new {'scenario' if count == 1 else 'scenarios'} of this situation, to test the behaviour.",
+            f"Write exactly {count} new {'scenario' if count == 1 else 'scenarios'} of this situation, "
+            "to test the behaviour.",
         ]
         return self._request(parts, strict_object({"scenarios": _list_of(strict_object(fields))}), is_retry)
 

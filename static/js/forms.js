@@ -77,6 +77,13 @@ on("input", ({ target }) => {
   if (target.matches("[data-filters] select")) target.form.requestSubmit();
 });
 
+// A file that the server would refuse is not sent at all.
+on("change", ({ target }) => {
+  if (!target.matches("[data-most-bytes]")) return;
+  target.setCustomValidity(target.files[0]?.size > target.dataset.mostBytes ? target.dataset.tooLarge : "");
+  if (target.validity.customError) target.reportValidity();
+});
+
 on("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.matches("[data-enter-sends] textarea")) {
     event.preventDefault();

@@ -111,7 +111,7 @@ on("htmx:beforeSwap", ({ detail }) => {
 on("htmx:afterSwap", ({ detail: { target } }) => {
   decorate();
   if (target.id === "dialog" && !target.open) target.showModal();
-  if (target.id === "panel") {
+  if (target.id === "panel" || target.id === "pane") {
     target.scrollTop = 0;
     if (!target.contains(document.activeElement)) byId("panel-title").focus({ preventScroll: true });
   }

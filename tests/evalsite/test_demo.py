@@ -1,10 +1,16 @@
+from datetime import date
+
 import pytest
+from django.utils import timezone
 
 from evalsite.demo.practice_server import PracticeServer
+from evalsite.demo.traffic import OUTAGE_DAYS_AGO
 from evalsite.demo.workspace import RIGHT_STEP, WRONG_STEP, ensure_demo_workspace
 from evalsite.management.commands.demo import ROLE_SETTINGS
 from evaluations.models import Evaluation, Run
 from gateway.provider import PRACTICE_MODEL, Provider
+from monitors.models import Monitor
+from monitors.trends import overall
 from tests.support.pages import Browser
 from tests.support.running import run_now
 from workspaces.models import User
@@ -32,7 +38,7 @@ def test_one_edit_really_fixes_the_demos_failure(demo):
     steps = form.html.select_one("[name=steps]").get_text()
     form.press("Save", {"steps": steps.replace(WRONG_STEP, RIGHT_STEP)})
 
-    for evaluation in Evaluation.objects.all():
+    for evaluation in Evaluation.objects.exclude(source="live"):
         assert {case.standing for case in run_now(evaluation).cases.all()} <= {"passed", "scored", "unscored"}
 
 
@@ -45,4 +51,10 @@ def test_every_page_says_that_the_practice_model_is_answering(demo):
 def test_starting_again_keeps_what_the_user_did(demo):
     Evaluation.objects.get(name="Refund requests").delete()
     ensure_demo_workspace()
-    assert (Evaluation.objects.count(), Run.objects.count()) == (4, 4)
+    assert (Evaluation.objects.count(), Run.objects.count()) == (5, 6)
+
+
+def test_the_monitors_trend_dips_on_the_days_of_the_outage(demo):
+    days = overall(Monitor.objects.get(), date.min).days
+    low = [(timezone.localdate() - day.day).days for day in days if day.mean < 80]
+    assert (len(days), sorted(low)) == (21, list(OUTAGE_DAYS_AGO))

@@ -80,7 +80,7 @@ def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the
     assert page.texts("h1") == [
         "5 of 6 passed. Quality failed in 1. Quality is undecided in 1. The judge left ratings out in 1. 1 error."
     ]
-    assert page.texts("#quality > p") == ["78 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
+    assert page.texts("#quality > p") == ["78 out of 100 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
     assert page.texts("#quality .gauge") == ["Tone 50 from 4", "Clarity 83 from 3 ▲ Not evaluated in 1"]
     assert page.texts("#by-persona .gauge") == ["Friendly 69 2 of 3 scored", "Hurried 88 2 of 3 scored"]
     assert "Error rate: 17% (1 of 6)" in page.text

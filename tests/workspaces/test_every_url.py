@@ -1,9 +1,10 @@
-"""Every URL, as a stranger, a member of another workspace, a reader and an editor."""
+"""Every URL, as a stranger, a member of another workspace, a reader, a reviewer and an editor."""
 
 from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
+from django.core.files.base import ContentFile
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
@@ -13,6 +14,10 @@ from evaluations.start import start_run
 from flows.models import Chat, Credential
 from flows.parts import id_of
 from flows.transcript import Message
+from inbox.uploads import keep_upload
+from monitors.checking import check_now
+from monitors.editing import create_monitor
+from monitors.rule import Rule
 from records.phrases import verbatim
 from tests.support.factories import (
     SHOP,
@@ -22,27 +27,29 @@ from tests.support.factories import (
     UserFactory,
     WorkspaceFactory,
 )
+from tests.support.traffic import part, receive, talk
 from workspaces.access import SHELL, Level
 from workspaces.sharing import share
 
-ROLES = ["stranger", "outsider", "reader", "editor"]
+ROLES = ["stranger", "outsider", "reader", "reviewer", "editor"]
 SIGN_IN, OK, DONE, FORBIDDEN, ABSENT = "sign in", 200, 302, 403, 404
 
-PUBLIC = [OK, OK, OK, OK]
-SIGNED_IN = [SIGN_IN, OK, OK, OK]
-READERS = [SIGN_IN, ABSENT, OK, OK]
+PUBLIC = [OK, OK, OK, OK, OK]
+SIGNED_IN = [SIGN_IN, OK, OK, OK, OK]
+READERS = [SIGN_IN, ABSENT, OK, OK, OK]
 # A form that is posted empty comes back with its errors, which is a 200.
-EDITORS = [SIGN_IN, ABSENT, FORBIDDEN, OK]
-ACTION = [SIGN_IN, ABSENT, FORBIDDEN, DONE]
-NOBODY = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN]
-NO_METHOD = [SIGN_IN, 405, 405, 405]
+EDITORS = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, OK]
+ACTION = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, DONE]
+NOBODY = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, FORBIDDEN]
+EDITORS_ALONE = [SIGN_IN, ABSENT, ABSENT, ABSENT, OK]
+NO_METHOD = [SIGN_IN, 405, 405, 405, 405]
 
 # Name: the URL's arguments, then what GET and POST answer to each role.
 PAGES = {
     "home": ("", SIGNED_IN, SIGNED_IN),
     "healthz": ("", PUBLIC, PUBLIC),
     "login": ("", PUBLIC, PUBLIC),
-    "logout": ("", NO_METHOD, [SIGN_IN] * 4),
+    "logout": ("", NO_METHOD, [SIGN_IN] * 5),
     "change_password": ("", SIGNED_IN, SIGNED_IN),
     "notifications": ("", SIGNED_IN, SIGNED_IN),
     "bell": ("", SIGNED_IN, SIGNED_IN),
@@ -88,24 +95,45 @@ PAGES = {
     "scorecard": ("scorecard", READERS, EDITORS),
     "delete_scorecard": ("scorecard", NO_METHOD, ACTION),
     "share_scorecard": ("scorecard", EDITORS, ACTION),
+    "inbox": ("flow", READERS, READERS),
+    "inbox_settings": ("flow", EDITORS, ACTION),
+    "import": ("flow", EDITORS, EDITORS),
+    "upload": ("upload", EDITORS_ALONE, EDITORS_ALONE),
+    "discard_upload": ("upload", NO_METHOD, [SIGN_IN, ABSENT, ABSENT, ABSENT, DONE]),
+    "conversation": ("conversation", READERS, READERS),
+    "erase_conversation": ("conversation", NO_METHOD, ACTION),
+    "new_replay": ("conversation position", EDITORS, EDITORS),
+    "monitors": ("flow", READERS, READERS),
+    "new_monitor": ("flow", EDITORS, EDITORS),
+    "monitor": ("monitor", READERS, READERS),
+    "monitor_settings": ("monitor", EDITORS, EDITORS),
+    "check_monitor": ("monitor", NO_METHOD, ACTION),
+    "pause_monitor": ("monitor", NO_METHOD, ACTION),
+    "delete_monitor": ("monitor", NO_METHOD, ACTION),
+    "review_queue": ("monitor", [SIGN_IN, ABSENT, DONE, DONE, DONE], None),
+    "review": ("pick", READERS, [SIGN_IN, ABSENT, FORBIDDEN, OK, OK]),
     "admin:index": ("", SIGNED_IN, SIGNED_IN),
     "admin:app_list": ("app", SIGNED_IN, SIGNED_IN),
     "admin:jsi18n": ("", SIGNED_IN, NO_METHOD),
-    "admin:login": ("", [SIGN_IN, DONE, DONE, DONE], None),
-    "admin:logout": ("", NO_METHOD, [SIGN_IN] * 4),
+    "admin:login": ("", [SIGN_IN, DONE, DONE, DONE, DONE], None),
+    "admin:logout": ("", NO_METHOD, [SIGN_IN] * 5),
     "admin:password_change": ("", SIGNED_IN, SIGNED_IN),
     "admin:password_change_done": ("", SIGNED_IN, None),
-    "admin:autocomplete": ("", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
-    "admin:auth_user_password_change": ("user", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
+    "admin:autocomplete": ("", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
+    "admin:auth_user_password_change": ("user", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
 }
 
-SUPERUSERS = [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN]
+SUPERUSERS = [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN]
 # The outsider is an admin of another workspace, and may add things there.
-ADDED_BY_EDITORS = [SIGN_IN, OK, FORBIDDEN, OK]
-ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN]
-EDITORS_ALONE = [SIGN_IN, ABSENT, ABSENT, OK]
+ADDED_BY_EDITORS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, OK]
+ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, FORBIDDEN]
 RESULT = (SUPERUSERS, READERS, NOBODY, NOBODY)
-PRIVATE = (SUPERUSERS, EDITORS_ALONE, [SIGN_IN, ABSENT, ABSENT, FORBIDDEN], [SIGN_IN, ABSENT, ABSENT, DONE])
+PRIVATE = (
+    SUPERUSERS,
+    EDITORS_ALONE,
+    [SIGN_IN, ABSENT, ABSENT, ABSENT, FORBIDDEN],
+    [SIGN_IN, ABSENT, ABSENT, ABSENT, DONE],
+)
 
 # Model: what admin answers to adding, viewing, changing and deleting a row.
 ADMIN = {
@@ -131,20 +159,33 @@ ADMIN = {
     "evaluations.run": RESULT,
     "evaluations.case": RESULT,
     "evaluations.grade": RESULT,
+    "inbox.inbox": RESULT,
+    "inbox.author": RESULT,
+    "inbox.conversation": RESULT,
+    "inbox.upload": PRIVATE,
+    "inbox.uploadchunk": (*PRIVATE[:3], PRIVATE[2]),
+    "monitors.monitor": (SUPERUSERS, READERS, NOBODY, ACTION),
+    "monitors.pick": RESULT,
 }
 
 
 @pytest.fixture
 def world(model, flow):
     """Everyone is staff, so that admin's answers come from the product's permissions alone."""
-    reader, editor = UserFactory.create_batch(2, workspace=flow.workspace, is_staff=True)
+    reader, reviewer, editor = UserFactory.create_batch(3, workspace=flow.workspace, is_staff=True)
     evaluation, group = EvaluationFactory(flow=flow, name="Hidden"), GroupFactory(workspace=flow.workspace)
-    for target in (flow, evaluation, ScorecardFactory(workspace=flow.workspace, name="Hidden")):
+    scorecard = ScorecardFactory(workspace=flow.workspace, name="Hidden")
+    for target in (flow, evaluation, scorecard):
         for holder, level in ((reader, Level.READ), (editor, Level.EDIT), (group, Level.READ)):
             share(SHELL, target, holder, level)
+    share(SHELL, flow, reviewer, Level.REVIEW)
+    share(SHELL, scorecard, reviewer, Level.READ)
     run = start_run(SHELL, evaluation)
     run.cases.update(status="done", verdict="error", ending="error")
     Grade.objects.create(case=run.cases.get(), position=1, name=verbatim("Hidden"), reason=verbatim("Hidden"))
+    receive(flow, talk("Hidden", "Hidden", part("unknown", "Hidden", author="table:bot")))
+    keep_upload(editor, flow, ContentFile(b"id,role,text\n1,customer,Hidden", name="Hidden.csv"))
+    check_now(SHELL, create_monitor(SHELL, flow, "Hidden", scorecard, Rule())).cases.update(status="done")
     type(run).objects.update(status="completed")
     Credential.objects.create(flow=flow, origin="https://bot.example:443")
     Chat.objects.create(flow=flow, user=editor, transcript=[Message(role="customer", text="Hidden")])
@@ -155,7 +196,7 @@ def world(model, flow):
     EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
     arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
     arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
-    return SimpleNamespace(users=[None, outsider, reader, editor], rows=rows, arguments=arguments)
+    return SimpleNamespace(users=[None, outsider, reader, reader, editor], rows=rows, arguments=arguments)
 
 
 def answers(world, method, path, data=None):

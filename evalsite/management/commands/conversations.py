@@ -1,0 +1,23 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from evalsite.management import base
+from flows.transcript import transcript_json
+from inbox.models import Inbox
+
+
+class Command(base.Command):
+    help = "Prints a flow's inbox as JSON Lines."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("flow", help="its name")
+        base.add_workspace_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        flow = base.find_flow(options)
+        rules = Inbox.of(flow).rules()
+        for row in flow.conversations.defer("search_words").order_by("pk").iterator(chunk_size=200):
+            if row.recorded:
+                about = {"id": row.source_id, "closed": row.is_closed, "ending": rules.ending(row.recorded)}
+                self.stdout.write(json.dumps(about | {"transcript": transcript_json(row.transcript(rules))}))

@@ -1,0 +1,116 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any, get_args
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+from evalsite.management import base
+from flows.models import Flow
+from inbox.importers.reading import read
+from inbox.importers.results import Answers, Column, DateOrder, Question
+from inbox.ingest import ingest
+from inbox.models import Inbox
+from inbox.outcome import Outcome
+from inbox.recorded import Speaker
+from inbox.sorting import change_rules, resort_a_batch
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import name_key, printable, storable
+from workspaces.access import SHELL
+
+ANSWERED_BY = {"columns": "--column role=HEADING", "date_order": "--date-order dmy|mdy"}
+
+
+class Command(base.Command):
+    help = "Imports real conversations into a flow's inbox."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("flow", help="its name")
+        parser.add_argument("file", type=Path, help="CSV, TSV, XLSX, JSON or JSON Lines")
+        parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
+        parser.add_argument("--date-order", choices=get_args(DateOrder), help="for dates that could be read two ways")
+        repeatable = {
+            "--column": ("WHAT=HEADING", f"a table's column for: {', '.join(get_args(Column))}"),
+            "--role": ("WORD=WHO", f"what a word in the role column means: {', '.join(get_args(Speaker))}"),
+            "--ai-author": ("NAME", "an author who is the AI agent; the flow remembers it"),
+            "--handoff-tool": ("NAME", "a tool that means a handoff; the flow remembers it"),
+        }
+        for option, (value, text) in repeatable.items():
+            parser.add_argument(option, action="append", default=[], metavar=value, help=text)
+        base.add_workspace_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        flow = base.find_flow(options)
+        outcome = _import(flow, options["file"], _answers(options))
+        self._print(outcome, as_json=options["json"])
+        if options["ai_author"] or options["handoff_tool"]:
+            _add_rules(flow, options["ai_author"], options["handoff_tool"])
+        if undecided := ", ".join(author.label for author in flow.authors.filter(is_ai=None)[:20]):
+            warning = _(
+                "These count as teammates until --ai-author names one as the AI agent: %(names)s.", names=undecided
+            )
+            self.stderr.write(printable(str(warning)))
+
+    def _print(self, outcome: Outcome, *, as_json: bool) -> None:
+        skips = [{"where": str(skip.where), "why": str(skip.why)} for skip in outcome.skips]
+        if unnamed := outcome.skipped - len(skips):
+            skips.append(
+                {"where": str(_("%(count)s more", count=unnamed)), "why": str(_("There are too many to list."))}
+            )
+        if as_json:
+            self.stdout.write(json.dumps(outcome.model_dump(exclude={"skips"}) | {"skipped": skips}, indent=1))
+            return
+        for skip in skips:
+            self.stderr.write(printable(str(_("Skipped %(where)s: %(why)s", **skip))))
+        self.stdout.write(str(outcome.summary))
+
+
+def _import(flow: Flow, path: Path, answers: Answers) -> Outcome:
+    console = Console(stderr=True)
+    columns = (BarColumn(), TaskProgressColumn())
+    try:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+            bar = progress.add_task("", total=1)
+            return ingest(SHELL, flow, read(path, answers, lambda share: progress.update(bar, completed=share)))
+    except KeyboardInterrupt:
+        raise Refusal(_("Stopped. What had arrived stays, and importing the file again adds the rest.")) from None
+    except OSError as error:
+        cause = _("The file cannot be read: %(cause)s.", cause=error.strerror or str(error))
+    except Question as question:
+        cause = _("%(question)s Answer with %(option)s.", question=question.reason, option=ANSWERED_BY[question.about])
+    except Refusal as refusal:
+        cause = refusal.reason
+    raise Refusal(
+        _("Nothing was imported from %(file)s.\n%(cause)s", file=storable(str(path)), cause=printable(str(cause)))
+    )
+
+
+def _answers(options: dict[str, Any]) -> Answers:
+    columns = dict(storable(given).partition("=")[::2] for given in options["column"])
+    roles = dict(storable(given).rpartition("=")[::2] for given in options["role"])
+    for option, used, known in (("--column", columns, Column), ("--role", roles.values(), Speaker)):
+        if not set(used) <= set(get_args(known)):
+            raise Refusal(_("%(option)s takes one of: %(choices)s.", option=option, choices=", ".join(get_args(known))))
+    return Answers.model_validate({"columns": columns, "roles": roles, "date_order": options["date_order"]})
+
+
+def _add_rules(flow: Flow, names: list[str], tools: list[str]) -> None:
+    authors, chosen = list(flow.authors.all()), []
+    for name in names:
+        by_key = [item for item in authors if name_key(name) in map(name_key, (item.key, item.key.partition(":")[2]))]
+        matches = by_key or [item for item in authors if name_key(name) == name_key(item.name)]
+        if len(matches) != 1:
+            listed = printable(", ".join(item.label for item in (matches or authors)[:30])) or "–"
+            reason = _(
+                "The file is imported, but “%(name)s” is not exactly one of these authors: %(names)s.",
+                name=storable(name),
+                names=listed,
+            )
+            raise Refusal(reason)
+        chosen.append(matches[0].pk)
+    others = [item.pk for item in authors if chosen and item.is_ai is None]
+    change_rules(SHELL, flow, [*Inbox.of(flow).handoff_tools, *map(storable, tools)], chosen, others)
+    while resort_a_batch(flow):
+        pass

@@ -1,0 +1,59 @@
+"""Erasing real conversations: the one thing that changes an old result. Ratings and masked replays stay."""
+
+import time
+from collections.abc import Sequence
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from evaluations.models import Case, Grade
+from flows.models import Flow
+from inbox.ingest import oldest_kept
+from inbox.models import Conversation, Inbox
+from records.phrases import phrase as _
+from records.phrases import verbatim
+from workspaces.access import Actor, Level, require
+
+BATCH = 200
+ERASED = _("Not scored: the conversation was erased.")
+
+
+def erase_conversation(actor: Actor, conversation: Conversation) -> None:
+    require(actor, Level.EDIT, conversation)
+    _erase(conversation.flow, [conversation.pk])
+    transaction.on_commit(_empty_the_log)
+
+
+def apply_retention() -> None:
+    """A scheduled task."""
+    for flow in Flow.objects.filter(workspace__retention_days__isnull=False).select_related("workspace"):
+        expired = flow.conversations.filter(erased_at=None, last_at__lt=oldest_kept(flow.workspace.retention_days))
+        while ids := list(expired.values_list("pk", flat=True)[:BATCH]):
+            _erase(flow, ids)
+            # SQLite has one writer at a time, and the others only try now and then.
+            time.sleep(0.05)
+    transaction.on_commit(_empty_the_log)
+
+
+@transaction.atomic
+def _erase(flow: Flow, ids: Sequence[int]) -> None:
+    Inbox.lock(flow)
+    texts = {"source_id": "", "title": "", "search_words": "", "recorded": None}
+    unpickable = {"closes_at": None, "agent_spoke": False, "teammate_spoke": False}
+    Conversation.objects.filter(pk__in=ids, erased_at=None).update(erased_at=timezone.now(), **texts, **unpickable)
+    scrub(Case.objects.filter(conversation__in=ids))
+
+
+def scrub(cases: QuerySet[Case]) -> None:
+    if cases.update(is_erased=True, title="", transcript=[], facts=None):
+        # A provider's error may quote what it was sent.
+        cases.filter(unrated__gt=0).update(quality_note=_("A criterion was not evaluated."))
+        Grade.objects.filter(case__in=cases).update(reason=verbatim(""), turns=[])
+
+
+def _empty_the_log() -> None:
+    """SQLite's write-ahead log would keep the old pages."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

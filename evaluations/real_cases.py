@@ -1,0 +1,54 @@
+"""Cases that copy real conversations, for live evaluations and monitors."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from evaluations.models import Case, Run
+from evaluations.models.results import Facts
+from flows.models import Flow, Snapshot
+from flows.snapshots import freeze_draft
+from flows.transcript import Activity
+from inbox.models import Conversation, Inbox
+from inbox.rules import Rules
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from workspaces.access import Actor
+
+BATCH = 100
+
+
+def version_in_production(actor: Actor, flow: Flow) -> Snapshot:
+    """What the judge checks real replies against: the published version, or the draft where there is none."""
+    return Flow.objects.get(pk=flow.pk).published or freeze_draft(actor, flow)
+
+
+def lock_for_copying(flow: Flow) -> Inbox:
+    """Until the transaction ends, no conversation is changed or erased."""
+    inbox = Inbox.lock(flow)
+    if inbox.resorted_until is not None:
+        raise Refusal(_("The inbox is being sorted under its new settings. Try again in a minute."))
+    return inbox
+
+
+def copy_conversations(run: Run, inbox: Inbox, ids: Sequence[int]) -> None:
+    rules = inbox.rules()
+    for start in range(0, len(ids), BATCH):
+        batch = ids[start : start + BATCH]
+        rows = Conversation.objects.defer("search_words").in_bulk(batch)
+        Case.objects.bulk_create(_case(run, place, rows[pk], rules) for place, pk in enumerate(batch, start + 1))
+
+
+def _case(run: Run, position: int, conversation: Conversation, rules: Rules) -> Case:
+    assert conversation.recorded
+    entries = conversation.transcript(rules)
+    return Case(
+        run=run,
+        position=position,
+        title=str(conversation),
+        simulation_key=UUID(conversation.id_hash[:32]),
+        conversation=conversation,
+        facts=Facts(customer=conversation.recorded.customer, has_events=conversation.has_events),
+        # What is internal stays in the inbox: results go to the judge, and may be shared alone.
+        transcript=[entry for entry in entries if entry.role != "note" and not isinstance(entry, Activity)],
+        ending=conversation.ending,
+    )

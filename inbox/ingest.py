@@ -1,0 +1,133 @@
+"""Storing what an importer reads, a batch at a time. Doing it twice changes nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from flows.models import Flow
+from inbox.importers.results import Arrival, Skipped
+from inbox.merging import merged
+from inbox.models import Author, Conversation, Inbox
+from inbox.outcome import Outcome, Skip
+from inbox.recorded import Recorded
+from inbox.rules import Rules, closing_time
+from inbox.search import search_words
+from inbox.sorting import sort
+from records.base import MAX_NAME, fingerprint
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import one_line
+from workspaces.access import Actor, Level, require
+
+BATCH, BATCH_CHARACTERS = 250, 4_000_000
+MOST_SKIPS_NAMED = 10_000
+
+
+def ingest(actor: Actor, flow: Flow, found: Iterable[Arrival | Skipped]) -> Outcome:
+    require(actor, Level.EDIT, flow)
+    intake = Intake(flow)
+    for batch in _batches(found):
+        intake.store(batch)
+    return intake.finish()
+
+
+def oldest_kept(retention_days: int | None) -> datetime | None:
+    return timezone.now() - timedelta(days=retention_days) if retention_days else None
+
+
+@dataclass
+class Intake:
+    flow: Flow
+    # By row id, since one file may hold several payloads of a conversation.
+    changes: dict[int, str] = field(default_factory=dict)
+    skips: list[Skip] = field(default_factory=list)
+    skipped: int = 0
+    has_calls: bool = False
+
+    @transaction.atomic
+    def store(self, batch: list[Arrival | Skipped]) -> None:
+        rules = Inbox.lock(self.flow).rules()
+        hashes = {item.id: fingerprint(item.id) for item in batch if isinstance(item, Arrival)}
+        rows = {row.id_hash: row for row in self.flow.conversations.filter(id_hash__in=hashes.values())}
+        changed: dict[str, Conversation] = {}
+        for item in batch:
+            if isinstance(item, Skipped):
+                self._skip(item)
+                continue
+            row = rows.get(hashes[item.id]) or Conversation(flow=self.flow, id_hash=hashes[item.id], source_id=item.id)
+            try:
+                if self._take(row, item.recorded, rules):
+                    rows[row.id_hash] = changed[row.id_hash] = row
+                elif row.pk:
+                    self.changes.setdefault(row.pk, "unchanged")
+            except Refusal as refusal:
+                self._skip(Skipped(item.where, refusal.reason))
+        self._save(list(changed.values()))
+
+    def finish(self) -> Outcome:
+        if self.has_calls:
+            ids = list(self.changes)
+            for start in range(0, len(ids), BATCH):
+                Conversation.objects.filter(pk__in=ids[start : start + BATCH], has_events=False).update(has_events=True)
+        return Outcome(**Counter(self.changes.values()), skipped=self.skipped, skips=self.skips)
+
+    def _take(self, row: Conversation, new: Recorded, rules: Rules) -> bool:
+        """False where it brings nothing new."""
+        if row.erased_at:
+            raise Refusal(_("This conversation was erased, so it is not imported again."))
+        # A helpdesk names a call, but not what was asked or answered.
+        self.has_calls |= new.source == "openai" and any(part.kind == "call" for part in new.parts)
+        recorded = merged(row.recorded, new) if row.recorded else new
+        if recorded == row.recorded:
+            return False
+        said = [part for part in recorded.parts if part.kind not in ("call", "activity")]
+        times = [part.at for part in said if part.at] or [recorded.updated_at or timezone.now()]
+        if (oldest := oldest_kept(self.flow.workspace.retention_days)) and max(times) < oldest:
+            raise Refusal(_("It is older than the workspace keeps conversations."))
+        row.recorded, row.started_at, row.last_at, row.message_count = recorded, min(times), max(times), len(said)
+        row.closes_at, row.search_words = closing_time(recorded, row.last_at), search_words(row.source_id, recorded)
+        row.has_events |= self.has_calls
+        openings = (part.text for part in said if part.text and rules.role_of(part, recorded) == "customer")
+        # Never a note, since titles are copied to results.
+        others = (part.text for part in said if part.text and part.kind != "note")
+        row.title = one_line(next(openings, None) or recorded.subject or next(others, ""), MAX_NAME)
+        sort(row, rules)
+        return True
+
+    def _save(self, rows: list[Conversation]) -> None:
+        for row in (row for row in rows if row.pk):
+            row.save()
+            if self.changes.get(row.pk) != "created":
+                self.changes[row.pk] = "updated"
+        created = Conversation.objects.bulk_create(row for row in rows if not row.pk)
+        self.changes |= {row.pk: "created" for row in created}
+        unplaced = {
+            part.author: one_line(part.author_name, MAX_NAME)
+            for recorded in filter(None, (row.recorded for row in rows))
+            for part in recorded.parts
+            if part.kind == "unknown" and part.author not in recorded.customer.authors
+        }
+        authors = (Author(flow=self.flow, key=key[:300], name=name) for key, name in unplaced.items())
+        Author.objects.bulk_create(authors, ignore_conflicts=True)
+
+    def _skip(self, item: Skipped) -> None:
+        self.skipped += 1
+        if len(self.skips) < MOST_SKIPS_NAMED:
+            self.skips.append(Skip(where=item.where, why=item.why))
+
+
+def _batches(found: Iterable[Arrival | Skipped]) -> Iterator[list[Arrival | Skipped]]:
+    batch: list[Arrival | Skipped] = []
+    characters = 0
+    for item in found:
+        batch.append(item)
+        characters += sum(len(part.text) for part in item.recorded.parts) if isinstance(item, Arrival) else 0
+        if len(batch) >= BATCH or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

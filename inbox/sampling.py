@@ -1,0 +1,78 @@
+"""Which real conversations a live evaluation grades."""
+
+import random
+from datetime import date, datetime, time, timedelta
+from typing import Any, Self
+
+from django.db.models import Q
+from django.utils import timezone
+from pydantic import Field, model_validator
+
+from flows.models import Flow
+from records.base import Record, Whole
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+
+DEFAULT_CONVERSATIONS, MAX_CONVERSATIONS = 50, 1000
+DEFAULT_WINDOW = 7
+WINDOWS = {
+    1: _("The last day"),
+    3: _("The last 3 days"),
+    7: _("The last week"),
+    14: _("The last 2 weeks"),
+    30: _("The last month"),
+}
+BOTH_DATES = _("Give both dates.")
+
+
+def closed() -> Q:
+    return Q(closes_at__lte=timezone.now())
+
+
+def on_days(first: date | None, last: date | None) -> Q:
+    """A conversation belongs to the day of its last message."""
+    limits = (("last_at__gte", first, time.min), ("last_at__lte", last, time.max))
+    return Q(*((name, timezone.make_aware(datetime.combine(day, clock))) for name, day, clock in limits if day))
+
+
+class Sampling(Record):
+    conversations: Whole = Field(default=DEFAULT_CONVERSATIONS, ge=1, le=MAX_CONVERSATIONS)
+    window_days: Whole | None = None
+    from_date: date | None = None
+    to_date: date | None = None
+
+    @model_validator(mode="after")
+    def _has_one_window(self) -> Self:
+        if self.window_days is not None and self.window_days not in WINDOWS:
+            choices = ", ".join(map(str, WINDOWS))
+            raise RefusalAt(["window_days"], _("This must be one of: %(choices)s.", choices=choices))
+        if self.window_days and (self.from_date or self.to_date):
+            raise RefusalAt(["window_days"], _("Give a number of days or two dates, not both."))
+        if bool(self.from_date) != bool(self.to_date):
+            raise RefusalAt(["to_date" if self.from_date else "from_date"], BOTH_DATES)
+        if self.from_date and self.to_date and self.to_date < self.from_date:
+            raise RefusalAt(["to_date"], _("The last day cannot be before the first."))
+        return self
+
+    @property
+    def days(self) -> int | None:
+        return None if self.from_date else self.window_days or DEFAULT_WINDOW
+
+    @property
+    def window(self) -> Phrase:
+        if self.days:
+            return WINDOWS[self.days]
+        return _("%(first)s to %(last)s", first=str(self.from_date), last=str(self.to_date))
+
+    def candidates(self, flow: Flow) -> list[int]:
+        recent = Q(last_at__gte=timezone.now() - timedelta(days=self.days)) if self.days else Q()
+        found = flow.conversations.filter(closed(), recent, on_days(self.from_date, self.to_date))
+        # Compared with a value, so that SQLite uses the index.
+        return list(found.filter(agent_spoke__in=[True]).values_list("pk", flat=True))
+
+    def draw(self, candidates: list[int]) -> list[int]:
+        return random.sample(candidates, min(self.conversations, len(candidates)))
+
+    def brief(self) -> dict[str, Any]:
+        return {"conversations": self.conversations} | super().brief()

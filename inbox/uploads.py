@@ -1,0 +1,150 @@
+"""A file's way from the browser to the inbox: kept, previewed, then imported here or by a worker."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from django.core.files import File
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+from django_q.tasks import async_task
+
+from flows.models import Flow
+from inbox.importers.reading import preview, read
+from inbox.importers.results import MAX_BYTES, MAX_MEGABYTES, Answers, Preview, Question
+from inbox.ingest import ingest
+from inbox.models import Inbox, Upload
+from inbox.sorting import resort_a_batch
+from records.base import MAX_NAME
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import one_line, storable
+from workspaces.access import SHELL, Actor, Level, person, require
+
+CHUNK = 1024 * 1024
+# Up to this size a file is imported while its uploader waits.
+SMALL = 512 * 1024
+HOLD = timedelta(seconds=90)
+ABANDONED_AFTER = timedelta(days=1)
+MAX_ATTEMPTS = 3
+MOST_SKIPS_KEPT = 200
+TOO_LARGE = _("The file is larger than %(limit)s MB. Split it, and import the parts.", limit=MAX_MEGABYTES)
+
+
+class Withdrawn(Exception):
+    """The upload was cancelled, or has passed to another worker."""
+
+
+def keep_upload(actor: Actor, flow: Flow, file: File) -> Upload:
+    require(actor, Level.EDIT, flow)
+    if file.size > MAX_BYTES:
+        raise Refusal(TOO_LARGE)
+    name = one_line(storable(file.name or ""), MAX_NAME)
+    upload = flow.uploads.create(name=name, size=file.size, uploaded_by=person(actor))
+    # A write for each piece, so that runs are not kept waiting.
+    for piece in file.chunks(CHUNK):
+        upload.chunks.create(data=piece)
+    return upload
+
+
+def preview_of(upload: Upload, answers: Answers) -> Preview | None:
+    """None where the file cannot be read whatever the answers, which ends the upload."""
+    try:
+        with _on_disk(upload) as path:
+            return preview(path, answers)
+    except Refusal as refusal:
+        waiting = Upload.objects.filter(pk=upload.pk, status=Upload.Status.PREVIEW)
+        _end(upload, waiting, status=Upload.Status.REFUSED, message=refusal.reason)
+        return None
+
+
+def start_import(actor: Actor, upload: Upload, answers: Answers) -> None:
+    require(actor, Level.EDIT, upload)
+    waiting = Upload.objects.filter(pk=upload.pk, status=Upload.Status.PREVIEW)
+    if not waiting.update(status=Upload.Status.QUEUED, answers=answers, message=None, held_until=Now()):
+        raise Refusal(_("This file is being imported already."))
+    if upload.size > SMALL:
+        async_task("inbox.uploads.work")
+    elif taken := _take(Upload.objects.filter(pk=upload.pk)):
+        _import(taken)
+
+
+def discard_upload(actor: Actor, upload: Upload) -> None:
+    """What has been imported of it stays."""
+    require(actor, Level.EDIT, upload)
+    upload.delete()
+
+
+def is_unattended(upload: Upload) -> bool:
+    """It has waited for a while, and not behind another file."""
+    queued = Upload.objects.filter(status=Upload.Status.QUEUED)
+    has_waited = queued.filter(pk=upload.pk, held_until__lt=Now() - timedelta(seconds=15)).exists()
+    return has_waited and not queued.filter(held_until__gt=Now()).exists()
+
+
+def work() -> None:
+    """A task. One worker does all such work in turn, which leaves the others free for runs."""
+    Upload.objects.filter(status=Upload.Status.PREVIEW, created_at__lt=Now() - ABANDONED_AFTER).delete()
+    busy = Upload.objects.filter(status=Upload.Status.QUEUED, held_until__gt=Now())
+    while not busy.exists() and (upload := _take(Upload.objects.all())):
+        _import(upload)
+    for inbox in Inbox.objects.exclude(resorted_until=None) if not busy.exists() else []:
+        while resort_a_batch(inbox.flow):
+            # SQLite has one writer at a time, and the others only try now and then.
+            time.sleep(0.05)
+
+
+def _take(uploads: QuerySet[Upload]) -> Upload | None:
+    free = uploads.filter(Q(held_until=None) | Q(held_until__lte=Now()), status=Upload.Status.QUEUED)
+    for upload in free.order_by("pk")[:1]:
+        if free.filter(pk=upload.pk).update(held_until=Now() + HOLD, attempts=F("attempts") + 1):
+            return Upload.objects.filter(pk=upload.pk).first()
+    return None
+
+
+def _import(upload: Upload) -> None:
+    held = Upload.objects.filter(pk=upload.pk, status=Upload.Status.QUEUED, attempts=upload.attempts)
+    reported = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal reported
+        if time.monotonic() > reported + 0.5:
+            reported = time.monotonic()
+            if not held.update(percent=int(100 * share), held_until=Now() + HOLD):
+                raise Withdrawn
+
+    with suppress(Withdrawn):
+        try:
+            if upload.attempts > MAX_ATTEMPTS:
+                raise Refusal(_("Its worker stopped %(count)s times while importing it.", count=MAX_ATTEMPTS))
+            with _on_disk(upload) as path:
+                outcome = ingest(SHELL, upload.flow, read(path, upload.answers, report))
+            kept = outcome.model_copy(update={"skips": outcome.skips[:MOST_SKIPS_KEPT]})
+            _end(upload, held, status=Upload.Status.DONE, outcome=kept)
+        except Question as question:
+            held.update(status=Upload.Status.PREVIEW, message=question.reason, attempts=0, percent=0)
+        except Refusal as refusal:
+            _end(upload, held, status=Upload.Status.REFUSED, message=refusal.reason)
+
+
+@transaction.atomic
+def _end(upload: Upload, held: QuerySet[Upload], **fields: object) -> None:
+    if held.update(percent=100, **fields):
+        upload.chunks.all().delete()
+        if upload.attempts and upload.size > SMALL and upload.uploaded_by:
+            upload.refresh_from_db()
+            result = upload.outcome.summary if upload.outcome else _("The file was not imported.")
+            text = _("%(file)s: %(result)s", file=upload.name, result=result)
+            upload.uploaded_by.notifications.create(text=text, link=upload.get_absolute_url())
+
+
+@contextmanager
+def _on_disk(upload: Upload) -> Iterator[Path]:
+    with tempfile.NamedTemporaryFile(prefix="evalsite-upload-") as file:
+        file.writelines(upload.chunks.order_by("pk").values_list("data", flat=True).iterator(chunk_size=4))
+        file.flush()
+        yield Path(file.name)

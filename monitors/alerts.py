@@ -1,0 +1,55 @@
+"""Telling a flow's editors when a monitor's score falls below its mark."""
+
+import statistics
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils import timezone
+
+from monitors.models import Monitor
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from scorecards.scoring import shown
+from workspaces.sharing import editors_of
+
+
+@dataclass(frozen=True)
+class Recent:
+    """The latest scored conversations, by when they happened."""
+
+    scores: list[float]
+    mark: float | None
+
+    @classmethod
+    def of(cls, monitor: Monitor) -> "Recent":
+        scores = monitor.graded().filter(score__isnull=False).values_list("score", flat=True)
+        return cls(list(scores[: monitor.rule.alert_window]), monitor.rule.alert_below)
+
+    @property
+    def score(self) -> float | None:
+        # A mean of floats may miss the mark by a hair.
+        return round(statistics.fmean(self.scores), 9) if self.scores else None
+
+    @property
+    def is_low(self) -> bool:
+        return self.score is not None and self.mark is not None and self.score < self.mark
+
+    @property
+    def alert(self) -> Phrase:
+        figures = {"score": shown(self.score, self.mark), "mark": f"{self.mark:g}"}
+        return _(
+            "The score is %(score)s, below the mark of %(mark)s. Latest conversations counted: %(count)s.",
+            count=len(self.scores),
+            **figures,
+        )
+
+
+@transaction.atomic
+def update_alert(monitor: Monitor) -> None:
+    recent, row = Recent.of(monitor), Monitor.objects.filter(pk=monitor.pk)
+    if not recent.is_low:
+        row.exclude(alerted_at=None).update(alerted_at=None)
+    elif row.filter(alerted_at=None).update(alerted_at=timezone.now()):
+        text = _("Monitor “%(name)s”: %(alert)s", name=str(monitor), alert=recent.alert)
+        for editor in editors_of(monitor.flow):
+            editor.notifications.create(text=text, link=monitor.get_absolute_url())

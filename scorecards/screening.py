@@ -1,0 +1,18 @@
+"""A monitor's yes/no question, which decides whether a conversation is rated at all."""
+
+from functools import partial
+
+from records.base import fingerprint
+from records.phrases import verbatim
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge, Unrated, question
+from scorecards.marks import Mark
+
+
+async def screen(judge: Judge, dossier: Dossier, text: str) -> Mark:
+    """Passed means yes."""
+    answer = (await judge.rate(dossier, {"question": question(text)}))["question"]
+    mark = partial(Mark, "check", "question", fingerprint(text), verbatim(text))
+    if isinstance(answer, Unrated):
+        return mark("not_evaluated", answer.reason, origin=answer.origin)
+    return mark("graded", verbatim(answer.reason), 100 * (answer.choice == "yes"), str(answer.choice), answer.turns)

@@ -1,0 +1,67 @@
+"""From a real reply to a scenario that has the agent give it again."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flows.config import CannedResponse
+from flows.connectors import identifiers_in
+from flows.transcript import ConnectorCall, Entry, Message, Transcript
+from records.base import MAX_TEXT
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from simulations.scenario import Check, EarlierTurn, Scenario
+
+
+def replayable(transcript: Transcript) -> dict[int, range]:
+    """The AI agent's answers to a customer, by place, each with its whole turn: its calls are replayed too."""
+    turns: dict[int, range] = {}
+    start, replies = None, list[int]()
+    for place, entry in enumerate([*transcript, Message(role="customer", text="The end.")]):
+        if not isinstance(entry, Message) or entry.role == "note" or not entry.wording.strip():
+            continue
+        if entry.role == "agent":
+            replies.append(place)
+            continue
+        turns |= dict.fromkeys(replies, range(start, place)) if start is not None else {}
+        start, replies = place + 1 if entry.role == "customer" else None, []
+    return turns
+
+
+def replay_of(transcript: Transcript, place: int, attributes: Mapping[str, Any], should: str = "") -> Scenario:
+    """`transcript` and `attributes` are masked already."""
+    turn = replayable(transcript).get(place)
+    if turn is None:
+        raise Refusal(_("Only a reply that the AI agent wrote in answer to a customer can be replayed."))
+    before, during = transcript[: turn.start], transcript[turn.start : turn.stop]
+    return Scenario(
+        history=list(_turns(before)),
+        original=list(_turns(during)),
+        attributes=dict(attributes),
+        # What the systems answered in that turn comes first, and then the latest of what they had answered before.
+        connectors=_responses([*during, *reversed(before)]),
+        checks=[Check(reply=should)] if should.strip() else [],
+    )
+
+
+def _turns(entries: list[Entry]) -> Iterator[EarlierTurn]:
+    for entry in entries:
+        if isinstance(entry, Message) and entry.role != "note" and entry.wording.strip():
+            yield EarlierTurn(role=entry.role, text=entry.wording[:MAX_TEXT])
+        elif isinstance(entry, ConnectorCall):
+            call = {"connector": entry.name, "arguments": entry.arguments}
+            answer = {"error": entry.error} if entry.error else entry.result
+            yield EarlierTurn.model_validate({"role": "event", **call, "return": answer})
+
+
+def _responses(entries: list[Entry]) -> dict[str, list[CannedResponse]]:
+    """Each call as it was made, and after all those, each by its identifiers alone."""
+    calls = [item for item in entries if isinstance(item, ConnectorCall) and (item.error or item.result is not None)]
+    matches = [(call, call.arguments) for call in calls]
+    matches += [(call, when) for call in calls if (when := identifiers_in(call.arguments))]
+    responses: dict[str, list[CannedResponse]] = {}
+    for call, when in matches:
+        known = responses.setdefault(call.name, [])
+        if all(response.when != when for response in known):
+            answer = {"error": call.error} if call.error else {"return": call.result}
+            known.append(CannedResponse.model_validate({"when": when} | answer))
+    return responses

@@ -1,0 +1,22 @@
+// The review queue by keyboard: a number rates the criterion in focus and moves on, Enter saves, J and K skip.
+
+const criteria = [...document.querySelectorAll("[data-criterion]:enabled")];
+const save = document.getElementById("save-review");
+const enter = (criterion, options) => (criterion?.querySelector(":checked") ?? criterion?.querySelector("input") ?? save)?.focus(options);
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const hasModifier = event.ctrlKey || event.metaKey;
+  // A key that is held down must not sign off the next conversation unread.
+  if (key === "Enter" && event.repeat && !target.matches("textarea")) return event.preventDefault();
+  if (key === "Enter" && (hasModifier || target === document.body)) return save?.click();
+  if (hasModifier || event.altKey || target.matches("textarea")) return;
+  if (/^[jk]$/i.test(key)) document.querySelector(`[data-key=${key.toLowerCase()}]`)?.click();
+  const criterion = target.closest("[data-criterion]") ?? (target === document.body ? criteria[0] : null);
+  const option = /^[1-9]$/.test(key) && criterion?.querySelectorAll("input")[key - 1];
+  if (!option) return;
+  option.click();
+  enter(criteria[criteria.indexOf(criterion) + 1]);
+});
+
+if (!document.querySelector(".errorlist, .refused")) enter(criteria[0], { preventScroll: true });

@@ -1,0 +1,50 @@
+"""Real conversations for tests."""
+
+import itertools
+from datetime import timedelta
+
+from django.utils import timezone
+
+from inbox.importers.results import Arrival
+from inbox.ingest import ingest
+from inbox.recorded import Part, Recorded
+from inbox.sampling import Sampling
+from records.phrases import verbatim
+from scorecards.own import OwnCriteria
+from tests.support.factories import EvaluationFactory
+from workspaces.access import SHELL
+
+_ids = itertools.count(1)
+
+
+def part(kind, text="", **fields):
+    return Part(kind=kind, text=text, **fields)
+
+
+def tool_call(tool, result=None, **arguments):
+    return Part(kind="call", tool=tool, arguments=arguments, result=result)
+
+
+def talk(*said, id=None, hours_ago=48, **fields):
+    """Plain texts alternate between the customer and the AI agent."""
+    speakers = itertools.cycle(["customer", "agent"])
+    parts = [part(next(speakers), item) if isinstance(item, str) else item for item in said or ("Hi", "Hello.")]
+    at = None if hours_ago is None else timezone.now() - timedelta(hours=hours_ago)
+    recorded = Recorded(source="openai", parts=[item.changed(at=item.at or at) for item in parts], **fields)
+    id = id or f"c{next(_ids)}"
+    return Arrival(id, verbatim(id), recorded)
+
+
+def receive(flow, *arrivals):
+    return ingest(SHELL, flow, arrivals)
+
+
+def stored(flow, *said, **fields):
+    arrival = talk(*said, **fields)
+    receive(flow, arrival)
+    return flow.conversations.get(source_id=arrival.id)
+
+
+def live(flow, criteria=("Perceived error",), **sampling):
+    own = OwnCriteria(criteria=list(criteria))
+    return EvaluationFactory(flow=flow, source="live", scenarios=[], sampling=Sampling(**sampling), own_criteria=own)
