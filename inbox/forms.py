@@ -30,7 +30,7 @@ class FilterForm(RecordForm):
         label=_("Search"),
         required=False,
         max_length=MAX_NAME,
-        widget=forms.SearchInput({"placeholder": _("Words, a name, an e-mail address or an id")}),
+        widget=forms.SearchInput({"placeholder": _("Words, a name or an id")}),
     )
     ending = ending_field()
     state = forms.ChoiceField(

@@ -80,7 +80,7 @@ class EditForm(RecordForm):
     seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(self, data: Any, stored: Any, **kwargs: Any) -> None:
-        super().__init__(data and data.copy(), **kwargs)
+        super().__init__(None if data is None else data.copy(), **kwargs)
         self.initial["seen"] = fingerprint(stored)
 
     def require_unchanged(self, stored: Any) -> None:

@@ -41,6 +41,8 @@ def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> Non
     require(actor, Level.EDIT, target)
     if holder not in holders_in(target.workspace):
         raise Refusal(_("%(name)s is not in this workspace.", name=str(holder)))
+    if level and level not in Level.on_offer(type(target)):
+        raise Refusal(_("Only flows have reviewers."))
     for old in Level.on_offer(type(target)):
         remove_perm(_permission(target, old), _grantee(holder), target)
     if level:

@@ -43,6 +43,8 @@ class PracticeAgent:
         starts = [place for place, message in enumerate(self.messages) if _called(message) == PROCEDURE_TOOL]
         # What has happened under the current procedure, from the call that started it.
         self.progress: list[Json] = self.messages[starts[-1] :] if starts else []
+        # A replay's history shows what was done, but not under which procedure.
+        self.done: list[Json] = self.messages if len(starts) == 1 else self.progress
 
     def message(self) -> Json:
         call = _TurnEnds()
@@ -69,7 +71,9 @@ class PracticeAgent:
 
     def _choose_procedure(self) -> None:
         offered = re.findall(r"^- (.+?): (.*)", self.sections.get("Procedures", ""), re.MULTILINE)
-        scores = {name: len(shared(f"{name} {when}", self.heard[-1])) for name, when in offered}
+        is_resumed = not self.progress and (any(map(_called, self.messages)) or ORDER_NUMBER.fullmatch(self.heard[-1]))
+        heard = " ".join(self.heard) if is_resumed else self.heard[-1]
+        scores = {name: len(shared(f"{name} {when}", heard)) for name, when in offered}
         current = _arguments(self.progress[0])["name"] if self.progress else ""
         best = max(scores, key=scores.__getitem__, default="")
         if best and scores[best] > scores.get(current, 0):
@@ -112,9 +116,9 @@ class PracticeAgent:
 
     def _answer_to(self, text: str) -> str | None:
         """None where this has not been said yet. Otherwise what the customer wrote next, if anything."""
-        for place, message in enumerate(self.progress):
+        for place, message in enumerate(self.done):
             if message["role"] == "assistant" and text in (message["content"] or ""):
-                return next((later["content"] for later in self.progress[place:] if later["role"] == "user"), "")
+                return next((later["content"] for later in self.done[place:] if later["role"] == "user"), "")
         return None
 
     def _is_agreed(self, question: str) -> bool:
@@ -127,7 +131,7 @@ class PracticeAgent:
         return not DECLINES.match(answer)
 
     def _call(self, connector: str) -> None:
-        for call, result in zip(self.progress, self.progress[1:], strict=False):
+        for call, result in zip(self.done, self.done[1:], strict=False):
             if _called(call) == connector:
                 return self._learn(connector, _arguments(call), result["content"])
         numbers = ORDER_NUMBER.findall(" ".join(self.heard))

@@ -1,12 +1,14 @@
 """The demo's workspace. Its earlier runs are really played, so every result in it can be reproduced."""
 
+from datetime import timedelta
 from importlib.resources import files
 
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from evalsite.data_folder import stored_key
-from evalsite.demo.traffic import sample_traffic
+from evalsite.demo.traffic import DAYS, sample_traffic
 from evalsite.suites import Suite, load_suite
 from evaluations.models import Run
 from evaluations.start import start_run
@@ -63,7 +65,7 @@ def _create(admin: User, reader: User) -> list[Run]:
     publish(admin, flow)
     runs = [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
     ingest(admin, flow, sample_traffic())
-    rule = Rule(auto_review=True, alert_below=80)
+    rule = Rule(since=timezone.localdate() - timedelta(days=DAYS), auto_review=True, alert_below=80)
     monitor = create_monitor(admin, flow, "Every conversation", workspace.scorecards.get(), rule)
     runs += [*filter(None, [check_now(admin, monitor)]), start_run(admin, live)]
     edit_draft(admin, flow, _with_slip)

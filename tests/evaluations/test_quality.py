@@ -82,7 +82,7 @@ def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the
     ]
     assert page.texts("#quality > p") == ["78 out of 100 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
     assert page.texts("#quality .gauge") == ["Tone 50 from 4", "Clarity 83 from 3 ▲ Not evaluated in 1"]
-    assert page.texts("#by-persona .gauge") == ["Friendly 69 2 of 3 scored", "Hurried 88 2 of 3 scored"]
+    assert page.texts("#by-persona .gauge") == ["Friendly 69 from 2 1 of 3 failed", "Hurried 88 from 2"]
     assert "Error rate: 17% (1 of 6)" in page.text
     assert browser.open("evaluations", flow.pk).texts("td")[5].startswith("78")
 

@@ -101,7 +101,7 @@ def test_the_editor_lists_its_places_but_names_only_those_that_the_user_may_read
     for thing in (scorecard, shared):
         share(SHELL, thing, reader, Level.READ)
     page = Browser(reader).open("scorecard", scorecard.pk)
-    assert "in: Shared , 1 evaluation that is not shared with you" in page.text
+    assert "in: Shared , 1 place that is not shared with you" in page.text
     assert "Save" not in page.texts("button")
 
 

@@ -19,7 +19,9 @@ from monitors.checking import check_now
 from monitors.editing import create_monitor
 from monitors.rule import Rule
 from records.phrases import verbatim
+from simulations.generation.brief import Brief
 from tests.support.factories import (
+    BEHAVIOUR,
     SHOP,
     EvaluationFactory,
     GroupFactory,
@@ -186,7 +188,7 @@ def world(model, flow):
     receive(flow, talk("Hidden", "Hidden", part("unknown", "Hidden", author="table:bot")))
     keep_upload(editor, flow, ContentFile(b"id,role,text\n1,customer,Hidden", name="Hidden.csv"))
     check_now(SHELL, create_monitor(SHELL, flow, "Hidden", scorecard, Rule())).cases.update(status="done")
-    type(run).objects.update(status="completed")
+    type(run).objects.update(status="completed", brief=Brief(behaviour=BEHAVIOUR))
     Credential.objects.create(flow=flow, origin="https://bot.example:443")
     Chat.objects.create(flow=flow, user=editor, transcript=[Message(role="customer", text="Hidden")])
     editor.notifications.create(text=verbatim("Hidden"), link="/")
@@ -196,7 +198,7 @@ def world(model, flow):
     EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
     arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
     arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
-    return SimpleNamespace(users=[None, outsider, reader, reader, editor], rows=rows, arguments=arguments)
+    return SimpleNamespace(users=[None, outsider, reader, reviewer, editor], rows=rows, arguments=arguments)
 
 
 def answers(world, method, path, data=None):

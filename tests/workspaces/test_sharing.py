@@ -21,9 +21,15 @@ def rights(user, target):
 def test_the_dialog_adds_changes_and_removes_a_member(browser, flow, member):
     evaluation = EvaluationFactory(flow=flow)
     assert rights(member, flow) == rights(member, evaluation) == []
-    for level, expected in {"read": ["READ"], "edit": ["READ", "EDIT"], "none": []}.items():
+    levels = {"read": ["READ"], "review": ["READ", "REVIEW"], "edit": ["READ", "REVIEW", "EDIT"], "none": []}
+    for level, expected in levels.items():
         browser.open("share_flow", flow.pk).press("Add", {"holder": f"user-{member.pk}", "level": level})
         assert rights(member, flow) == rights(member, evaluation) == expected
+
+
+def test_only_a_flow_has_reviewers(browser, flow, member):
+    assert "Reviewer" in browser.open("share_flow", flow.pk).texts("option")
+    assert "Reviewer" not in browser.open("share_evaluation", EvaluationFactory(flow=flow).pk).texts("option")
 
 
 def test_a_groups_grant_reaches_its_members(browser, flow, member):
@@ -31,7 +37,7 @@ def test_a_groups_grant_reaches_its_members(browser, flow, member):
     browser.get(f"/admin/workspaces/membergroup/{group.pk}/change/")
     browser.post(f"/admin/workspaces/membergroup/{group.pk}/change/", {"title": "QA", "members": [member.pk]})
     dialog = browser.open("share_flow", flow.pk).press("Add", {"holder": f"membergroup-{group.pk}", "level": "edit"})
-    assert (dialog.texts(".share-row label"), rights(member, flow)) == (["QA group"], ["READ", "EDIT"])
+    assert (dialog.texts(".share-row label"), rights(member, flow)) == (["QA group"], ["READ", "REVIEW", "EDIT"])
 
 
 def test_nothing_is_shared_with_someone_outside_the_workspace(browser, flow):
@@ -56,7 +62,7 @@ def test_djangos_model_wide_permissions_grant_nothing(flow, member):
     assert rights(member, flow) == []
 
 
-@pytest.mark.parametrize("level", Level)
+@pytest.mark.parametrize("level", [Level.READ, Level.EDIT])
 def test_an_evaluation_shared_alone_shows_its_results_but_not_the_flow(model, flow, member, level):
     evaluation, other = EvaluationFactory.create_batch(2, flow=flow)
     run = start_run(SHELL, evaluation)

@@ -1,0 +1,115 @@
+"""Imports made-up conversations with `evalsite ingest` into a new SQLite database, then searches and samples them."""
+
+import argparse
+import csv
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+MESSAGES = 10
+WORDS = [
+    "".join(syllables) for syllables in product(["ra", "ti", "mo", "ção", "le", "pe", "dis", "un", "ver"], repeat=4)
+]
+SUITE = {
+    "format": 1,
+    "flow": {"name": "Shop"},
+    "evaluations": [{"name": "Live", "source": "live", "conversations": 1000}],
+}
+
+
+def rows(count: int) -> Iterator[tuple[str, str, str, str]]:
+    dice, now = random.Random(1), datetime.now(UTC)
+    for number in range(count):
+        start = now - timedelta(days=2, seconds=dice.randrange(4 * 86400))
+        for turn in range(MESSAGES):
+            at = (start + timedelta(seconds=20 * turn)).isoformat(timespec="seconds")
+            yield f"c{number}", ("user", "assistant")[turn % 2], " ".join(dice.choices(WORDS, k=9)), at
+
+
+def write(path: Path, count: int) -> None:
+    found = rows(count)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            writer = csv.writer(file)
+            writer.writerow(["conversation_id", "role", "text", "time"])
+            writer.writerows(found)
+            return
+        for group in zip(*[found] * MESSAGES, strict=True):
+            messages = [{"role": role, "content": text, "created_at": at} for _id, role, text, at in group]
+            print(json.dumps({"id": group[0][0], "messages": messages}, ensure_ascii=False), file=file)
+
+
+def evalsite(*arguments: str | Path) -> str:
+    """Returns what it cost."""
+    began = time.monotonic()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "evalsite", *map(str, arguments)], stdout=subprocess.PIPE, text=True
+    )
+    printed = process.stdout.read().strip() if process.stdout else ""
+    _pid, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"evalsite {arguments[0]} failed.")
+    megabytes = used.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    return f"{time.monotonic() - began:.1f} s, {megabytes:.0f} MB. {printed}"
+
+
+def time_pages() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "evalsite.settings"
+    import django
+
+    django.setup()
+    from django.test import Client
+
+    from evaluations.models import Case
+    from workspaces.models import User
+
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(User.objects.create(username="benchmark", is_superuser=True))
+    for label, query in {"first page": "", "search, common": WORDS[5], "search, no match": "absent"}.items():
+        _time(f"Inbox, {label}", 200, partial(client.get, "/flows/1/inbox/", {"words": query}))
+    _time("Sample 1,000 and copy them into a run", 302, partial(client.post, "/evaluations/1/run/"))
+    print(f"  Cases: {Case.objects.count()}")
+
+
+def _time(label: str, status: int, request: Callable[[], Any]) -> None:
+    seconds = []
+    for _attempt in range(5):
+        began = time.monotonic()
+        if request().status_code != status:
+            sys.exit(f"{label} failed.")
+        seconds.append(time.monotonic() - began)
+    print(f"  {label}: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--format", choices=["csv", "jsonl"], default="csv")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    options = parser.parse_args()
+    os.environ.pop("DATABASE_URL", None)
+    # Starting a run needs a provider to be named. No worker runs, so it is never called.
+    os.environ["OPENAI_API_KEY"] = "unused"
+    with tempfile.TemporaryDirectory() as scratch:
+        suite, file = Path(scratch, "suite.json"), Path(scratch, f"conversations.{options.format}")
+        suite.write_text(json.dumps(SUITE))
+        for size in options.sizes:
+            os.environ["EVALSITE_DATA_DIR"] = f"{scratch}/{size}"
+            write(file, size)
+            evalsite("load", suite)
+            print(f"{size:,} in {file.stat().st_size / 1024**2:.0f} MB: {evalsite('ingest', 'Shop', file)}", flush=True)
+        time_pages()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from evaluations.child_runs import grade_again, retry_errors
+from evaluations.models import Evaluation, Run
+from evaluations.start import start_run
+from flows.config import FlowConfig
+from flows.editing import edit_draft
+from flows.snapshots import publish
+from inbox.sampling import Sampling
+from records.phrases import Refusal
+from tests.support.model_server import fenced_rows, passes_everything
+from tests.support.running import command, finish, run_now
+from tests.support.traffic import live, part, receive, stored, talk, tool_call
+from workspaces.access import SHELL
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def suite(**evaluation):
+    return {"format": 1, "flow": {"name": "Shop"}, "evaluations": [{"name": "Live", "source": "live"} | evaluation]}
+
+
+def test_it_grades_closed_conversations_in_the_window_in_which_the_ai_agent_spoke(model, flow):
+    others = [talk("Open", "A", hours_ago=1), talk("Old", "A", hours_ago=8 * 24), talk("Human", part("teammate", "A"))]
+    receive(flow, talk("Wanted", "A", ending="resolved"), *others)
+    run = run_now(live(flow))
+    assert [(case.title, case.ending, case.score, case.verdict) for case in run.cases.all()] == [
+        ("Wanted", "resolved", 100, "")
+    ]
+    assert str(run.message).startswith("Only 1 of the 50 conversations")
+    assert [request["model"] for request in model.requests] == ["judge"]
+
+
+def test_with_none_it_refuses_and_says_when_the_latest_was(model, flow):
+    old = stored(flow, hours_ago=40 * 24)
+    with pytest.raises(Refusal, match=f"latest one is from {old.last_at.date()}"):
+        start_run(SHELL, live(flow))
+    assert not Run.objects.exists()
+    day = old.last_at.date()
+    assert run_now(live(flow, conversations=1, from_date=day, to_date=day)).message is None
+
+
+def test_the_sample_is_uniform():
+    random.seed(1)
+    draws = [Sampling(conversations=5).draw(list(range(20))) for _ in range(2000)]
+    assert {len(set(draw)) for draw in draws} == {5}
+    counts = Counter(item for draw in draws for item in draw)
+    assert all(430 < counts[item] < 570 for item in range(20))
+
+
+def test_a_teammates_reply_is_a_handoff_which_is_not_scored(model, flow):
+    receive(flow, talk("A", "Bot", part("teammate", "Human")), talk("B", "Bot"))
+    cases = run_now(live(flow)).cases.order_by("title")
+    assert [(case.ending, case.score) for case in cases] == [("handoff", None), ("unknown", 100)]
+
+
+@pytest.mark.parametrize(("calls", "status"), [([], "not_evaluated"), ([tool_call("get_order", "ok")], "graded")])
+def test_a_criterion_whose_evidence_was_not_imported_is_not_evaluated(model, flow, calls, status):
+    edit_draft(SHELL, flow, lambda config: FlowConfig())
+    stored(flow, "Hi", *calls, "Hello.")
+    case = run_now(live(flow, ["Tool choice", "Hallucinations"])).cases.get()
+    assert [grade.status for grade in case.grades.all()] == [status] * 2
+
+
+def test_facts_are_checked_against_the_published_version(model, flow):
+    publish(SHELL, flow)
+    edit_draft(
+        SHELL, flow, lambda config: FlowConfig(articles=[{"title": "Returns", "body": "Items: never returned."}])
+    )
+    stored(flow, "Can items be returned?", "Yes.")
+    run_now(live(flow, ["Hallucinations"]))
+    articles = [row["text"] for row in fenced_rows(model.requests[0], "knowledge") if "article" in row]
+    assert articles == ["Items can be returned within 30 days."]
+
+
+def test_a_later_import_changes_no_result_and_child_runs_keep_the_sample(model, flow):
+    receive(flow, talk("Hi", "Hello.", id="1"))
+    model.judge = "{}"
+    first = run_now(live(flow))
+    receive(flow, talk("Hi", "Hello.", "More", "Yes.", id="1"), talk())
+    model.judge = passes_everything
+    for child in (finish(retry_errors(SHELL, first)), finish(grade_again(SHELL, first))):
+        case = child.cases.get()
+        assert (len(case.transcript), case.score, case.conversation.source_id, child.sample.out_of) == (2, 100, "1", 1)
+
+
+def test_the_form_runs_it_and_each_case_leads_to_its_conversation(model, flow, browser):
+    row = stored(flow)
+    form = browser.open("new_evaluation", flow.pk, source="live")
+    assert "Give both dates." in form.press("Save", {"name": "Live", "window_days": "dates"}).texts(".errorlist")
+    assert "This must be 1000 or less." in form.press("Save", {"name": "Live", "conversations": 1001}).texts(
+        ".errorlist"
+    )
+    table = form.press("Save and run", {"name": "Live", "window_days": "3"})
+    assert (Evaluation.objects.get().sampling.days, table.texts("tbody td")[:3]) == (3, ["Live", "Live", "1"])
+    page = browser.open("case", finish(Run.objects.get()).pk, 1).follow("Open in the inbox")
+    assert (page.path, "Add this reply to an evaluation" in page.text) == (row.get_absolute_url(), True)
+
+
+def test_it_is_loaded_run_and_dumped_from_the_command_line(model, flow, load):
+    stored(flow, id="t-1")
+    assert load(suite(conversations=10, window_days=7, criteria=["Perceived error"])).status == 0
+    printed = command("run", "Shop", "Live", "--json")
+    result = json.loads(printed.out)
+    assert (printed.status, result["score"], result["cases"][0]["conversation"]) == (0, 100, "t-1")
+    load(suite(from_date="2025-01-01", to_date="2025-01-31"))
+    before = Evaluation.objects.get().sampling
+    assert (load(command("dump", "Shop").out).status, Evaluation.objects.get().sampling) == (0, before)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"conversations": 1001}, "1000 or less"),
+        ({"window_days": 5}, "one of: 1, 3, 7, 14, 30"),
+        ({"from_date": "2025-01-01"}, "Give both dates"),
+        ({"from_date": "2025-02-01", "to_date": "2025-01-01"}, "cannot be before"),
+        ({"from_date": "01/02/2025", "to_date": "2025-03-01"}, "must be a date"),
+        ({"personas": ["Friendly"]}, "no such key"),
+    ],
+)
+def test_its_limits_hold_in_a_suite_file(flow, load, fields, cause):
+    assert cause in load(suite(**fields)).err

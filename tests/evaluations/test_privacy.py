@@ -1,0 +1,137 @@
+"""What of a real conversation reaches a model, and what is left of it after erasure."""
+
+import json
+
+import pytest
+from django.apps import apps
+from django.core import serializers
+
+from evaluations.child_runs import grade_again
+from evaluations.erasure import apply_retention, erase_conversation
+from evaluations.models import Case, Grade
+from evaluations.replays import save_replay
+from evaluations.start import start_run
+from inbox.recorded import Customer
+from monitors.checking import check_now
+from monitors.editing import create_monitor
+from monitors.reviewing import save_review
+from monitors.rule import Rule
+from scorecards.trying import try_card
+from scorecards.views.trial import SampleForm
+from tests.support.factories import EvaluationFactory, ScorecardFactory
+from tests.support.model_server import passes_everything
+from tests.support.running import command, eventually, finish, in_background, run_now
+from tests.support.traffic import live, part, receive, stored, talk, tool_call
+from workspaces.access import SHELL
+from workspaces.models import Workspace
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+DETAILS = ["Marta", "Quiroga", "mq@mail.example", "98765-4321", "529.982.247-25", "4111 1111 1111 1111", "01310-100"]
+INTERNAL = ["Suspected fraud", "Assigned to Risk"]
+
+
+def arrival():
+    return talk(
+        "Zebra: " + ", ".join(DETAILS),
+        part("note", INTERNAL[0]),
+        part("activity", INTERNAL[1]),
+        tool_call("get_order", {"email": DETAILS[2], "holder": "Marta Quiroga"}, cpf=DETAILS[4]),
+        part("agent", "Thanks, Marta.", attachments=["Quiroga.pdf"]),
+        id="ticket-1",
+        customer=Customer(names=["Marta Quiroga"], attributes={"email": DETAILS[2]}),
+    )
+
+
+@pytest.fixture
+def use_everywhere(model, flow, browser, lead):
+    """Sends one conversation down every path that leads to a model."""
+
+    def use():
+        model.judge = lambda request: passes_everything(request).replace("About", "Zebra, about")
+        receive(flow, arrival())
+        conversation, scorecard = flow.conversations.get(), ScorecardFactory(workspace=flow.workspace)
+        run = run_now(live(flow, ["Perceived error", "Hallucinations"]))
+        finish(grade_again(SHELL, run))
+        monitor = create_monitor(SHELL, flow, "Watch", scorecard, Rule(question="Is it a refund?"))
+        finish(check_now(SHELL, monitor))
+        save_review(lead, monitor.picks.get(), {scorecard.card.criteria[0].key: "Poor"}, "Zebra was ignored")
+        try_card(scorecard.card, SampleForm(None, lead, Workspace.objects.all()).build({"case": run.cases.get()}))
+        replays = EvaluationFactory(flow=flow, scenarios=[])
+        save_replay(SHELL, conversation, 4, replays, "Thanks Marta")
+        run_now(replays)
+        return conversation
+
+    return use
+
+
+def tables_that_hold(text):
+    return {
+        model._meta.label_lower
+        for model in apps.get_models()
+        if text.casefold() in serializers.serialize("json", model._base_manager.all()).casefold()
+    }
+
+
+@pytest.mark.parametrize("masks", [True, False])
+def test_no_note_reaches_a_model_and_with_masking_no_personal_detail(model, use_everywhere, masks):
+    Workspace.objects.update(masks_real_text=masks)
+    use_everywhere()
+    log = json.dumps(model.requests, ensure_ascii=False)
+    assert all("Zebra" in json.dumps(request) for request in model.requests)
+    assert [text for text in INTERNAL + DETAILS if text in log] == ([] if masks else DETAILS)
+
+
+def test_after_erasure_the_text_survives_only_in_masked_replays(use_everywhere, flow, browser):
+    conversation = use_everywhere()
+    ratings = list(Grade.objects.order_by("pk").values_list("value", "rating")), list(Case.objects.values_list("score"))
+    assert "inbox.conversation" in tables_that_hold("Quiroga")
+    browser.open("conversation", conversation.pk).press("Erase")
+
+    assert [text for text in [*DETAILS, *INTERNAL, "ticket-1"] if tables_that_hold(text)] == []
+    assert ratings == (
+        list(Grade.objects.order_by("pk").values_list("value", "rating")),
+        list(Case.objects.values_list("score")),
+    )
+    for case in Case.objects.filter(conversation=conversation):
+        link = case.pick if hasattr(case, "pick") else case
+        assert "This conversation was erased" in browser.get(link.get_absolute_url()).text
+    flow.evaluations.get(source="stored").delete()
+    assert tables_that_hold("Zebra") == set()
+
+    (skip,) = receive(flow, arrival()).skips
+    assert ("was erased" in str(skip.why), flow.conversations.count(), command("conversations", "Shop").out) == (
+        True,
+        1,
+        "",
+    )
+
+
+def test_a_conversation_erased_while_the_judge_reads_it_leaves_no_reason(model, flow):
+    conversation = stored(flow, "Zebra", "Hello.")
+    model.judge = lambda request: model.hang() and passes_everything(request).replace("About", "Zebra")
+    run = start_run(SHELL, live(flow))
+    with in_background(lambda: finish(run)):
+        eventually(lambda: model.requests)
+        erase_conversation(SHELL, conversation)
+        model.released.set()
+    assert (run.cases.get().score, tables_that_hold("Zebra")) == (100, set())
+
+
+def test_an_erased_conversation_is_not_graded_again_or_sampled(model, flow, browser):
+    erased, _kept = stored(flow), stored(flow)
+    run = run_now(evaluation := live(flow))
+    erase_conversation(SHELL, erased)
+    case = finish(grade_again(SHELL, run)).cases.get(is_erased=True)
+    assert (case.score, len(model.requests), run_now(evaluation).cases.count()) == (None, 3, 1)
+    assert "the conversation was erased" in browser.get(case.get_absolute_url()).text
+
+
+def test_retention_erases_what_is_older_than_its_days(model, flow):
+    receive(flow, talk("Zebra", "A", hours_ago=49), talk("Kept", "A", hours_ago=47))
+    run_now(live(flow))
+    apply_retention()
+    assert tables_that_hold("Zebra")
+    Workspace.objects.update(retention_days=2)
+    apply_retention()
+    assert (tables_that_hold("Zebra"), tables_that_hold("Kept")) == (set(), {"inbox.conversation", "evaluations.case"})

@@ -1,0 +1,97 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db.models.functions import Now
+from django.urls import reverse
+
+from inbox import uploads
+from inbox.models import Upload, UploadChunk
+from tests.support.running import eventually
+from tests.support.traffic import part, receive, stored, talk
+
+TABLE = "Ticket;Lado;Corpo;Data\n1;Cliente;Olá;03/04/2025 10:00\n1;Tina;Oi!;03/04/2025 10:01\n2;Cliente;A;03/04/2025 10:01;B\n"
+LARGE = "conversation_id,role,text\n" + "".join(f"{number},customer,{'word ' * 200}\n" for number in range(600))
+
+
+@pytest.fixture
+def upload(browser, flow):
+    return lambda text: browser.post(
+        reverse("import", args=[flow.pk]), {"file": SimpleUploadedFile("a.csv", text.encode())}
+    )
+
+
+def test_a_table_is_previewed_mapped_and_imported(upload, flow):
+    page = upload(TABLE).press("Import", {"conversation_id": "Ticket", "role": "Lado", "text": "Corpo"})
+    assert "could be day/month or month/day" in page.texts("#upload .banner")[0]
+    assert not flow.conversations.exists()
+
+    page = page.press("Import", {"date_order": "dmy", "speaker": ["customer", "agent"]})
+    assert "New: 1. Updated: 0. Unchanged: 0. Skipped: 1." in page.text
+    assert page.texts("tbody td")[0] in ("line 4", "row 4")
+    row = flow.conversations.get()
+    assert (row.last_at.month, row.agent_spoke, UploadChunk.objects.count()) == (4, True, 0)
+
+
+def test_a_file_that_cannot_be_read_says_why_and_is_not_kept(upload):
+    assert "not in a known format" in upload("Dear all\nHello").texts(".refused")[0]
+    assert (Upload.objects.get().status, UploadChunk.objects.count()) == ("refused", 0)
+
+
+def test_a_file_past_the_limit_is_refused(upload, monkeypatch):
+    monkeypatch.setattr(uploads, "MAX_BYTES", 10)
+    assert ("larger than 200 MB" in upload(TABLE).text, Upload.objects.count()) == (True, 0)
+
+
+def test_a_worker_imports_a_large_file_and_notifies(upload, flow, lead, spawn):
+    page = upload(LARGE).press("Import")
+    assert ("Importing: 0%" in page.text, flow.conversations.count()) == (True, 0)
+    spawn("worker")
+    assert str(eventually(lead.notifications.first)).startswith("a.csv: New: 600.")
+    assert not page.browser.poll(page.path).html.select("[hx-trigger]")
+
+
+def test_an_import_whose_worker_died_is_taken_up_again(upload, flow):
+    upload(LARGE).press("Import")
+    Upload.objects.update(attempts=1, held_until=Now() + uploads.HOLD)
+    uploads.work()
+    assert not flow.conversations.exists()
+    Upload.objects.update(held_until=Now() - uploads.HOLD)
+    uploads.work()
+    assert (flow.conversations.count(), Upload.objects.get().status) == (600, "done")
+
+
+def test_search_and_filters_narrow_the_list(browser, flow):
+    receive(
+        flow, talk("Refund me", "No.", part("teammate", "Yes.")), talk("Refund?", "No.", hours_ago=1), talk("Track")
+    )
+
+    def titles(**query):
+        return browser.open("inbox", flow.pk, **query).texts(".pane-list .cover")
+
+    assert titles(words="refund") == ["Refund?", "Refund me"]
+    assert (
+        titles(ending="handoff") == titles(spoke="teammate") == titles(words="refund", state="closed") == ["Refund me"]
+    )
+    assert titles(state="open") == titles(spoke="agent_alone") == ["Refund?"]
+    assert titles(to_date="2001-01-01") == titles(from_date="soon") == titles(page="9" * 18) == []
+
+
+def test_the_list_is_paged_and_keeps_its_search(browser, flow):
+    receive(flow, *(talk(f"Refund {number}", hours_ago=number) for number in range(52)), talk("Other", hours_ago=99))
+    assert browser.open("inbox", flow.pk, words="refund").follow("Older").texts(".cover") == ["Refund 50", "Refund 51"]
+
+
+def test_only_the_ai_agents_answers_to_a_customer_have_the_menu(browser, flow):
+    greeting, note, teammate = part("agent", "Welcome"), part("note", "Rude"), part("teammate", "Me")
+    row = stored(flow, greeting, "<b>Hi</b>", note, "Yes?", teammate, part("agent", "Bye"))
+    page = browser.open("conversation", row.pk)
+    assert page.texts(".bubble:has(.menu) .text") == ["Yes?"]
+    assert (page.texts(".bubble.note .text"), page.texts(".bubble.customer .text")) == (["Rude"], ["<b>Hi</b>"])
+
+
+def test_the_ai_agent_is_picked_in_the_settings(browser, flow):
+    stored(flow, "Hi", part("unknown", "Yes?", author="zendesk:7", author_name="Tina"))
+    form = browser.open("inbox", flow.pk).follow("Say who the AI agent is")
+    stored(flow, "Hi", part("unknown", "Yes?", author="zendesk:8", author_name="Later"))
+    form.press("Save", {"ai_authors": [flow.authors.get(name="Tina").pk]})
+    assert list(flow.authors.order_by("pk").values_list("is_ai", flat=True)) == [True, None]
+    assert list(flow.conversations.order_by("pk").values_list("agent_spoke", flat=True)) == [True, False]
