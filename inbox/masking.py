@@ -36,6 +36,7 @@ class Masker:
     ) -> None:
         """What the flow itself holds, such as the company's own phone number, is no personal detail."""
         self.public = config.model_dump_json(include={"instructions", "guidance", "articles", "procedures"}).casefold()
+        self.asked = {text.casefold() for text in also}
         self.words: dict[str, str] = {}
         self.emails: dict[str, str] = {}
         self.numbers: dict[str, str] = {}
@@ -50,8 +51,8 @@ class Masker:
             for kind, number in (*numbers_in(text, question), *labelled):
                 self._learn_number(kind, number)
             question = text if not key else ""
-        for number in (text for text in also if re.search(r"\d", text)):
-            self._learn_number("id", number, shortest=1)
+        for code in (text for text in also if re.search(r"[\d@]", text) and not EMAIL.fullmatch(text)):
+            self._learn_number("id", code, shortest=1, gap=r"[\W_]{0,4}")
         self._learn_names([name for name in names if not re.search(r"[\d@]", name)])
         self.known_numbers = re.compile("|".join(sorted(self.patterns, key=len, reverse=True)) or "(?!)", re.IGNORECASE)
 
@@ -79,16 +80,17 @@ class Masker:
             for entry in transcript
         ]
 
-    def _learn_number(self, kind: Kind, number: str, shortest: int = 5) -> None:
+    def _learn_number(self, kind: Kind, number: str, shortest: int = 5, gap: str = r"[ .()/-]{0,2}") -> None:
         key = _bare(number)[-PHONE_DIGITS:] if kind == "phone" else _bare(number)
         if len(key) >= shortest and key not in self.numbers and not self._is_public(number):
             stand_in = LEADS[kind] + str(len(self.numbers) + 1).zfill(len(key) - len(LEADS[kind]))
             self.numbers[key] = stand_in[-len(key) :]
             start = "" if kind == "phone" else r"(?<![^\W_])"
-            self.patterns.append(start + r"[ .()/-]{0,2}".join(key) + r"(?![^\W_])")
+            self.patterns.append(start + gap.join(key) + r"(?![^\W_])")
 
     def _is_public(self, detail: str) -> bool:
-        return bool(re.search(rf"(?<!\w){re.escape(detail.casefold())}(?!\w)", self.public))
+        detail = detail.casefold()
+        return detail not in self.asked and bool(re.search(rf"(?<!\w){re.escape(detail)}(?!\w)", self.public))
 
     def _learn_names(self, names: list[str]) -> None:
         split = [[key for key in WORD.findall(_folded(name)) if key[1:] and key not in PARTICLES] for name in names]

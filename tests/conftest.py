@@ -54,13 +54,13 @@ def browser(lead):
 
 
 @pytest.fixture
-def spawn(transactional_db, tmp_path):
+def spawn(transactional_db, tmp_path, settings):
     """Starts `evalsite` as a process of its own, on the test's database."""
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "EVALSITE_", "DJANGO_"))
     }
     environment |= {f"EVALSITE_{role.upper()}_MODEL": role for role in ("agent", "customer", "judge", "writer")}
-    environment["EVALSITE_DATA_DIR"] = str(tmp_path)
+    environment |= {"EVALSITE_DATA_DIR": str(tmp_path), "EVALSITE_SECRET_KEY": settings.SECRET_KEY}
     name = connection.settings_dict["NAME"]
     if connection.vendor == "sqlite":
         (tmp_path / "evalsite.sqlite3").symlink_to(name)

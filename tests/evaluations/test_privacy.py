@@ -128,10 +128,10 @@ def test_an_erased_conversation_is_not_graded_again_or_sampled(model, flow, brow
 
 
 def test_retention_erases_what_is_older_than_its_days(model, flow):
-    receive(flow, talk("Zebra", "A", hours_ago=49), talk("Kept", "A", hours_ago=47))
+    receive(flow, talk("Zebra", "A", hours_ago=49), talk("Okapi", "A", hours_ago=47))
     run_now(live(flow))
     apply_retention()
     assert tables_that_hold("Zebra")
     Workspace.objects.update(retention_days=2)
     apply_retention()
-    assert (tables_that_hold("Zebra"), tables_that_hold("Kept")) == (set(), {"inbox.conversation", "evaluations.case"})
+    assert (tables_that_hold("Zebra"), tables_that_hold("Okapi")) == (set(), {"inbox.conversation", "evaluations.case"})

@@ -90,6 +90,6 @@ def test_connector_calls_get_the_same_stand_ins_as_messages():
     assert all(stand_in in call.result for stand_in in message.text.split(", "))
 
 
-@pytest.mark.parametrize("also", ["Rua das Flores 12", "Flores", "order 77", "@maria_s"])
+@pytest.mark.parametrize("also", ["Rua das Flores, 12", "Flores", "order #77", "@maria_s"])
 def test_whatever_the_user_asks_to_hide_is_hidden(also):
-    assert also not in masked("Rua das Flores 12, order 77, @maria_s", also=[also])[0]
+    assert also not in masked("Rua das Flores, 12, order #77, @maria_s", also=[also])[0]

@@ -8,7 +8,11 @@ from inbox.models import Upload, UploadChunk
 from tests.support.running import eventually
 from tests.support.traffic import part, receive, stored, talk
 
-TABLE = "Ticket;Lado;Corpo;Data\n1;Cliente;Olá;03/04/2025 10:00\n1;Tina;Oi!;03/04/2025 10:01\n2;Cliente;A;03/04/2025 10:01;B\n"
+TABLE = """Ticket;Lado;Corpo;Data
+1;Cliente;Olá;03/04/2025 10:00
+1;Tina;Oi!;03/04/2025 10:01
+2;Cliente;A;03/04/2025 10:01;B
+"""
 LARGE = "conversation_id,role,text\n" + "".join(f"{number},customer,{'word ' * 200}\n" for number in range(600))
 
 
