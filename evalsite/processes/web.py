@@ -6,11 +6,14 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
+from inbox.importers.results import MAX_BYTES
 from records.phrases import Refusal
 from records.phrases import phrase as _
 
 # "Try it" holds a thread while the agent answers.
 THREADS = 16
+# Refused from its header, before it is spooled to disk. The margin lets the page explain a file that is just over.
+LARGEST_REQUEST = MAX_BYTES + 10 * 1024 * 1024
 
 
 def add_port_option(parser: ArgumentParser) -> None:
@@ -25,7 +28,13 @@ def start_web_server(host: str, port: int) -> str:
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
     try:
         server: Any = create_server(
-            get_wsgi_application(), host=host, port=port, threads=THREADS, connection_limit=500, ident="Evalsite"
+            get_wsgi_application(),
+            host=host,
+            port=port,
+            threads=THREADS,
+            connection_limit=500,
+            max_request_body_size=LARGEST_REQUEST,
+            ident="Evalsite",
         )
     except (OSError, ValueError) as error:
         reason = _(
