@@ -10,5 +10,5 @@ class AdminApp(AdminConfig):
 
         # Other apps' models know nothing of workspaces, and django-q2's schedules can call any function.
         for model in list(admin.site._registry):
-            if model._meta.app_label in ("auth", "django_q"):
+            if model._meta.app_label in ("auth", "django_q", "account", "socialaccount"):
                 admin.site.unregister(model)

@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from evalsite.data_folder import data_folder
 
-COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel", "ingest", "conversations")
+COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel", "ingest", "conversations", "usage")
 
 
 def main() -> None:

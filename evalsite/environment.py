@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -30,14 +31,42 @@ def number(name: str, default: float, lowest: float, highest: float) -> float:
     return value
 
 
+def address(name: str) -> str:
+    try:
+        return checked_url(text(name)).rstrip("/") if text(name) else ""
+    except Refusal as refusal:
+        raise ImproperlyConfigured(f"{name}: {refusal}") from None
+
+
+def public_url() -> str:
+    if urlsplit(url := address("EVALSITE_URL")).path:
+        raise ImproperlyConfigured("EVALSITE_URL must have no path, as in https://evalsite.example.com.")
+    return url
+
+
+def mail_server() -> dict[str, Any]:
+    url = text("EVALSITE_EMAIL_URL")
+    if url and not (url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")) and text("EVALSITE_EMAIL_FROM")):
+        raise ImproperlyConfigured(
+            "EVALSITE_EMAIL_URL must start with smtp://, smtp+tls:// or smtp+ssl://, and needs EVALSITE_EMAIL_FROM."
+        )
+    return dict(environ.Env.email_url_config(url)) if url else {}
+
+
+def sign_on_provider() -> dict[str, Any] | None:
+    url, client_id = address("EVALSITE_OIDC_URL"), text("EVALSITE_OIDC_CLIENT_ID")
+    if bool(url) != bool(client_id):
+        raise ImproperlyConfigured("Single sign-on needs both EVALSITE_OIDC_URL and EVALSITE_OIDC_CLIENT_ID.")
+    names = {"name": text("EVALSITE_OIDC_NAME") or urlsplit(url).hostname, "client_id": client_id}
+    options = {"secret": text("EVALSITE_OIDC_SECRET"), "settings": {"server_url": url, "oauth_pkce_enabled": True}}
+    return names | options if url else None
+
+
 def provider() -> Provider | None:
-    base_url, key = text("OPENAI_BASE_URL"), text("OPENAI_API_KEY")
+    base_url, key = address("OPENAI_BASE_URL"), text("OPENAI_API_KEY")
     if not key.isascii() or not key.isprintable():
         raise ImproperlyConfigured("OPENAI_API_KEY holds a character that no key has. Paste it again.")
-    try:
-        return Provider(checked_url(base_url or OPENAI_URL), key) if base_url or key else None
-    except Refusal as refusal:
-        raise ImproperlyConfigured(f"OPENAI_BASE_URL: {refusal}") from None
+    return Provider(base_url or OPENAI_URL, key) if base_url or key else None
 
 
 def database(folder: Path) -> dict[str, Any]:

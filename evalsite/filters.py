@@ -39,6 +39,8 @@ STATES = {
     "watching": ("●", _("Watching")),
     "paused": ("‖", _("Paused")),
     "below_mark": ("✕", _("Below its mark")),
+    "works": ("✓", _("Works")),
+    "broken": ("✕", _("Fails")),
     "not_run": ("○", _("Not run")),
 }
 HIGH_FROM = 75

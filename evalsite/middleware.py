@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpResponse
@@ -11,8 +12,6 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from records.phrases import Refusal
 from workspaces.requests import Request, done
-
-CONTENT_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
 class PageMiddleware:
@@ -28,7 +27,7 @@ class PageMiddleware:
         if request.htmx and response.status_code == 302 and not request.user.is_authenticated:
             page = urlsplit(request.htmx.current_url_abs_path or "/").path
             response = HttpResponseClientRedirect(f"{reverse('login')}?{urlencode({'next': page})}")
-        response.headers.setdefault("Content-Security-Policy", CONTENT_POLICY)
+        response.headers.setdefault("Content-Security-Policy", settings.CONTENT_POLICY)
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         patch_cache_control(response, private=True, no_cache=True)
         return response

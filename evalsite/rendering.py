@@ -1,15 +1,28 @@
 """What every page and form is rendered with."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
+from django.utils.translation import gettext_lazy as _
 
 from gateway.provider import NO_PROVIDER, PRACTICE_MODEL
-from workspaces.views import bell_state
+from providers.casting import cast_of
+from usage.allowance import allowance_of
+from workspaces.access import Level, accessible, may
+from workspaces.models import Workspace
+from workspaces.views.notifications import bell_state
+
+WORKSPACE_TABS = {
+    "usage": _("Usage"),
+    "members": _("Members"),
+    "models": _("Models"),
+    "workspace_settings": _("Settings"),
+    "audit_log": _("Audit log"),
+}
 
 
 class FormRenderer(TemplatesSetting):
@@ -18,9 +31,18 @@ class FormRenderer(TemplatesSetting):
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
+    """What is callable here is asked only by a template that uses it, so a partial does not pay for the frame."""
+    user: Any = getattr(request, "user", None)
+    workspace: Workspace | None = getattr(request, "workspace", None)
+    cast = cache(lambda: cast_of(workspace.pk if workspace else None))
     return {
-        "is_practice": settings.AGENT_MODEL == PRACTICE_MODEL,
-        "missing_model": None if settings.MODEL_PROVIDER else NO_PROVIDER,
-        # Lazy, so that a partial does not pay for the frame.
-        "bell": SimpleLazyObject(partial(bell_state, getattr(request, "user", None))),  # type: ignore[arg-type]
+        "workspace": workspace,
+        "workspace_tabs": WORKSPACE_TABS,
+        "other_workspaces": accessible(Workspace, user).exclude(pk=workspace.pk) if workspace else [],
+        "is_workspace_admin": cache(lambda: workspace is not None and may(user, Level.EDIT, workspace)),
+        "allowance": cache(lambda: workspace and allowance_of(workspace)),
+        "is_practice": lambda: PRACTICE_MODEL in cast().models.values(),
+        "missing_model": lambda: None if cast().is_complete else NO_PROVIDER,
+        "sign_on_name": settings.OIDC and settings.OIDC["name"],
+        "bell": SimpleLazyObject(partial(bell_state, user)),
     }

@@ -1,5 +1,6 @@
 import socket
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from evalsite import environment
 from evalsite.data_folder import data_folder, stored_key
@@ -23,22 +24,42 @@ PRIVATE_HOSTS = environment.items("EVALSITE_PRIVATE_HOSTS")
 DEBUG = False
 SECRET_KEY = environment.text("EVALSITE_SECRET_KEY") or stored_key(DATA_DIR / "secret.key")
 ENCRYPTION_KEY = environment.text("EVALSITE_ENCRYPTION_KEY") or stored_key(DATA_DIR / "encryption.key")
+PUBLIC_URL = environment.public_url()
 PUBLIC_HOSTS = environment.items("EVALSITE_ALLOWED_HOSTS")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", socket.gethostname(), *PUBLIC_HOSTS]
 # Behind a proxy that ends TLS, the browser's origin is https while the request arrives as http.
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in PUBLIC_HOSTS if host != "*"]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS.append(PUBLIC_URL)
 CSRF_FAILURE_VIEW = "evalsite.views.expired_form"
+CONTENT_POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+USES_HTTPS = PUBLIC_URL.startswith("https:")
+TRUSTED_PROXY = environment.text("EVALSITE_TRUSTED_PROXY", "127.0.0.1" if PUBLIC_URL else "")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = USES_HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = USES_HTTPS
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if USES_HTTPS else 0
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+
+SENDS_EMAIL = bool(_mail := environment.mail_server())
+globals().update(_mail)
+DEFAULT_FROM_EMAIL = environment.text("EVALSITE_EMAIL_FROM")
+EMAIL_TIMEOUT = 15
 
 DATABASES = {"default": environment.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "evalsite",
+    "accounts",
     "monitors",
     "evaluations",
+    "usage",
     "inbox",
     "scorecards",
     "flows",
+    "providers",
     "workspaces",
     "evalsite.admin_app.AdminApp",
     "django.contrib.auth",
@@ -47,6 +68,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "django_q",
     "guardian",
@@ -64,7 +89,9 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "evalsite.middleware.PageMiddleware",
+    "evalsite.current_workspace.CurrentWorkspaceMiddleware",
 ]
 
 ROOT_URLCONF = "evalsite.urls"
@@ -103,6 +130,16 @@ AUTH_PASSWORD_VALIDATORS = [
 ANONYMOUS_USER_NAME = None
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
+PASSWORD_RESET_TIMEOUT = 3600
+
+OIDC = environment.sign_on_provider()
+ACCOUNT_ADAPTER = "accounts.single_sign_on.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+# The counts are in the web process's memory. An office shares one network address.
+ACCOUNT_RATE_LIMITS = {"login_failed": "30/m/ip,5/5m/key", "reset_password": "20/h/ip,3/h/key"}
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 100_000}}}
+SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.SocialAdapter"
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = SOCIALACCOUNT_EMAIL_AUTHENTICATION_AUTO_CONNECT = True
 
 LANGUAGE_CODE = "en"
 TIME_ZONE = "UTC"

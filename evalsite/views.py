@@ -16,19 +16,18 @@ RECENT_RUNS = 8
 
 def home(request: Request) -> HttpResponse:
     user = request.user
-    flows, workspaces = accessible(Flow, user), accessible(Workspace, user)
-    runs = list(accessible(Run, user).filter(purpose=Run.Purpose.FULL).select_related("evaluation")[:RECENT_RUNS])
+    flows = accessible(Flow, user).filter(workspace=request.workspace)
+    evaluations = accessible(Evaluation, user).filter(flow__workspace=request.workspace)
+    full_runs = Run.objects.filter(evaluation__in=evaluations, purpose=Run.Purpose.FULL)
+    runs = list(full_runs.select_related("evaluation")[:RECENT_RUNS])
     counts = counts_by_run([run.pk for run in runs])
     context = {
         "nav": "home",
-        "workspace_count": workspaces.count(),
-        "flows": flows.select_related("workspace")
-        .annotate(
+        "flows": flows.annotate(
             evaluation_count=Count("evaluations", filter=~Q(evaluations__source=Evaluation.Source.MONITOR)),
             published_number=Max("published__number"),
-        )
-        .order_by("name"),
-        "shared_alone": accessible(Evaluation, user).exclude(flow__in=flows).order_by("name"),
+        ).order_by("name"),
+        "shared_alone": evaluations.exclude(flow__in=flows).order_by("name"),
         "runs": [(run, counts[run.pk]) for run in runs],
     }
     return render(request, "home.html", context)

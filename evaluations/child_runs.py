@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 
 from evaluations.editing import lock
+from evaluations.freezing import live_settings, refuse_old_real_parts, settings_for, with_todays_judge
 from evaluations.models import Case, Grade, Run, RunSettings
-from evaluations.start import PROMPT_VERSION, create_run, live_settings, refuse_old_external_version, settings_for
+from evaluations.start import create_run
 from flows.turns import Origin
 from inbox.models import Inbox
 from records.phrases import Refusal
@@ -36,6 +36,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
     run = create_run(
         actor,
         evaluation,
+        cases_to_play=cases_to_retry(old_cases),
         snapshot=parent.snapshot,
         settings=_todays_settings(parent, old_cases),
         standard=parent.standard,
@@ -61,12 +62,12 @@ def grade_again(actor: Actor, parent: Run) -> Run:
         raise Refusal(_("This evaluation has no scorecard to grade with. Add one first."))
     if not can_grade_again(parent, old_cases):
         raise Refusal(_("Only a run that has ended, and that completed a conversation, can be graded again."))
-    judging = {"judge_model": settings.JUDGE_MODEL, "judge_max_characters": settings.JUDGE_MAX_CHARACTERS}
     run = create_run(
         actor,
         evaluation,
+        cases_to_play=0,
         snapshot=parent.snapshot,
-        settings=parent.settings.changed(**judging, prompt_version=PROMPT_VERSION, concurrency=settings.CONCURRENCY),
+        settings=with_todays_judge(parent.snapshot, parent.settings),
         standard=standard,
         **_inherited(parent),
         purpose=Run.Purpose.REGRADE,
@@ -87,9 +88,9 @@ def _cases_of(parent: Run) -> list[Case]:
 def _todays_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
     """A wrong model name or a short time limit may be what was mended."""
     if parent.settings.is_live and parent.standard:
-        return live_settings(parent.standard)
-    refuse_old_external_version(parent.snapshot)
-    return settings_for(parent.snapshot.config, [case.scenario for case in cases if case.scenario], parent.standard)
+        return live_settings(parent.snapshot, parent.standard)
+    refuse_old_real_parts(parent.snapshot)
+    return settings_for(parent.snapshot, [case.scenario for case in cases if case.scenario], parent.standard)
 
 
 def _inherited(parent: Run) -> dict[str, Any]:
@@ -103,6 +104,11 @@ def can_retry(run: Run, cases: Sequence[Case]) -> bool:
     has_cancelled = run.status != Run.Status.ERROR and any(case.status == Case.Status.CANCELLED for case in cases)
     has_ended = run.status in (Run.Status.COMPLETED, Run.Status.ERROR)
     return has_ended and not has_cancelled and any(map(_needs_retry, cases))
+
+
+def cases_to_retry(cases: Sequence[Case]) -> int:
+    """Those that are played again. Judging a stored transcript is free."""
+    return sum(_needs_retry(case) and not _was_completed(case) for case in cases)
 
 
 def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:

@@ -20,6 +20,7 @@ from simulations.generation.brief import Brief
 from simulations.personas import Persona
 from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, accessible, require
+from workspaces.audit import audit_deletion
 from workspaces.models import Workspace
 
 
@@ -130,6 +131,7 @@ def delete_evaluation(actor: Actor, evaluation: Evaluation) -> None:
     lock(evaluation)
     if evaluation.runs.filter(status=Run.Status.EVALUATING).exists():
         raise Refusal(_("This evaluation is running. Cancel the run or let it finish, then delete it."))
+    audit_deletion(actor, evaluation.workspace, evaluation)
     evaluation.delete()
 
 
@@ -148,8 +150,10 @@ def change_simulation(actor: Actor, simulation: Simulation, scenario: Scenario) 
     simulation.save(update_fields=["scenario", "updated_at"])
 
 
+@transaction.atomic
 def delete_simulation(actor: Actor, simulation: Simulation) -> None:
     require(actor, Level.EDIT, simulation)
+    audit_deletion(actor, simulation.evaluation.workspace, simulation)
     simulation.delete()
 
 

@@ -13,15 +13,21 @@ from inbox.ingest import oldest_kept
 from inbox.models import Conversation, Inbox
 from records.phrases import phrase as _
 from records.phrases import verbatim
-from workspaces.access import Actor, Level, require
+from workspaces.access import SHELL, Actor, Level, require
+from workspaces.audit import Kind, audit
 
 BATCH = 200
 ERASED = _("Not scored: the conversation was erased.")
 
 
+@transaction.atomic
 def erase_conversation(actor: Actor, conversation: Conversation) -> None:
     require(actor, Level.EDIT, conversation)
-    _erase(conversation.flow, [conversation.pk])
+    flow = conversation.flow
+    _erase(flow, [conversation.pk])
+    # By its number here: the source's id may be a phone number.
+    text = _("Erased conversation %(number)s of the flow “%(flow)s”.", number=conversation.pk, flow=flow.name)
+    audit(actor, flow.workspace, Kind.ERASURE, text)
     transaction.on_commit(_empty_the_log)
 
 
@@ -30,13 +36,15 @@ def apply_retention() -> None:
     for flow in Flow.objects.filter(workspace__retention_days__isnull=False).select_related("workspace"):
         expired = flow.conversations.filter(erased_at=None, last_at__lt=oldest_kept(flow.workspace.retention_days))
         while ids := list(expired.values_list("pk", flat=True)[:BATCH]):
-            _erase(flow, ids)
+            text = _("Retention erased conversations of “%(flow)s”: %(count)s.", flow=flow.name, count=len(ids))
+            with transaction.atomic():
+                _erase(flow, ids)
+                audit(SHELL, flow.workspace, Kind.ERASURE, text)
             # SQLite has one writer at a time, and the others only try now and then.
             time.sleep(0.05)
     transaction.on_commit(_empty_the_log)
 
 
-@transaction.atomic
 def _erase(flow: Flow, ids: Sequence[int]) -> None:
     Inbox.lock(flow)
     texts = {"source_id": "", "title": "", "search_words": "", "recorded": None}

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from evaluations.charging import give_back
 from evaluations.models import Case, Run
 from evaluations.report import summary
 from evaluations.results import counts_of
@@ -27,6 +28,7 @@ def end_run(condition: QuerySet[Run], run_id: int, status: Run.Status, message: 
         return False
     run = Run.objects.get(pk=run_id)
     run.cases.filter(status__in=Case.UNFINISHED).update(status=Case.Status.CANCELLED)
+    give_back(run)
     if run.started_by:
         result = summary(run.status, counts_of(run), run.pass_mark)
         text = _("%(evaluation)s: %(result)s", evaluation=run.evaluation.name, result=result)

@@ -1,6 +1,6 @@
 """Starting runs: authorise, freeze and enqueue, in one transaction. No model is called here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from django.conf import settings
@@ -8,25 +8,23 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from evaluations.charging import charge
 from evaluations.editing import lock
 from evaluations.engine.leases import wake_a_worker
+from evaluations.freezing import live_settings, refuse_old_real_parts, settings_for
 from evaluations.models import Case, Evaluation, Run, RunSettings, Simulation
 from evaluations.models.results import Sample
 from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
 from evaluations.report import shortfall, too_few
-from flows.config import FlowConfig
 from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
 from gateway.provider import NO_PROVIDER
+from gateway.roles import ROLE_LABELS, Role
 from inbox.sampling import Sampling, closed
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
-from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, person, require
-
-# Raise this when a prompt changes in a way that can change results.
-PROMPT_VERSION = 1
 
 
 @transaction.atomic
@@ -44,7 +42,7 @@ def start_run(
         require(actor, Level.READ, snapshot)
         if snapshot.flow_id != evaluation.flow_id:
             raise Refusal(_("That version belongs to another flow."))
-        refuse_old_external_version(snapshot)
+        refuse_old_real_parts(snapshot)
     snapshot = snapshot or (version_in_production if evaluation.sampling else freeze_draft)(actor, evaluation.flow)
     evaluation = lock(evaluation)
     if evaluation.brief:
@@ -52,7 +50,8 @@ def start_run(
     if new_scenarios:
         raise Refusal(_("Only an AI-generated evaluation has scenarios written for it."))
     if evaluation.sampling:
-        return _start_live(actor, evaluation, snapshot)
+        with timezone.override(evaluation.workspace.zone):
+            return _start_live(actor, evaluation, snapshot)
     simulations = list(evaluation.simulations.filter(pk=only.pk) if only else evaluation.simulations.all())
     if not simulations:
         raise Refusal(_("This evaluation has no simulations. Add one before running it."))
@@ -60,8 +59,9 @@ def start_run(
     run = create_run(
         actor,
         evaluation,
+        cases_to_play=len(simulations),
         snapshot=snapshot,
-        settings=settings_for(snapshot.config, [simulation.scenario for simulation in simulations], standard),
+        settings=settings_for(snapshot, [simulation.scenario for simulation in simulations], standard),
         standard=standard,
         purpose=Run.Purpose.PARTIAL if only else Run.Purpose.FULL,
     )
@@ -83,8 +83,9 @@ def _start_generated(actor: Actor, evaluation: Evaluation, snapshot: Snapshot, n
     run = create_run(
         actor,
         evaluation,
+        cases_to_play=len(scenarios) if source else brief.conversations,
         snapshot=snapshot,
-        settings=settings_for(snapshot.config, scenarios, standard, is_writing=not source),
+        settings=settings_for(snapshot, scenarios, standard, is_writing=not source),
         standard=standard,
         brief=brief,
         scenarios_written=None if source else 0,
@@ -106,8 +107,9 @@ def _start_live(actor: Actor, evaluation: Evaluation, snapshot: Snapshot) -> Run
     run = create_run(
         actor,
         evaluation,
+        cases_to_play=0,
         snapshot=snapshot,
-        settings=live_settings(standard),
+        settings=live_settings(snapshot, standard),
         standard=standard,
         sample=Sample(sampling=sampling, out_of=len(candidates)),
         message=too_few(len(chosen), sampling.conversations),
@@ -144,40 +146,15 @@ def run_with_scenarios(evaluation: Evaluation) -> Run | None:
     return None
 
 
-def create_run(actor: Actor, evaluation: Evaluation, **fields: Any) -> Run:
-    """The caller has locked the evaluation."""
-    if fields["settings"].models and settings.MODEL_PROVIDER is None:
+def create_run(actor: Actor, evaluation: Evaluation, *, cases_to_play: int, **fields: Any) -> Run:
+    """Every run starts here, and so passes the quota. The caller has locked the evaluation."""
+    used: RunSettings = fields["settings"]
+    asked: Iterable[Role] = ["judge"] if fields.get("purpose") == Run.Purpose.REGRADE else ROLE_LABELS
+    if settings.MODEL_PROVIDER is None and any(used.model_for(role) for role in asked if role not in used.providers):
         raise Refusal(NO_PROVIDER)
     wake_a_worker()
     number = (evaluation.runs.aggregate(last=Max("number"))["last"] or 0) + 1
     root_number = fields["parent"].root_number if "parent" in fields else number
-    return evaluation.runs.create(number=number, root_number=root_number, started_by=person(actor), **fields)
-
-
-def settings_for(
-    config: FlowConfig, scenarios: Sequence[Scenario], standard: Standard | None, *, is_writing: bool = False
-) -> RunSettings:
-    external = config.external
-    is_judged = standard or any(check.reply for scenario in scenarios for check in scenario.checks)
-    is_improvised = is_writing or any(scenario.is_improvised for scenario in scenarios)
-    return RunSettings(
-        agent_model="" if external else config.model or settings.AGENT_MODEL,
-        customer_model=settings.CUSTOMER_MODEL if is_improvised else "",
-        judge_model=settings.JUDGE_MODEL if is_judged else "",
-        writer_model=settings.WRITER_MODEL if is_writing else "",
-        judge_max_characters=settings.JUDGE_MAX_CHARACTERS,
-        prompt_version=PROMPT_VERSION,
-        concurrency=min(external.concurrency, settings.CONCURRENCY) if external else settings.CONCURRENCY,
-        turn_timeout=settings.TURN_TIMEOUT,
-        external_version=external.version if external else None,
-    )
-
-
-def live_settings(standard: Standard) -> RunSettings:
-    is_judged = standard.question or any(criterion.key not in standard.by_person for criterion in standard.criteria)
-    return settings_for(FlowConfig(), [], standard if is_judged else None).changed(agent_model="", is_live=True)
-
-
-def refuse_old_external_version(snapshot: Snapshot) -> None:
-    if snapshot.config.external and snapshot.config.external != snapshot.flow.draft.config.external:
-        raise Refusal(_("An external agent's old versions cannot be played again. Run the current one."))
+    run = evaluation.runs.create(number=number, root_number=root_number, started_by=person(actor), **fields)
+    charge(run, cases_to_play)
+    return run

@@ -2,7 +2,7 @@ from django.urls import path
 
 from evaluations.models import Evaluation
 from evaluations.views import actions, definitions, export, runs, settings, simulations, table
-from workspaces.views import share_dialog
+from workspaces.views.sharing import share_dialog
 
 urlpatterns = [
     path("flows/<int:pk>/evaluations/", table.table, name="evaluations"),

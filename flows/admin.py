@@ -5,6 +5,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from flows.config import FlowConfig
+from flows.credentials import remove_key
 from flows.editing import create_flow, delete_flow, rename_flow
 from flows.models import Chat, Credential, Draft, Flow, FlowGroupGrant, FlowUserGrant, Snapshot
 from flows.snapshots import replace_draft
@@ -78,6 +79,9 @@ class SnapshotAdmin(ReadOnlyAdmin):
 class CredentialAdmin(UneditableAdmin):
     list_display = ["flow", "origin", "updated_at"]
     fields = ["flow", "origin", "updated_at"]
+
+    def delete_model(self, request: Any, obj: Credential) -> None:
+        remove_key(request.user, obj)
 
 
 @admin.register(Chat)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from flows.config import PROCEDURE_TOOL, SEARCH_TOOL, TEAM_TOOL, WORKFLOW_TOOL, FlowConfig
-from flows.connectors import Overrides, call_connector, result_for_model
+from flows.connectors import Overrides, call_connector, override_for, result_for_model
+from flows.endpoints import Endpoints
 from flows.history import History
 from flows.knowledge import Knowledge, Passage
 from flows.prompt import Briefing, articles_text, steps_text
@@ -47,7 +48,10 @@ class BuiltInAgent:
         model: Model,
         attributes: Mapping[str, Any],
         overrides: Overrides,
+        endpoints: Endpoints | None = None,
     ) -> None:
+        """Without `endpoints`, every connector answers from its canned responses."""
+        self.endpoints = endpoints
         self.config = config
         self.knowledge = knowledge
         self.model = model
@@ -77,7 +81,7 @@ class BuiltInAgent:
                 raise TurnFailed(Origin.AGENT, reason)
             # Calls made together all happen, so a handoff among them comes last.
             calls = sorted(completion.calls, key=lambda call: call.name in (TEAM_TOOL, WORKFLOW_TOOL))
-            results = [self._carry_out(call, transcript, timing) for call in calls if not handoff_in(transcript)]
+            results = [await self._carry_out(call, transcript, timing) for call in calls if not handoff_in(transcript)]
             if handoff_in(transcript):
                 return
             history.add_calls(calls, results, completion.echo)
@@ -97,7 +101,7 @@ class BuiltInAgent:
             origin = Origin.AGENT if isinstance(failure, PromptTooLong) else Origin.PROVIDER
             raise TurnFailed(origin, failure.reason) from None
 
-    def _carry_out(self, call: ToolCall, transcript: Transcript, timing: Timing) -> str:
+    async def _carry_out(self, call: ToolCall, transcript: Transcript, timing: Timing) -> str:
         """Records the call's event, and returns what the model is told."""
         try:
             if call.name not in (tool["function"]["name"] for tool in self.briefing.tools):
@@ -116,6 +120,9 @@ class BuiltInAgent:
             transcript.append(InvalidCall(name=call.name, text=call.raw_arguments, **timing))
             return f"Error: {problem}"
         connector = next(item for item in self.config.connectors if item.name == call.name)
+        endpoint = self.config.real_endpoints.get(connector.name)
+        if self.endpoints and endpoint and not override_for(connector, arguments, self.overrides):
+            return result_for_model(await self.endpoints.call(connector.name, endpoint, arguments, transcript))
         event = call_connector(connector, arguments, self.overrides)
         transcript.append(event)
         return result_for_model(event)

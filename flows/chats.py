@@ -7,11 +7,14 @@ from typing import Any
 from django.conf import settings
 
 from flows.config import FlowConfig
-from flows.credentials import key_for
+from flows.credentials import keys_for
 from flows.models import Chat, Flow
 from flows.transcript import Message, Transcript, handoff_in, since
 from flows.turns import TurnFailed, take_turn
 from gateway.errors import SetupFault
+from gateway.provider import Provider
+from gateway.roles import Role
+from providers.casting import cast_of
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from workspaces.access import Level, require
@@ -35,17 +38,25 @@ def send_message(user: User, flow: Flow, text: str) -> None:
         raise Refusal(_("The agent has handed off, so this chat is over. Start a new one."))
     transcript = [*chat.transcript, Message(role="customer", text=text, **since(time.monotonic()))]
     try:
-        asyncio.run(_answer(config, key_for(flow.pk, config.external), chat.attributes, transcript))
+        cast = cast_of(flow.workspace_id)
+        config = config if config.external else config.changed(model=config.model or cast.models["agent"])
+        asyncio.run(_answer(config, keys_for(flow.pk, config), cast.providers("agent"), chat.attributes, transcript))
     except (TurnFailed, SetupFault) as failure:
         raise Refusal(failure.reason) from None
     Chat.objects.update_or_create(flow=flow, user=user, defaults={"transcript": transcript})
 
 
-async def _answer(config: FlowConfig, key: str, attributes: dict[str, Any], transcript: Transcript) -> None:
+async def _answer(
+    config: FlowConfig,
+    keys: dict[str, str],
+    providers: dict[Role, Provider],
+    attributes: dict[str, Any],
+    transcript: Transcript,
+) -> None:
     from flows.stage import staged
 
-    async with staged(config, key, settings.TURN_TIMEOUT) as stage:
-        agent = stage.agent(stage.model(config.model or settings.AGENT_MODEL), attributes, {})
+    async with staged(config, keys, providers, settings.TURN_TIMEOUT) as stage:
+        agent = stage.agent(stage.model("agent", config.model), attributes, {})
         # A person is waiting on a web request, so a long rate limit is not waited out.
         try:
             async with asyncio.timeout(2 * settings.TURN_TIMEOUT):

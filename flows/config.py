@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -33,6 +34,7 @@ WORKFLOW_TOOL = "hand_off_to_workflow"
 OWN_TOOLS = (SEARCH_TOOL, PROCEDURE_TOOL, TEAM_TOOL, WORKFLOW_TOOL)
 # OpenAI takes 128 tools in a request.
 MAX_CONNECTORS = 128 - len(OWN_TOOLS)
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 LIMITED_TO_AUDIENCES = ("guidance", "articles", "procedures")
 
 
@@ -66,11 +68,37 @@ class CannedResponse(Record):
         return self
 
 
+class Endpoint(Record):
+    """Where a connector can really be called. Its key is not part of this record."""
+
+    url: Annotated[Text, AfterValidator(checked_url)]
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    # Empty for `Authorization: Bearer`.
+    key_header: Annotated[OptionalName, Field(pattern=r"^[A-Za-z0-9-]*$")] = ""
+    timeout: Real = Field(default=10, ge=0.1, le=30)
+    enabled: bool = False
+
+    @field_validator("url")
+    @classmethod
+    def _has_a_fixed_host(cls, url: str) -> str:
+        if "{" in urlsplit(url).netloc:
+            raise Refusal(_("An argument may stand in the address's path or query, but not in its host."))
+        return url
+
+
 class Connector(Record):
     name: Name
     description: Text = ""
     parameters: Values = {"type": "object", "properties": {}}
     responses: list[CannedResponse] = []
+    http: Endpoint | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_address_names(self) -> Self:
+        for name in PLACEHOLDER.findall(self.http.url) if self.http else []:
+            if name not in self.parameters["properties"]:
+                raise RefusalAt(("http", "url"), _("The connector has no argument “%(name)s”.", name=name))
+        return self
 
     @field_validator("name")
     @classmethod
@@ -146,6 +174,10 @@ class FlowConfig(Record):
                 if name not in ("external", "articles") and getattr(self, name) != field.default:
                     raise RefusalAt((name,), _("An external flow cannot have this: its agent runs elsewhere."))
         return self
+
+    @property
+    def real_endpoints(self) -> dict[str, Endpoint]:
+        return {item.name: item.http for item in self.connectors if item.http and item.http.enabled}
 
     @property
     def attribute_names(self) -> list[str]:

@@ -18,8 +18,7 @@ IDENTIFIER = re.compile(r"([A-Z]{1,4} )?[^\s\d@]*[\d@]\S*|[A-Z]{5,}")
 def call_connector(connector: Connector, arguments: dict[str, Any], overrides: Overrides) -> ConnectorCall:
     """The first response that matches wins, and a simulation's own are tried before the flow's."""
     began = time.monotonic()
-    own = [item for name, items in overrides.items() if name_key(name) == name_key(connector.name) for item in items]
-    match = next((item for item in (*own, *connector.responses) if includes(arguments, item.when)), None)
+    match = override_for(connector, arguments, overrides) or _first_match(connector.responses, arguments)
     return ConnectorCall(
         name=connector.name,
         arguments=arguments,
@@ -28,6 +27,15 @@ def call_connector(connector: Connector, arguments: dict[str, Any], overrides: O
         not_found=match is None,
         **since(began),
     )
+
+
+def override_for(connector: Connector, arguments: dict[str, Any], overrides: Overrides) -> CannedResponse | None:
+    own = [item for name, items in overrides.items() if name_key(name) == name_key(connector.name) for item in items]
+    return _first_match(own, arguments)
+
+
+def _first_match(responses: Sequence[CannedResponse], arguments: dict[str, Any]) -> CannedResponse | None:
+    return next((item for item in responses if includes(arguments, item.when)), None)
 
 
 def result_for_model(call: ConnectorCall) -> str:

@@ -1,42 +1,40 @@
-"""An external agent's key. It belongs to one origin, and is never shown, logged or dumped."""
+"""The keys of a flow's external agent and real connectors. Each belongs to one origin."""
 
-import base64
-import hashlib
+from django.db import transaction
 
-from cryptography.fernet import Fernet, InvalidToken
-from django.conf import settings
-
-from flows.config import External
+from flows.config import FlowConfig
 from flows.models import Credential, Flow
 from gateway.addresses import origin_of
-from gateway.errors import SetupFault
-from records.phrases import Refusal
+from providers.keys import decrypted, encrypted
 from records.phrases import phrase as _
 from workspaces.access import Actor, Level, require
+from workspaces.audit import Kind, audit
 
 
-def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(settings.ENCRYPTION_KEY.encode()).digest()))
-
-
-def save_key(actor: Actor, flow: Flow, external: External, key: str) -> None:
+@transaction.atomic
+def save_key(actor: Actor, flow: Flow, url: str, key: str) -> None:
     require(actor, Level.EDIT, flow)
-    if not key.isascii() or not key.isprintable():
-        raise Refusal(_("The key holds a character that no key has. Paste it again."))
-    values = {"origin": origin_of(external.url), "encrypted_key": _cipher().encrypt(key.encode()).decode()}
-    Credential.objects.update_or_create(flow=flow, defaults=values)
+    origin = origin_of(url)
+    Credential.objects.update_or_create(flow=flow, origin=origin, defaults={"encrypted_key": encrypted(key)})
+    text = _("Saved a key for %(origin)s in the flow “%(flow)s”.", origin=origin, flow=flow.name)
+    audit(actor, flow.workspace, Kind.CREDENTIALS, text)
 
 
-def remove_key(actor: Actor, flow: Flow) -> None:
-    require(actor, Level.EDIT, flow)
-    Credential.objects.filter(flow=flow).delete()
+@transaction.atomic
+def remove_key(actor: Actor, credential: Credential) -> None:
+    require(actor, Level.EDIT, credential)
+    flow = credential.flow
+    text = _("Removed the key for %(origin)s from the flow “%(flow)s”.", origin=credential.origin, flow=flow.name)
+    audit(actor, flow.workspace, Kind.CREDENTIALS, text)
+    credential.delete()
 
 
-def key_for(flow_id: int, external: External | None) -> str:
-    credential = external and Credential.objects.filter(flow_id=flow_id, origin=origin_of(external.url)).first()
-    try:
-        return _cipher().decrypt(credential.encrypted_key).decode() if credential else ""
-    except InvalidToken:
-        raise SetupFault(
-            _("The flow's key cannot be read: EVALSITE_ENCRYPTION_KEY differs. Restore it, or enter the key again.")
-        ) from None
+def credential_for(flow: Flow, url: str) -> Credential | None:
+    return Credential.objects.filter(flow=flow, origin=origin_of(url)).first()
+
+
+def keys_for(flow_id: int, config: FlowConfig) -> dict[str, str]:
+    """By origin, for whatever this config really calls."""
+    urls = [config.external.url] if config.external else [endpoint.url for endpoint in config.real_endpoints.values()]
+    saved = Credential.objects.filter(flow_id=flow_id, origin__in=[origin_of(url) for url in urls])
+    return {credential.origin: decrypted(credential.encrypted_key) for credential in saved}

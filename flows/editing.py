@@ -10,6 +10,7 @@ from flows.models import Draft, Flow
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from workspaces.access import Actor, Level, require
+from workspaces.audit import audit_deletion
 from workspaces.models import Workspace
 from workspaces.sharing import grant_to_creator
 
@@ -29,13 +30,17 @@ def rename_flow(actor: Actor, flow: Flow, name: str) -> None:
     Flow(pk=flow.pk, workspace_id=flow.workspace_id, name=name).save(update_fields=["name", "name_hash"])
 
 
+@transaction.atomic
 def delete_flow(actor: Actor, flow: Flow) -> None:
     require(actor, Level.EDIT, flow)
     refuse_while_running(Flow.objects.filter(pk=flow.pk))
+    audit_deletion(actor, flow.workspace, flow)
     flow.delete()
 
 
 def refuse_while_running(flows: QuerySet[Flow]) -> None:
+    # The join locks their evaluations too, so that no run starts before the transaction ends.
+    list(flows.filter(evaluations__isnull=False).select_for_update())
     if flows.filter(evaluations__runs__status="evaluating").exists():
         raise Refusal(_("An evaluation is running here. Cancel the run or let it finish, then delete this."))
 

@@ -104,9 +104,9 @@ class Snapshot(PartOfFlow):
 
 
 class Credential(PartOfFlow):
-    """An external agent's key, encrypted, with the one origin that may receive it."""
+    """An external agent's or a connector's key, encrypted, with the one origin that may receive it."""
 
-    flow = models.OneToOneField(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
     origin = models.TextField(_("sent only to"))
     encrypted_key = models.TextField(editable=False)
     updated_at = models.DateTimeField(_("changed"), auto_now=True)
@@ -114,6 +114,7 @@ class Credential(PartOfFlow):
     class Meta:
         verbose_name = _("credential")
         verbose_name_plural = _("credentials")
+        constraints = [models.UniqueConstraint(fields=["flow", "origin"], name="one_key_for_an_origin")]
 
     def __str__(self) -> str:
         return self.origin

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,11 +12,15 @@ from django.conf import settings
 from flows.agent import BuiltInAgent
 from flows.config import FlowConfig
 from flows.connectors import Overrides
+from flows.endpoints import Endpoints
 from flows.external import ExternalAgent
 from flows.knowledge import Knowledge
 from flows.turns import Agent
+from gateway.addresses import origin_of
 from gateway.chat import Model
 from gateway.client import Client
+from gateway.provider import Provider
+from gateway.roles import ROLE_LABELS, Role
 
 # A customer's or judge's call has no limit of its own; it gets this many agent turns' worth.
 CALL_TIMEOUT_IN_TURNS = 2
@@ -27,26 +31,37 @@ SHORTEST_CALL_TIMEOUT = 30
 class Stage:
     config: FlowConfig
     knowledge: Knowledge
-    client: Client
-    external_key: str
+    clients: Mapping[Role, Client]
+    # By origin.
+    keys: Mapping[str, str] = field(repr=False)
     reached: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def model(self, name: str) -> Model:
-        return partial(self.client.complete, name)
+    def model(self, role: Role, name: str) -> Model:
+        return partial(self.clients[role].complete, name)
 
-    def agent(self, model: Model, attributes: Mapping[str, Any], overrides: Overrides) -> Agent:
+    def agent(
+        self, model: Model, attributes: Mapping[str, Any], overrides: Overrides, *, canned_only: bool = False
+    ) -> Agent:
         """A new one for each conversation, so that none shares anything with another."""
-        if self.config.external:
-            return ExternalAgent(
-                self.config.external, self.external_key, settings.PRIVATE_HOSTS, attributes, self.reached
-            )
-        return BuiltInAgent(self.config, self.knowledge, model, attributes, overrides)
+        if external := self.config.external:
+            key = self.keys.get(origin_of(external.url), "")
+            return ExternalAgent(external, key, settings.PRIVATE_HOSTS, attributes, self.reached)
+        endpoints = None if canned_only else Endpoints(self.keys, settings.PRIVATE_HOSTS)
+        return BuiltInAgent(self.config, self.knowledge, model, attributes, overrides, endpoints)
 
 
 @asynccontextmanager
-async def staged(config: FlowConfig, external_key: str, turn_timeout: float) -> AsyncIterator[Stage]:
+async def staged(
+    config: FlowConfig, keys: Mapping[str, str], providers: Mapping[Role, Provider], turn_timeout: float
+) -> AsyncIterator[Stage]:
+    """A role that `providers` lacks is played at the environment's."""
     # Indexing a large help centre must not hold up the loop, which also renews leases.
     knowledge = await asyncio.to_thread(Knowledge, config.articles)
     call_timeout = max(CALL_TIMEOUT_IN_TURNS * turn_timeout, SHORTEST_CALL_TIMEOUT)
-    async with aclosing(Client(settings.MODEL_PROVIDER, call_timeout)) as client:
-        yield Stage(config, knowledge, client, external_key)
+    chosen = {role: providers.get(role, settings.MODEL_PROVIDER) for role in ROLE_LABELS}
+    async with AsyncExitStack() as stack:
+        clients = {
+            provider: await stack.enter_async_context(aclosing(Client(provider, call_timeout)))
+            for provider in set(chosen.values())
+        }
+        yield Stage(config, knowledge, {role: clients[provider] for role, provider in chosen.items()}, keys)

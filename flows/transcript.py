@@ -65,6 +65,8 @@ class ConnectorCall(_Event):
     error: str | None = None
     # No canned response matched the arguments.
     not_found: bool = False
+    # It went to the connector's real endpoint.
+    is_real: bool = False
 
 
 class InvalidCall(_Event):

@@ -2,7 +2,7 @@ from django.urls import path
 
 from flows.models import Flow
 from flows.views import chat, editor, versions
-from workspaces.views import share_dialog
+from workspaces.views.sharing import share_dialog
 
 urlpatterns = [
     path("flows/new/", editor.new_flow, name="new_flow"),

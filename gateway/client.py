@@ -1,22 +1,28 @@
 """Calls to a model provider, with retries. The only module that imports openai, which takes a second to load."""
 
 import asyncio
+import json
 import random
 import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
+from functools import partial
 
 import openai
+from openai._vendor.httpx_aiohttp.transport import AiohttpTransport
 
 from gateway.chat import Completion, Json, Request, read_completion, read_error
 from gateway.errors import CallFailed, PromptTooLong, SetupFault
+from gateway.outbound import guarded_session
 from gateway.provider import NO_PROVIDER, Provider
 from records.phrases import Phrase
 from records.phrases import phrase as _
 
 RETRY_PAUSES = (0.5, 1.0, 2.0)
 MAX_RATE_LIMIT_WAIT = 600.0
+A_DAY = 86_400.0
+IN_JSON_MODE = "Answer with one JSON object, and nothing else. It must follow this JSON Schema:"
 REASONING_MODEL = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
 UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized")
 MODERATED = re.compile(r"moderat|flagged|guardrail|content.(policy|filter)")
@@ -48,18 +54,8 @@ class Client:
         self.call_timeout = call_timeout
         self.models_that_answered: set[str] = set()
         self.models_without_temperature: set[str] = set()
-        self.openai = (
-            None
-            if provider is None
-            else openai.AsyncOpenAI(
-                base_url=provider.base_url,
-                # With no key at all, the package would send the environment's to any address.
-                api_key=provider.key or "none",
-                http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-                max_retries=0,
-                timeout=openai.Timeout(None, connect=10),
-            )
-        )
+        self.queue = asyncio.Lock()
+        self.openai = _connect(provider) if provider else None
 
     async def aclose(self) -> None:
         if self.openai:
@@ -69,6 +65,7 @@ class Client:
         pauses = iter(RETRY_PAUSES)
         waited = 0.0
         while True:
+            await self._wait_for_a_turn(request)
             began = time.monotonic()
             try:
                 return await self._call(model, request)
@@ -89,6 +86,17 @@ class Client:
                     raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
                 await asyncio.sleep(pause * random.uniform(0.8, 1.2))
 
+    async def _wait_for_a_turn(self, request: Request) -> None:
+        """One call books at a time, so that a cancelled run leaves no queue behind for the next."""
+        if not (self.provider and self.provider.book_request):
+            return
+        began, on_wait = time.monotonic(), request.on_wait or bool
+        # The wait is not known beforehand, so the agent's clock is stopped and then set right.
+        on_wait(A_DAY)
+        async with self.queue:
+            await asyncio.sleep(await self.provider.book_request())
+        on_wait(time.monotonic() - began - A_DAY)
+
     async def _call(self, model: str, request: Request) -> Completion:
         if self.openai is None or self.provider is None:
             raise SetupFault(NO_PROVIDER)
@@ -103,8 +111,11 @@ class Client:
         except openai.APIStatusError as error:
             code, message = read_error(error.response.content, self.provider.key)
             raise self._failure(body, error.status_code, code, message, error.response.headers) from None
-        except openai.APIConnectionError:
-            reason = _("The model provider could not be reached. Check that it is running, and OPENAI_BASE_URL.")
+        except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, SetupFault):
+                raise error.__cause__ from None
+            place = self._where("OPENAI_BASE_URL")
+            reason = _("The model provider could not be reached. Check that it is running, and %(place)s.", place=place)
             raise _Unreachable(reason) from None
         try:
             completion = read_completion(answer)
@@ -118,7 +129,11 @@ class Client:
         body: Json = {"model": model, "messages": list(request.messages)}
         if request.tools:
             body["tools"] = list(request.tools)
-        if request.schema:
+        if request.schema and self.provider and self.provider.json_mode:
+            first, *rest = request.messages
+            asked = f"{first['content']}\n\n{IN_JSON_MODE}\n{json.dumps(request.schema, ensure_ascii=False)}"
+            body |= {"messages": [first | {"content": asked}, *rest], "response_format": {"type": "json_object"}}
+        elif request.schema:
             declared = {"name": "answer", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": declared}
         if request.temperature is not None and not reasons and model not in self.models_without_temperature:
@@ -151,18 +166,47 @@ class Client:
         if status == 402 or "insufficient_quota" in said:
             return _("The account has no credit left. Check its billing with the model provider, then run again.")
         if status == 401 or (status == 403 and untried and not MODERATED.search(said)):
-            return _("The model provider refused the key. Check OPENAI_API_KEY.")
+            return _("The model provider refused the key. Check %(place)s.", place=self._where("OPENAI_API_KEY"))
         if "model_not_found" in said or (untried and (status == 404 or re.search(r"(invalid|unknown) model", said))):
             return _(
-                "The provider does not know the model “%(model)s”. "
-                "Check the flow's model, EVALSITE_MODEL and OPENAI_BASE_URL.",
+                "The provider does not know the model “%(model)s”. Check the flow's model, and %(place)s.",
                 model=model,
+                place=self._where("EVALSITE_MODEL, OPENAI_BASE_URL"),
             )
         if untried and 300 <= status < 400:
-            return _("The provider redirects to another address. Put that address in OPENAI_BASE_URL.")
+            return _(
+                "The provider redirects to another address. Put that in %(place)s.",
+                place=self._where("OPENAI_BASE_URL"),
+            )
         if untried and status == 400 and UNSUPPORTED.search(said) and "temperature" not in said:
             return _("The model “%(model)s” lacks something that Evalsite or the flow asks of it.", model=model)
         return None
+
+    def _where(self, variable: str) -> str | Phrase:
+        return self.provider.where_to_set(variable) if self.provider else variable
+
+
+class _WithoutTheEnvironment(openai.AsyncOpenAI):
+    """The package would add the environment's organisation, project and custom headers, whatever the address."""
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return {"Accept": "application/json", "Content-Type": "application/json", **self.auth_headers}
+
+
+def _connect(provider: Provider) -> openai.AsyncOpenAI:
+    guard: Json = {}
+    if provider.name:
+        session = partial(guarded_session, provider.base_url, provider.private_hosts)
+        guard = {"transport": AiohttpTransport(client=session), "trust_env": False}
+    return (_WithoutTheEnvironment if provider.name else openai.AsyncOpenAI)(
+        base_url=provider.base_url,
+        # With no key at all, the package would send the environment's to any address.
+        api_key=provider.key or "none",
+        http_client=openai.DefaultAioHttpClient(follow_redirects=False, **guard),
+        max_retries=0,
+        timeout=openai.Timeout(None, connect=10),
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -22,8 +22,8 @@ class Answer:
     body: bytes
 
 
-async def post_json(url: str, body: Any, headers: Mapping[str, str], private_hosts: Collection[str]) -> Answer:
-    """Sends once: no retry, no redirect, no proxy, no cookie. The caller sets the time limit."""
+def guarded_session(url: str, private_hosts: Collection[str]) -> aiohttp.ClientSession:
+    """For requests to this address alone. It uses no proxy, and keeps no cookie."""
     address = URL(url)
     host, port = address.host or "", address.port or 0
 
@@ -40,17 +40,34 @@ async def post_json(url: str, body: Any, headers: Mapping[str, str], private_hos
             )
         return socket.socket(family, kind, protocol)
 
-    connector = aiohttp.TCPConnector(socket_factory=guarded_socket, happy_eyeballs_delay=None)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(socket_factory=guarded_socket, happy_eyeballs_delay=None, limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=10),
+    )
+
+
+async def post_json(url: str, body: Any, headers: Mapping[str, str], private_hosts: Collection[str]) -> Answer:
+    return await send("POST", URL(url), body, headers, private_hosts, MAX_ANSWER_MEGABYTES)
+
+
+async def send(
+    method: str, url: URL, body: Any, headers: Mapping[str, str], private_hosts: Collection[str], megabytes: int
+) -> Answer:
+    """Sends once, and follows no redirect. The caller sets the time limit."""
+    host = url.host or ""
     try:
         async with (
-            aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_connect=10)) as session,
-            session.post(address, json=body, headers=headers, allow_redirects=False) as response,
+            guarded_session(str(url), private_hosts) as session,
+            session.request(
+                method, url, json=body, headers=headers, allow_redirects=False, middlewares=[_once()]
+            ) as response,
         ):
             received = bytearray()
             async for chunk in response.content.iter_any():
                 received += chunk
-                if len(received) > MAX_ANSWER_MEGABYTES * 1024 * 1024:
-                    raise CallFailed(_("The answer is larger than %(limit)s MB.", limit=MAX_ANSWER_MEGABYTES))
+                if len(received) > megabytes * 1024 * 1024:
+                    raise CallFailed(_("The answer is larger than %(limit)s MB.", limit=megabytes))
             return Answer(response.status, bytes(received))
     except aiohttp.ClientSSLError:
         raise SetupFault(_("The certificate of %(host)s could not be verified.", host=host)) from None
@@ -58,3 +75,19 @@ async def post_json(url: str, body: Any, headers: Mapping[str, str], private_hos
         raise CallFailed(_("%(host)s could not be reached. Check the address, and that it is up.", host=host)) from None
     except aiohttp.ClientError:
         raise CallFailed(_("The connection to %(host)s broke before the answer was whole.", host=host)) from None
+
+
+def _once() -> aiohttp.ClientMiddlewareType:
+    """aiohttp sends a GET, PUT or DELETE again if the connection drops, though the first may have been carried out."""
+    is_sent = False
+
+    async def refuse_a_second(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        nonlocal is_sent
+        if is_sent:
+            raise aiohttp.ClientConnectionError
+        is_sent = True
+        return await handler(request)
+
+    return refuse_a_second

@@ -7,9 +7,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from evaluations.freezing import live_settings
 from evaluations.models import Case, Run
 from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
-from evaluations.start import create_run, live_settings
+from evaluations.start import create_run
 from flows.models import Flow
 from inbox.models import Conversation
 from monitors.alerts import update_alert
@@ -53,7 +54,9 @@ def _check_or_note_why_not(monitor: Monitor) -> None:
 
 def unpicked(flow: Flow, rule: Rule, monitor_id: int | None) -> QuerySet[Conversation]:
     picked = Pick.objects.filter(monitor=monitor_id or 0, conversation=OuterRef("pk"))
-    return flow.conversations.filter(rule.condition(), ~Exists(picked.exclude(case__status=Case.Status.CANCELLED)))
+    with timezone.override(flow.workspace.zone):
+        condition = rule.condition()
+    return flow.conversations.filter(condition, ~Exists(picked.exclude(case__status=Case.Status.CANCELLED)))
 
 
 def retryable(monitor: Monitor) -> QuerySet[Case]:
@@ -89,13 +92,14 @@ def _start(actor: Actor, monitor: Monitor, standard: Standard, wanted: QuerySet[
     inbox = lock_for_copying(monitor.flow)
     times = dict(wanted.order_by("-last_at").values_list("pk", "last_at")[:MOST_AT_A_TIME])
     # Nobody is its starter, who would be notified of every run.
-    frozen = {"snapshot": snapshot, "settings": live_settings(standard), "standard": standard}
-    run = create_run(SHELL, monitor.evaluation, purpose=Run.Purpose.MONITOR, **frozen)
+    frozen = {"snapshot": snapshot, "settings": live_settings(snapshot, standard), "standard": standard}
+    run = create_run(SHELL, monitor.evaluation, cases_to_play=0, purpose=Run.Purpose.MONITOR, **frozen)
     # A try that was stopped, or that the judge failed at, gives way to this one.
     Case.objects.filter(pick__monitor=monitor, conversation__in=times).delete()
     copy_conversations(run, inbox, list(times))
+    zone = monitor.flow.workspace.zone
     Pick.objects.bulk_create(
-        Pick(monitor=monitor, case_id=case, conversation_id=pk, at=times[pk], day=timezone.localdate(times[pk]))
+        Pick(monitor=monitor, case_id=case, conversation_id=pk, at=times[pk], day=timezone.localdate(times[pk], zone))
         for case, pk in run.cases.values_list("pk", "conversation")
     )
     return run

@@ -13,6 +13,7 @@ from records.phrases import Refusal
 from records.phrases import phrase as _
 from scorecards.models import Scorecard
 from workspaces.access import Actor, Level, require
+from workspaces.audit import audit_deletion
 
 
 def lock(monitor: Monitor) -> Monitor:
@@ -51,6 +52,7 @@ def set_paused(actor: Actor, monitor: Monitor, is_paused: bool) -> None:
 @transaction.atomic
 def delete_monitor(actor: Actor, monitor: Monitor) -> None:
     set_paused(actor, monitor, True)
+    audit_deletion(actor, monitor.flow.workspace, monitor)
     monitor.evaluation.delete()
 
 

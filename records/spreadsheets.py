@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date
 
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
 
 from records.phrases import phrase as _
 
-Value = str | float | None
+Value = str | float | date | None
 Rows = Iterable[Sequence[Value]]
 
 LONGEST_CELL = 32_767

@@ -5,6 +5,7 @@ from django.db import transaction
 from scorecards.criteria import SharedCard
 from scorecards.models import Scorecard
 from workspaces.access import Actor, Level, require
+from workspaces.audit import audit_deletion
 from workspaces.models import Workspace
 from workspaces.sharing import grant_to_creator
 
@@ -26,6 +27,8 @@ def change_scorecard(actor: Actor, scorecard: Scorecard, name: str, card: Shared
     changed.save(update_fields=["name", "name_hash", "card", "updated_at"])
 
 
+@transaction.atomic
 def delete_scorecard(actor: Actor, scorecard: Scorecard) -> None:
     require(actor, Level.EDIT, scorecard)
+    audit_deletion(actor, scorecard.workspace, scorecard)
     scorecard.delete()

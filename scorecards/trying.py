@@ -8,6 +8,9 @@ from django.conf import settings
 from flows.config import FlowConfig
 from flows.transcript import Message, Transcript
 from gateway.errors import SetupFault
+from gateway.provider import Provider
+from gateway.roles import Role
+from providers.casting import cast_of
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.text import name_key
@@ -34,20 +37,22 @@ def pasted_transcript(text: str) -> Transcript:
     return list(messages)
 
 
-def try_card(card: Card, dossier: Dossier) -> tuple[list[Mark], Assessment]:
+def try_card(card: Card, dossier: Dossier, workspace_id: int | None) -> tuple[list[Mark], Assessment]:
     review = Review(Standard(**dict(card)), dossier)
     try:
-        return review.conclude(asyncio.run(_rate(review)))
+        cast = cast_of(workspace_id)
+        return review.conclude(asyncio.run(_rate(review, cast.providers("judge"), cast.models["judge"])))
     except SetupFault as fault:
         raise Refusal(fault.reason) from None
     except TimeoutError:
         raise Refusal(_("The judge did not answer in time. Try again in a minute.")) from None
 
 
-async def _rate(review: Review) -> Ratings:
+async def _rate(review: Review, providers: dict[Role, Provider], model: str) -> Ratings:
     from flows.stage import staged
 
     # A person is waiting on a web request, so a long rate limit is not waited out.
-    async with asyncio.timeout(4 * settings.TURN_TIMEOUT), staged(FlowConfig(), "", settings.TURN_TIMEOUT) as stage:
-        judge = Judge(stage.model(settings.JUDGE_MODEL), settings.JUDGE_MAX_CHARACTERS)
+    seconds = settings.TURN_TIMEOUT
+    async with asyncio.timeout(4 * seconds), staged(FlowConfig(), {}, providers, seconds) as stage:
+        judge = Judge(stage.model("judge", model), settings.JUDGE_MAX_CHARACTERS)
         return await judge.rate(review.dossier, review.items())

@@ -2,7 +2,7 @@ from django.urls import path
 
 from scorecards.models import Scorecard
 from scorecards.views import editor, trial
-from workspaces.views import share_dialog
+from workspaces.views.sharing import share_dialog
 
 urlpatterns = [
     path("scorecards/", editor.index, name="scorecards"),

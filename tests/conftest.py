@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import hypothesis
 import pytest
+from django.core.cache import cache
 from django.db import connection
 
 from gateway.provider import Provider
@@ -25,6 +26,11 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _unthrottled():
+    cache.clear()
 
 
 @pytest.fixture

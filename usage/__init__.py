@@ -1,1 +1,1 @@
-"""What runs use up."""
+"""The monthly quota, its ledger, and reports of use and cost."""

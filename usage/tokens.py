@@ -1,12 +1,10 @@
 """Counting model calls and tokens, by the role that made them."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from gateway.chat import Completion, Model, Request
+from gateway.roles import Role
 from records.base import Record
-
-Role = Literal["agent", "customer", "judge", "writer"]
 
 
 class TokenUse(Record):

@@ -4,22 +4,25 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext_noop
 
 from flows.editing import refuse_while_running
-from workspaces.admin_base import GuardedAdmin, UneditableAdmin
-from workspaces.models import MemberGroup, Membership, Notification, User, Workspace
+from records.phrases import Phrase
+from usage.closing import close_past_months
+from workspaces.admin_base import GuardedAdmin, ReadOnlyAdmin, UneditableAdmin
+from workspaces.audit import Kind, audit, audit_deletion
+from workspaces.editing import SETTINGS, create_workspace, save_settings
+from workspaces.members import delete_group, remove_member, save_group, set_member
+from workspaces.models import AuditEntry, MemberGroup, Membership, Notification, User, Workspace
 
-
-class MembershipInline(admin.TabularInline):
-    model = Membership
-    extra = 1
+ACCOUNT_CHANGED = gettext_noop("Changed the account of %(person)s: %(fields)s.")
 
 
 @admin.register(User)
 class AccountAdmin(UserAdmin):
     """For superusers alone, since one account may belong to several workspaces."""
 
-    inlines = [MembershipInline]
+    actions = None
     list_filter = ["is_active", "is_superuser"]
     fieldsets = [
         (None, {"fields": ["username", "password", "first_name", "last_name", "email"]}),
@@ -31,17 +34,35 @@ class AccountAdmin(UserAdmin):
 
     has_view_permission = has_add_permission = has_change_permission = has_delete_permission = has_module_permission
 
+    def save_model(self, request: Any, obj: User, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if changed := ", ".join(name for name in form.changed_data if "password" not in name):
+            text = Phrase(template=ACCOUNT_CHANGED, values={"person": obj.signature, "fields": changed})
+            audit(request.user, None, Kind.MEMBERS, text)
+
+    def delete_model(self, request: Any, obj: User) -> None:
+        for membership in obj.memberships.all():
+            remove_member(request.user, membership)
+        audit_deletion(request.user, None, obj)
+        obj.delete()
+
 
 @admin.register(Workspace)
 class WorkspaceAdmin(GuardedAdmin):
-    list_display = ["name", "simulation_limit"]
-    fields = ["name", "simulation_limit", "retention_days", "masks_real_text"]
+    list_display = ["name", "time_zone", "simulation_limit"]
+    fields = [*SETTINGS]
+
+    def save_model(self, request: Any, obj: Workspace, form: Any, change: bool) -> None:
+        if change:
+            close_past_months(Workspace.objects.get(pk=obj.pk))
+        (save_settings if change else create_workspace)(request.user, obj)
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return bool(request.user.is_superuser)
 
     def delete_model(self, request: Any, obj: Workspace) -> None:
         refuse_while_running(obj.flows.all())
+        audit_deletion(request.user, None, obj)
         obj.delete()
 
 
@@ -50,6 +71,12 @@ class MembershipAdmin(GuardedAdmin):
     owner = "workspace"
     list_display = ["user", "workspace", "is_admin"]
     fields = ["workspace", "user", "is_admin"]
+
+    def save_model(self, request: Any, obj: Membership, form: Any, change: bool) -> None:
+        obj.pk = set_member(request.user, obj.workspace, obj.user, is_admin=obj.is_admin).pk
+
+    def delete_model(self, request: Any, obj: Membership) -> None:
+        remove_member(request.user, obj)
 
     def get_readonly_fields(self, request: Any, obj: Any = None) -> Any:
         return [*super().get_readonly_fields(request, obj), *(["user"] if obj else [])]
@@ -77,12 +104,6 @@ class MemberGroupForm(forms.ModelForm):
             picker.queryset = User.objects.filter(memberships__workspace=self.instance.workspace)
             picker.initial = self.instance.user_set.all()
 
-    def clean_title(self) -> str:
-        title, group = self.cleaned_data["title"], self.instance
-        if group.pk and group.workspace.groups.filter(title=title).exclude(pk=group.pk).exists():
-            raise forms.ValidationError(_("The workspace already has a group with this name."))
-        return str(title)
-
 
 @admin.register(MemberGroup)
 class MemberGroupAdmin(GuardedAdmin):
@@ -93,8 +114,18 @@ class MemberGroupAdmin(GuardedAdmin):
     def get_fields(self, request: Any, obj: Any = None) -> Any:
         return ["workspace", "title", *(["members"] if not obj or self.has_change_permission(request, obj) else [])]
 
-    def save_related(self, request: Any, form: Any, formsets: Any, change: bool) -> None:
-        form.instance.user_set.set(form.cleaned_data["members"])
+    def save_model(self, request: Any, obj: MemberGroup, form: Any, change: bool) -> None:
+        save_group(request.user, obj, form.cleaned_data["members"])
+
+    def delete_model(self, request: Any, obj: MemberGroup) -> None:
+        delete_group(request.user, obj)
+
+
+@admin.register(AuditEntry)
+class AuditEntryAdmin(ReadOnlyAdmin):
+    list_display = ["at", "workspace", "actor", "kind", "text"]
+    fields = ["at", "workspace", "actor", "kind", "text"]
+    list_filter = ["kind"]
 
 
 @admin.register(Notification)

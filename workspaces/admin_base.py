@@ -8,7 +8,7 @@ from django.http import Http404
 from django.utils.translation import gettext_lazy as _
 
 from workspaces.access import Level, accessible, may
-from workspaces.sharing import ROLE_NAMES
+from workspaces.sharing import ROLE_NAMES, share
 
 
 class GuardedAdmin(admin.ModelAdmin):
@@ -88,6 +88,9 @@ class GrantAdmin(UneditableAdmin):
 
     list_display = ["content_object", "holder", "level"]
     fields = ["content_object", "holder", "level"]
+
+    def delete_model(self, request: Any, obj: Any) -> None:
+        share(request.user, obj.content_object, obj.user if hasattr(obj, "user") else obj.group.membergroup, None)
 
     @admin.display(description=_("shared with"))
     def holder(self, grant: Any) -> str:

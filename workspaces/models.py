@@ -1,12 +1,16 @@
 import uuid
+from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from django.contrib.auth.models import AbstractUser, Group
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from records.append_only import AppendOnly
 from records.phrases import Phrase
 from records.storage import RecordField
 from workspaces.access import Level, accessible
@@ -18,13 +22,32 @@ class User(AbstractUser):
         return self.get_full_name() or self.username
 
     @property
+    def signature(self) -> str:
+        """For records and pickers, since two people may share a name."""
+        return f"{self.get_full_name()} ({self.username})" if self.get_full_name() else self.username
+
+    @property
     def may_use_admin(self) -> bool:
         return self.is_active and (
             self.is_staff or self.is_superuser or self.memberships.filter(is_admin=True).exists()
         )
 
 
+@cache
+def time_zones() -> list[tuple[str, str]]:
+    places = sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
+    return [(name, name.replace("_", " ")) for name in ("UTC", *places)]
+
+
 class Workspace(NamedModel):
+    time_zone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        default="UTC",
+        choices=time_zones,
+        help_text=_("Days and the quota's months begin at midnight here."),
+    )
+    reported_volume = models.PositiveIntegerField(_("conversations last month"), null=True, editable=False)
     simulation_limit = models.PositiveIntegerField(
         _("most simulations in an evaluation"),
         default=50,
@@ -49,6 +72,13 @@ class Workspace(NamedModel):
         verbose_name_plural = _("workspaces")
         ordering = ["name"]
         constraints = [models.UniqueConstraint(fields=["name_hash"], name="workspace_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("workspace", args=[self.pk])
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:
@@ -123,3 +153,37 @@ class Notification(models.Model):
     @staticmethod
     def reach(user: User, level: Level) -> Q:
         return Q(user=user)
+
+
+class AuditEntry(AppendOnly):
+    """It names people and things in words, since it outlives them."""
+
+    class Kind(models.TextChoices):
+        SHARING = "sharing", _("Sharing")
+        MEMBERS = "members", _("Members")
+        DELETION = "deletion", _("Deletion")
+        ERASURE = "erasure", _("Erasure")
+        CREDENTIALS = "credentials", _("Credentials")
+        QUOTA = "quota", _("Quota")
+        SETTINGS = "settings", _("Settings")
+
+    workspace = models.ForeignKey(
+        Workspace, models.SET_NULL, null=True, related_name="audit_log", verbose_name=_("workspace")
+    )
+    at = models.DateTimeField(_("time"), auto_now_add=True)
+    # Empty for a command or a schedule.
+    actor = models.TextField(_("who"), blank=True)
+    kind = models.CharField(_("kind"), max_length=20, choices=Kind)
+    text = RecordField[Phrase](Phrase, verbose_name=_("what"))
+
+    class Meta:
+        verbose_name = _("audit entry")
+        verbose_name_plural = _("audit log")
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return str(self.text)
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(workspace__in=accessible(Workspace, user, Level.EDIT))

@@ -1,19 +1,28 @@
-"""What views share: a request whose user is signed in, and the two ways to answer one."""
+"""What views share: a request whose user is signed in, and the ways to answer one."""
 
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
 from django_htmx.http import trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
-from workspaces.models import User
+from records.spreadsheets import Rows, as_csv, as_xlsx
+from workspaces.models import User, Workspace
+
+SPREADSHEETS = {
+    "csv": (as_csv, "text/csv; charset=utf-8"),
+    "xlsx": (as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+}
 
 
 class Request(HttpRequest):
     user: User
     htmx: HtmxDetails
+    # The one that the page belongs to, or else the one that the user was last in.
+    workspace: Workspace | None
 
 
 def page_or_part(request: Request, template: str, part: str, context: dict[str, Any]) -> HttpResponse:
@@ -28,6 +37,12 @@ def done(request: Request, notice: str, destination: Any, level: int = messages.
         return redirect(destination)
     # Aimed at the body, since a poll may have replaced the button by now.
     return trigger_client_event(HttpResponse(status=204), "refresh", {"target": "body"})
+
+
+def spreadsheet(rows: Rows, name: str, kind: str) -> HttpResponse:
+    write, content_type = SPREADSHEETS[kind]
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=f"{name}.{kind}")}
+    return HttpResponse(write(rows), content_type=content_type, headers=headers)
 
 
 def whole_number(text: str | None) -> int:

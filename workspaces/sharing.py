@@ -9,6 +9,7 @@ from guardian.shortcuts import assign_perm, get_groups_with_perms, get_users_wit
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from workspaces.access import Actor, Level, may, person, require
+from workspaces.audit import Kind, audit, described
 from workspaces.models import MemberGroup, User, Workspace
 
 Holder: TypeAlias = User | MemberGroup
@@ -39,7 +40,7 @@ def grants_on(target: Any) -> dict[Holder, Level]:
 def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> None:
     """With no level, the holder's grant is taken away."""
     require(actor, Level.EDIT, target)
-    if holder not in holders_in(target.workspace):
+    if level and holder not in holders_in(target.workspace):
         raise Refusal(_("%(name)s is not in this workspace.", name=str(holder)))
     if level and level not in Level.on_offer(type(target)):
         raise Refusal(_("Only flows have reviewers."))
@@ -47,6 +48,11 @@ def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> Non
         remove_perm(_permission(target, old), _grantee(holder), target)
     if level:
         assign_perm(_permission(target, level), _grantee(holder), target)
+    names: dict[str, Any] = {"thing": described(target), "holder": getattr(holder, "signature", str(holder))}
+    text = _("Took %(thing)s away from %(holder)s.", **names)
+    if level:
+        text = _("Shared %(thing)s with %(holder)s as: %(role)s.", role=ROLE_NAMES[level], **names)
+    audit(actor, target.workspace, Kind.SHARING, text)
 
 
 def editors_of(target: Any) -> list[User]:

@@ -54,7 +54,7 @@ def _account(username: str, *, is_superuser: bool) -> User:
 
 @transaction.atomic
 def _create(admin: User, reader: User) -> list[Run]:
-    workspace = Workspace.objects.create(name="Sample shop")
+    workspace = Workspace.objects.create(name="Sample shop", reported_volume=4200)
     workspace.memberships.create(user=admin, is_admin=True)
     workspace.memberships.create(user=reader)
     flow = load_suite(admin, workspace, read_record(Suite, (files(__package__) / "shop.yaml").read_text("utf-8")))

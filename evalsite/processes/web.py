@@ -26,6 +26,10 @@ def start_web_server(host: str, port: int) -> str:
         raise Refusal(_("A port is a number from 0 to 65535."))
     name = f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+    # Most proxies say how the browser came. One that does not is taken to have ended TLS.
+    proxy: dict[str, Any] = {"url_scheme": "https" if settings.USES_HTTPS else "http"}
+    if settings.TRUSTED_PROXY:
+        proxy |= {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
     try:
         server: Any = create_server(
             get_wsgi_application(),
@@ -35,6 +39,7 @@ def start_web_server(host: str, port: int) -> str:
             connection_limit=500,
             max_request_body_size=LARGEST_REQUEST,
             ident="Evalsite",
+            **proxy,
         )
     except (OSError, ValueError) as error:
         reason = _(

@@ -17,6 +17,7 @@ from flows.stage import Stage
 from flows.turns import Origin
 from gateway.chat import Model
 from gateway.errors import SetupFault
+from gateway.roles import Role
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
@@ -28,7 +29,7 @@ from simulations.checks import Verdict
 from simulations.endings import Ending
 from simulations.grading import Graded, grade
 from simulations.play import play
-from usage.tokens import Role, metered
+from usage.tokens import metered
 
 MAX_ATTEMPTS = 3
 
@@ -63,8 +64,11 @@ class CaseWorker:
             return []
         if case.attempts >= MAX_ATTEMPTS:
             return _give_up(case, _("Its worker stopped %(count)s times while on this case.", count=case.attempts))
-        if case.attempts and case.transcript is None and self.settings.is_external:
-            reason = _("Its worker stopped in mid-conversation. A call to an external agent is never repeated.")
+        if case.attempts and case.transcript is None and self._acts_for_real(case):
+            reason = _(
+                "Its worker stopped in mid-conversation. "
+                "A call to an external agent or a real connector is never repeated."
+            )
             return _give_up(case, reason)
         # Saved before the first call, so that a crash is counted and a cancelled run starts nothing.
         case.status, case.attempts, case.started_at = Case.Status.RUNNING, case.attempts + 1, timezone.now()
@@ -75,7 +79,7 @@ class CaseWorker:
         return await self._grade(case)
 
     async def _grade(self, case: Case) -> list[Grade]:
-        judge = Judge(self._model(case, "judge", self.settings.judge_model), self.settings.judge_max_characters)
+        judge = Judge(self._model(case, "judge"), self.settings.judge_max_characters)
         # Masking a long conversation must not hold up the loop, which also renews leases.
         dossier = await asyncio.to_thread(self.dossiers.of, case) if case.facts else self.dossiers.of(case)
         question = self.standard.question if self.standard else ""
@@ -92,16 +96,23 @@ class CaseWorker:
     async def _play(self, case: Case) -> None:
         scenario = case.scenario
         assert scenario
-        agent_model = self._model(case, "agent", self.settings.agent_model)
-        agent = self.stage.agent(agent_model, scenario.attributes, scenario.connectors)
-        customer = self._model(case, "customer", self.settings.customer_model)
+        canned_only = not self._acts_for_real(case)
+        agent = self.stage.agent(
+            self._model(case, "agent"), scenario.attributes, scenario.connectors, canned_only=canned_only
+        )
+        customer = self._model(case, "customer")
         played = await play(scenario, agent, customer, self.settings.turn_timeout)
         case.transcript, case.ending = played.transcript, played.ending
         if played.failure:
             case.error, case.error_origin = played.failure.reason, played.failure.origin
 
-    def _model(self, case: Case, role: Role, name: str) -> Model:
-        return metered(self.stage.model(name), role, case.tokens)
+    def _acts_for_real(self, case: Case) -> bool:
+        """A replay gets canned connector results only."""
+        is_replay = case.scenario and case.scenario.history
+        return self.settings.is_external or (self.settings.has_real_connectors and not is_replay)
+
+    def _model(self, case: Case, role: Role) -> Model:
+        return metered(self.stage.model(role, self.settings.model_for(role)), role, case.tokens)
 
     async def _save(self, case: Case, *names: str, grades: Sequence[Grade] = ()) -> None:
         fields: dict[str, Any] = {name: getattr(case, name) for name in names}

@@ -27,7 +27,7 @@ async def write_cases(run: Run, lease: Lease, writer: Writer, stage: Stage, seat
         with suppress(DatabaseError):
             await writer.query(lambda: lease.held().update(scenarios_written=count, tokens=dict(run.tokens)))
 
-    model = metered(stage.model(run.settings.writer_model), "writer", run.tokens)
+    model = metered(stage.model("writer", run.settings.writer_model), "writer", run.tokens)
     prompts = Prompts(run.brief.behaviour, stage.config, stage.knowledge)
     written = await ScenarioWriter(model, prompts, seats, report).write(run.brief)
     await writer.query(lambda: _save(run, lease, written))

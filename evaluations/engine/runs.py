@@ -14,9 +14,10 @@ from evaluations.engine.planning import write_cases
 from evaluations.engine.writer import Writer
 from evaluations.finish import end_run
 from evaluations.models import Case, Run
-from flows.credentials import key_for
+from flows.credentials import keys_for
 from flows.stage import staged
 from gateway.errors import SetupFault
+from providers.casting import providers_by_role
 from records.phrases import Phrase
 
 # Cases are loaded this many at a time, so that memory does not grow with the run.
@@ -32,7 +33,7 @@ class RunWorker:
     draining: asyncio.Event
     # Held by the one suspect case that this process is playing.
     isolation: asyncio.Lock
-    is_external: bool = field(default=True, init=False)
+    has_real_effects: bool = field(default=True, init=False)
 
     async def work(self) -> None:
         fault: Phrase | None = None
@@ -45,18 +46,18 @@ class RunWorker:
         await self.writer.query(lambda: self._end(fault))
 
     async def hand_over(self) -> None:
-        """After an orderly stop. It is no attempt of theirs, unless the cases were talking to a real agent."""
+        """After an orderly stop. It is no attempt of theirs, unless the cases were calling something real."""
         await self.writer.flush()
         self.writer.drop(self.lease)
-        await self.writer.query(lambda: self.lease.release(forgive_attempts=not self.is_external))
+        await self.writer.query(lambda: self.lease.release(forgive_attempts=not self.has_real_effects))
 
     async def _work_on_cases(self) -> None:
         run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.run_id))
-        config, self.is_external = run.snapshot.config, run.settings.is_external
-        external = config.external if self.is_external else None
-        key, masks = await self.writer.query(lambda: (key_for(run.snapshot.flow_id, external), must_mask(run)))
+        config, self.has_real_effects = run.snapshot.config, run.settings.has_real_effects
+        keys = await self.writer.query(lambda: keys_for(run.snapshot.flow_id, config) if self.has_real_effects else {})
+        providers, masks = await self.writer.query(lambda: (providers_by_role(run.settings.providers), must_mask(run)))
         seats = asyncio.Semaphore(run.settings.concurrency)
-        async with staged(config, key, run.settings.turn_timeout) as stage:
+        async with staged(config, keys, providers, run.settings.turn_timeout) as stage:
             if not run.is_planned:
                 await write_cases(run, self.lease, self.writer, stage, seats)
             dossiers = Dossiers(config, stage.knowledge, masks, run.standard.subject if run.standard else "agent")

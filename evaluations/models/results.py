@@ -13,6 +13,7 @@ from evaluations.models.definitions import Evaluation
 from flows.models import Snapshot
 from flows.transcript import Transcript
 from flows.turns import ORIGIN_LABELS, Origin
+from gateway.roles import Role
 from inbox.models import Conversation
 from inbox.recorded import Customer
 from inbox.sampling import Sampling
@@ -47,10 +48,20 @@ class RunSettings(Record):
     external_version: str | None = None
     # Its conversations are real, so nothing is played.
     is_live: bool = False
+    # The workspace's providers, by id. A role that has none is played at the environment's.
+    providers: dict[Role, int] = {}
+    has_real_connectors: bool = False
 
     @property
     def is_external(self) -> bool:
         return self.external_version is not None
+
+    @property
+    def has_real_effects(self) -> bool:
+        return self.is_external or self.has_real_connectors
+
+    def model_for(self, role: Role) -> str:
+        return str(getattr(self, f"{role}_model"))
 
     @property
     def models(self) -> list[str]:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from evaluations.models import Evaluation
-from flows.forms.settings import REAL_AGENT_WARNING
+from flows.forms.settings import real_effects_warning
 from flows.models import Flow
 from workspaces.access import Level, may
 from workspaces.models import User
@@ -20,5 +20,5 @@ def evaluation_context(user: User, evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def real_agent_warning(flow: Flow) -> Any:
-    return REAL_AGENT_WARNING if flow.draft.config.external else ""
+def real_agent_warning(flow: Flow) -> str:
+    return real_effects_warning(flow.draft.config)

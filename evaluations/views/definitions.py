@@ -40,7 +40,11 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "sees_scorecard": accessible(Scorecard, request.user).filter(pk=evaluation.scorecard_id or 0).exists(),
         "written_in": run_with_scenarios(evaluation),
     }
-    if (flow := context["flow"]) and not (context["real_agent_warning"] or evaluation.sampling):
+    written_in = context["written_in"]
+    context["cases_in_a_run"] = (
+        written_in.cases.count() if written_in else evaluation.size or len(context["simulations"])
+    )
+    if (flow := context["flow"]) and not (flow.draft.config.external or evaluation.sampling):
         context["snapshots"] = flow.snapshots.defer("config")
     return page_or_part(request, "evaluations/detail.html", "lists", context)
 

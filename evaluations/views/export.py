@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
@@ -11,23 +10,16 @@ from evalsite.filters import SPEAKERS, rating_text, state_label
 from evaluations.models import Case, Grade, Run
 from evaluations.views.listing import Listing
 from flows.transcript import spoken
-from records.spreadsheets import Value, as_csv, as_xlsx
+from records.spreadsheets import Value
 from scorecards.criteria import Criterion
 from workspaces.access import fetch
-from workspaces.requests import Request
-
-KINDS = {
-    "csv": (as_csv, "text/csv; charset=utf-8"),
-    "xlsx": (as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
-}
+from workspaces.requests import Request, spreadsheet
 
 
 def cases(request: Request, pk: int, kind: str) -> HttpResponse:
     run = fetch(Run, request.user, pk)
-    write, content_type = KINDS[kind]
-    name = f"{slugify(run.evaluation.name)[:80] or 'evaluation'}-run-{run.number}.{kind}"
-    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=name)}
-    return HttpResponse(write(_rows(request, Listing(run, request.GET))), content_type=content_type, headers=headers)
+    name = f"{slugify(run.evaluation.name)[:80] or 'evaluation'}-run-{run.number}"
+    return spreadsheet(_rows(request, Listing(run, request.GET)), name, kind)
 
 
 def _rows(request: Request, listing: Listing) -> Iterator[list[Value]]:

@@ -1,16 +1,21 @@
 """One form for each kind of part that a flow has many of."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from flows.config import Article, Connector, FlowConfig, Guidance, Procedure
+from flows.config import Article, Connector, Endpoint, Guidance, Procedure
 from flows.forms.connectors import ArgumentRow, ResponseRow, argument_rows, parameters_from, response_row
+from flows.forms.keys import FlowKeyFields
+from flows.models import Flow
 from flows.parts import Audience, Part
 from records.base import MAX_NAME, Record
-from records.form_fields import NameChoiceField, PairsField, RowsField, offer
+from records.form_fields import NameChoiceField, NumberField, PairsField, RowsField, offer
 from records.forms import EditForm, text_area
+from records.phrases import verbatim
+from records.problems import RefusalAt
+from workspaces.models import User
 
 
 def audience_field() -> NameChoiceField:
@@ -20,17 +25,20 @@ def audience_field() -> NameChoiceField:
 class PartForm(EditForm):
     record: ClassVar[type[Record]]
 
-    def __init__(self, data: Any, part: Part | None, config: FlowConfig) -> None:
+    def __init__(self, data: Any, part: Part | None, flow: Flow) -> None:
         self.part = part
         super().__init__(data, part and part.brief(), initial=self.initial_for(part) if part else {})
         if "audience" in self.fields:
-            offer(self, "audience", config.audiences, _("Everyone"))
+            offer(self, "audience", flow.draft.config.audiences, _("Everyone"))
 
     def initial_for(self, part: Any) -> dict[str, Any]:
         return dict(part)
 
     def build(self, values: dict[str, Any]) -> Any:
         return self.record.model_validate({name: values[name] or None for name in self.record.model_fields})
+
+    def save_the_rest(self, user: User, flow: Flow) -> None:
+        """What the form holds beyond the part."""
 
 
 class GuidanceForm(PartForm):
@@ -77,8 +85,13 @@ class AudienceForm(PartForm):
     )
 
 
-class ConnectorForm(PartForm):
+ENDPOINT_FIELDS = ("enabled", "method", "url", "key", "remove_key", "key_header", "timeout")
+
+
+class ConnectorForm(FlowKeyFields, PartForm):
     record = Connector
+    field_order = ["name", "description", "parameters", "responses", *ENDPOINT_FIELDS]
+    shown_when = dict.fromkeys(ENDPOINT_FIELDS[1:], "enabled=on")
 
     name = forms.CharField(label=_("Name"), help_text=_("Letters, digits and underscores, such as get_order."))
     description = forms.CharField(
@@ -101,10 +114,59 @@ class ConnectorForm(PartForm):
         help_text=_("The first one that matches is used. A call that matches none gets “not found”."),
     )
 
+    enabled = forms.BooleanField(
+        label=_("Call a real address instead"),
+        required=False,
+        help_text=_(
+            "Whatever it does there is real, so use a staging system. A simulation's own responses still come first, "
+            "and replays never call it."
+        ),
+    )
+    method = forms.ChoiceField(
+        label=_("Method"),
+        required=False,
+        choices={name: name for name in get_args(Endpoint.model_fields["method"].annotation)},
+    )
+    url = forms.CharField(
+        label=_("Address"),
+        required=False,
+        widget=forms.TextInput({"placeholder": "https://staging.example.com/orders/{order_id}"}),
+        help_text=_(
+            "An argument in braces is filled in. The others go in the query of a GET or DELETE, or else as JSON."
+        ),
+    )
+    key_header = forms.RegexField(
+        r"^[A-Za-z0-9-]+$",
+        label=_("Header that carries the key"),
+        required=False,
+        strip=True,
+        help_text=_("Such as X-Api-Key. Leave it empty for Authorization: Bearer."),
+    )
+    timeout = NumberField(label=_("Most seconds to wait"), required=False, initial=10)
+
+    def __init__(self, data: Any, part: Connector | None, flow: Flow) -> None:
+        super().__init__(data, part, flow)
+        self.find_key(flow, part.http.url if part and part.http else None)
+
     def initial_for(self, part: Connector) -> dict[str, Any]:
         rows = {"parameters": argument_rows(part.parameters), "responses": list(map(response_row, part.responses))}
-        return dict(part) | rows
+        return dict(part) | rows | dict(part.http or {})
 
     def build(self, values: dict[str, Any]) -> Any:
         original = self.part.parameters if isinstance(self.part, Connector) else {}
-        return super().build(values | {"parameters": parameters_from(values["parameters"], original)})
+        if values["enabled"] and not values["url"]:
+            raise RefusalAt(["url"], verbatim(str(self.fields["url"].error_messages["required"])))
+        http = {name: values[name] if values[name] != "" else None for name in Endpoint.model_fields}
+        parts = {"parameters": parameters_from(values["parameters"], original), "http": values["url"] and http}
+        connector = super().build(values | parts)
+        if connector.http:
+            self.require_key_for(connector.http.url)
+        return connector
+
+    def field_at(self, path: Any) -> str | None:
+        """What is wrong with an address that is switched off must not stay out of sight."""
+        name = super().field_at(path)
+        return "enabled" if name in ENDPOINT_FIELDS and not self.data.get("enabled") else name
+
+    def save_the_rest(self, user: User, flow: Flow) -> None:
+        self.save_key(user, flow, self.result.http and self.result.http.url)

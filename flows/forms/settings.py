@@ -3,27 +3,34 @@
 from typing import Any, ClassVar
 
 from django import forms
-from django.conf import settings
 from django.db.models import QuerySet
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from flows.config import External, FlowConfig
-from flows.credentials import remove_key, save_key
 from flows.editing import rename_flow
-from flows.models import Credential, Flow
-from gateway.addresses import origin_of
+from flows.forms.keys import FlowKeyFields
+from flows.models import Flow
+from providers.casting import cast_of
 from records.base import MAX_NAME
 from records.form_fields import NumberField, RowsField
 from records.forms import EditForm, RecordForm, text_area
-from records.phrases import verbatim
-from records.problems import RefusalAt
 from workspaces.models import User, Workspace
 
 REAL_AGENT_WARNING = _(
     "Whatever an external agent does is real: it may refund, cancel or send e-mail. "
     "Use a staging address and test accounts."
 )
+REAL_CONNECTORS_WARNING = _(
+    "These connectors call real systems, and whatever they do is real: %(names)s. "
+    "Use a staging address and test accounts."
+)
+
+
+def real_effects_warning(config: FlowConfig) -> str:
+    if config.real_endpoints:
+        return str(REAL_CONNECTORS_WARNING % {"names": ", ".join(config.real_endpoints)})
+    return str(REAL_AGENT_WARNING) if config.external else ""
 
 
 def address_field(**options: Any) -> forms.CharField:
@@ -47,8 +54,8 @@ class NewFlowForm(RecordForm):
     )
     url = address_field(required=False, help_text=REAL_AGENT_WARNING)
 
-    def __init__(self, data: Any, workspaces: QuerySet[Workspace]) -> None:
-        super().__init__(data, initial={"workspace": workspaces.first()})
+    def __init__(self, data: Any, workspaces: QuerySet[Workspace], current: Workspace | None) -> None:
+        super().__init__(data, initial={"workspace": current})
         picker: Any = self.fields["workspace"]
         picker.queryset = workspaces
         if len(workspaces) == 1:
@@ -154,17 +161,16 @@ class ModelForm(SettingsForm):
 
     def __init__(self, data: Any, flow: Flow) -> None:
         super().__init__(data, flow)
-        default = gettext("Leave it empty to use the server's default, %(model)s.")
-        self.fields["model"].help_text = default % {"model": settings.AGENT_MODEL}
+        default = gettext("Leave it empty to use the workspace's, %(model)s.")
+        self.fields["model"].help_text = default % {"model": cast_of(flow.workspace_id).models["agent"]}
 
 
-class ConnectionForm(SettingsForm):
+class ConnectionForm(FlowKeyFields, SettingsForm):
     edits = ("external",)
+    field_order = ["name", "url", "key", "remove_key"]
 
     name = forms.CharField(label=_("Name of the flow"), max_length=MAX_NAME)
     url = address_field(help_text=_("Its OpenAI-compatible base address. Evalsite adds /chat/completions."))
-    key = forms.CharField(label=_("Key"), required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
-    remove_key = forms.BooleanField(label=_("Remove the saved key"), required=False)
     model = forms.CharField(label=_("Model name to send"), required=False)
     version = forms.CharField(
         label=_("Version label"),
@@ -183,14 +189,8 @@ class ConnectionForm(SettingsForm):
 
     def __init__(self, data: Any, flow: Flow) -> None:
         super().__init__(data, flow)
-        self.credential = Credential.objects.filter(flow=flow).first()
-        if self.credential:
-            saved = gettext("A key is saved, and is sent only to %(origin)s. Leave this empty to keep it.")
-            self.fields["key"].help_text = saved % {"origin": self.credential.origin}
-        else:
-            del self.fields["remove_key"]
-        if data and data.get("key"):
-            self.fields["key"].help_text = gettext("▲ The key that you typed was not saved. Enter it again.")
+        external = flow.draft.config.external
+        self.find_key(flow, external.url if external else None)
 
     def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {**stored["external"], "name": self.flow.name}
@@ -199,15 +199,9 @@ class ConnectionForm(SettingsForm):
         external = External.model_validate(
             {name: values.get(name) for name in External.model_fields} | {"protocol": "openai"}
         )
-        keeps_key = not values["key"] and not values.get("remove_key")
-        if keeps_key and self.credential and self.credential.origin != origin_of(external.url):
-            message = gettext("The saved key belongs to the old address. Enter the key again, or remove it.")
-            raise RefusalAt(["key"], verbatim(message))
+        self.require_key_for(external.url)
         return {"external": external}
 
     def save_the_rest(self, user: User) -> None:
         super().save_the_rest(user)
-        if self.cleaned_data["key"]:
-            save_key(user, self.flow, self.result["external"], self.cleaned_data["key"])
-        elif self.cleaned_data.get("remove_key"):
-            remove_key(user, self.flow)
+        self.save_key(user, self.flow, self.result["external"].url)

@@ -4,6 +4,7 @@ from django.views.decorators.http import require_POST
 
 from flows.chats import chat_of, restart_chat, send_message
 from flows.forms.chat import MessageForm, NewChatForm
+from flows.forms.settings import real_effects_warning
 from flows.models import Flow
 from flows.parts import links_by_name
 from flows.transcript import handoff_in, numbered
@@ -40,7 +41,7 @@ def _chat_page(request: Request, flow: Flow, form: MessageForm, new_chat_form: N
         "chat": chat,
         "entries": list(numbered(chat.transcript)),
         "is_over": handoff_in(chat.transcript),
-        "is_external": flow.draft.config.external,
+        "real_agent_warning": real_effects_warning(flow.draft.config),
         "part_links": links_by_name(flow.draft.config),
         "attribute_names": flow.draft.config.attribute_names,
         "form": form,

@@ -22,7 +22,7 @@ from workspaces.requests import Request, done
 
 
 def new_flow(request: Request) -> HttpResponse:
-    form = NewFlowForm(posted(request), accessible(Workspace, request.user))
+    form = NewFlowForm(posted(request), accessible(Workspace, request.user), request.workspace)
     if form.is_valid():
         with form.reporting():
             flow = create_flow(request.user, form.cleaned_data["workspace"], form.cleaned_data["name"], form.result)
@@ -57,7 +57,7 @@ def part(request: Request, pk: int, section: str, part_id: str | None = None) ->
     # A form that is posted after a colleague deleted its part must still keep what was typed.
     if part_id and not stored and request.method != "POST":
         raise Http404
-    form = tab.form(posted(request), stored, flow.draft.config)
+    form = tab.form(posted(request), stored, flow)
 
     def change(config: FlowConfig) -> FlowConfig:
         old = find_part(config, section, part_id)
@@ -65,8 +65,9 @@ def part(request: Request, pk: int, section: str, part_id: str | None = None) ->
         return with_part(config, section, old, form.result)
 
     if form.is_valid():
-        with form.reporting():
+        with form.reporting(), transaction.atomic():
             edit_draft(request.user, flow, change)
+            form.save_the_rest(request.user, flow)
             return _saved(request, flow, tab)
     context = {"form": form, "part": stored, "part_id": part_id, "part_name": stored and name_of(stored)}
     return render(request, "flows/form.html", editor_context(request.user, flow, tab) | context)

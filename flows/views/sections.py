@@ -52,7 +52,7 @@ BUILT_IN = [
         "connectors",
         _("Connectors"),
         parts.ConnectorForm,
-        _("How the agent looks things up and acts. They answer from canned responses, so nothing real happens."),
+        _("How the agent looks things up and acts. By default they answer from canned responses."),
         _("Add a connector"),
     ),
     Section(
@@ -100,5 +100,5 @@ def editor_context(user: User, flow: Flow, section: Section) -> dict[str, Any]:
         "published": published,
         "has_unpublished_changes": not published or published.fingerprint != config.fingerprint(),
         "can_edit": may(user, Level.EDIT, flow),
-        "real_agent_warning": settings.REAL_AGENT_WARNING if config.external else "",
+        "real_agent_warning": settings.real_effects_warning(config),
     }

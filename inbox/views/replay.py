@@ -56,5 +56,5 @@ def new(request: Request, pk: int, place: int) -> HttpResponse:
     replay = prepare_replay(conversation, place, *(form.result or ()))
     context = flow_context(request, flow) | frozen_turns(replay.scenario)
     context |= {"conversation": conversation, "form": form, "destination": destination, "replay": replay}
-    context["real_agent_warning"] = real_agent_warning(flow)
+    context["real_agent_warning"] = real_agent_warning(flow) if flow.draft.config.external else ""
     return page_or_part(request, "inbox/replay.html", "preview", context)

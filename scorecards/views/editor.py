@@ -24,9 +24,8 @@ def index(request: Request) -> HttpResponse:
     context = {
         "nav": "scorecards",
         "scorecards": accessible(Scorecard, request.user)
-        .select_related("workspace")
+        .filter(workspace=request.workspace)
         .annotate(uses=Count("evaluations")),
-        "workspace_count": accessible(Workspace, request.user).count(),
     }
     return render(request, "scorecards/index.html", context)
 
@@ -52,9 +51,12 @@ def editor_context(request: Request, scorecard: Scorecard | None) -> dict[str, A
     users = Evaluation.with_monitors.filter(scorecard=scorecard) if scorecard else Evaluation.objects.none()
     seen = Q(pk__in=accessible(Evaluation, user)) | Q(flow__in=accessible(Flow, user))
     places = list(users.filter(seen).order_by("name"))
+    form = ScorecardForm(posted(request), workspaces, scorecard)
+    if not scorecard:
+        form.initial["workspace"] = request.workspace
     return {
         "scorecard": scorecard,
-        "card_form": ScorecardForm(posted(request), workspaces, scorecard),
+        "card_form": form,
         "sample_form": SampleForm(None, user, workspaces),
         "can_edit": scorecard is None or may(user, Level.EDIT, scorecard),
         "places": places,

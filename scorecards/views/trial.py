@@ -70,7 +70,10 @@ def try_on_conversation(request: Request) -> HttpResponse:
     if card_form.is_valid() and sample.is_valid():
         with sample.reporting():
             card = card_form.result
-            marks, assessment = try_card(card, sample.result)
+            # A stored conversation goes only to its own workspace's judge.
+            case = sample.cleaned_data["case"]
+            workspace = case.run.evaluation.workspace if case else request.workspace
+            marks, assessment = try_card(card, sample.result, workspace.pk if workspace else None)
             context = {
                 "assessment": assessment,
                 "pass_mark": card.pass_mark,

@@ -21,7 +21,16 @@ function showShares() {
   }
 }
 
+function showForecast() {
+  for (const forecast of document.querySelectorAll("[data-forecast]")) {
+    const cases = Number(forecast.closest("form").elements[forecast.dataset.forecast].value) || 0;
+    forecast.querySelector("[data-cases]").textContent = cases;
+    forecast.querySelector("[data-too-many]").hidden = cases <= forecast.dataset.remaining;
+  }
+}
+
 function refresh() {
+  showForecast();
   showFieldsThatApply();
   showShares();
   for (const button of document.querySelectorAll("[data-sets]")) {
@@ -106,6 +115,12 @@ on("submit", (event) => {
 addEventListener("beforeunload", (event) => {
   if (document.querySelector("[data-unsaved]")) event.preventDefault();
 });
+
+// A new workspace starts in the time zone of whoever makes it.
+for (const picker of document.querySelectorAll("[data-local-zone]:not(:has([selected]))")) {
+  const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+  if (picker.querySelector(`[value="${timeZone}"]`)) picker.value = timeZone;
+}
 
 // A browser restores a form's choices after its scripts have run.
 addEventListener("pageshow", refresh);

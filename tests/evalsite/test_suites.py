@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evalsite.suites import Suite
 from evaluations.models import Evaluation, Simulation
-from flows.credentials import key_for, save_key
+from flows.credentials import keys_for, save_key
 from flows.models import Flow
 from tests.support import strategies
 from tests.support.factories import BEHAVIOUR, criterion
@@ -110,12 +110,12 @@ def test_a_credential_is_never_dumped_and_load_leaves_it_in_place(load):
     suite = "format: 1\nflow: {name: Bot, external: {protocol: openai, url: 'https://bot.example/v1'}}"
     load(suite)
     flow = Flow.objects.get()
-    save_key(SHELL, flow, flow.draft.config.external, "sk-bot")
+    save_key(SHELL, flow, flow.draft.config.external.url, "sk-bot")
     assert "sk-bot" not in command("dump", "Bot").out
     load(suite.replace("/v1", "/v2"))
-    assert key_for(flow.pk, Flow.objects.get().draft.config.external) == "sk-bot"
+    assert list(keys_for(flow.pk, Flow.objects.get().draft.config).values()) == ["sk-bot"]
     load(suite.replace("bot.example", "other.example"))
-    assert key_for(flow.pk, Flow.objects.get().draft.config.external) == ""
+    assert keys_for(flow.pk, Flow.objects.get().draft.config) == {}
 
 
 BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30))

@@ -56,7 +56,7 @@ def use_everywhere(model, flow, browser, lead):
         monitor = create_monitor(SHELL, flow, "Watch", scorecard, Rule(question="Is it a refund?"))
         finish(check_now(SHELL, monitor))
         save_review(lead, monitor.picks.get(), {scorecard.card.criteria[0].key: "Poor"}, "Zebra was ignored")
-        try_card(scorecard.card, SampleForm(None, lead, Workspace.objects.all()).build({"case": run.cases.get()}))
+        try_card(scorecard.card, SampleForm(None, lead, Workspace.objects.all()).build({"case": run.cases.get()}), None)
         replays = EvaluationFactory(flow=flow, scenarios=[])
         save_replay(SHELL, conversation, 4, replays, "Thanks Marta")
         run_now(replays)
@@ -84,14 +84,17 @@ def test_no_note_reaches_a_model_and_with_masking_no_personal_detail(model, use_
 
 def test_after_erasure_the_text_survives_only_in_masked_replays(use_everywhere, flow, browser):
     conversation = use_everywhere()
-    ratings = list(Grade.objects.order_by("pk").values_list("value", "rating")), list(Case.objects.values_list("score"))
+    ratings = (
+        list(Grade.objects.order_by("pk").values_list("value", "rating")),
+        list(Case.objects.order_by("pk").values_list("score")),
+    )
     assert "inbox.conversation" in tables_that_hold("Quiroga")
     browser.open("conversation", conversation.pk).press("Erase")
 
     assert [text for text in [*DETAILS, *INTERNAL, "ticket-1"] if tables_that_hold(text)] == []
     assert ratings == (
         list(Grade.objects.order_by("pk").values_list("value", "rating")),
-        list(Case.objects.values_list("score")),
+        list(Case.objects.order_by("pk").values_list("score")),
     )
     for case in Case.objects.filter(conversation=conversation):
         link = case.pick if hasattr(case, "pick") else case

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 from flows.config import FlowConfig
-from flows.credentials import key_for
+from flows.credentials import keys_for
 from flows.models import Draft, Flow
 from tests.support import strategies
 from tests.support.factories import SHOP, FlowFactory, UserFactory
@@ -90,7 +90,7 @@ def test_a_key_is_never_shown_and_a_changed_address_asks_for_it_again(browser, f
     assert b"sk-bot" not in page.response.content
     assert all(text in page.text for text in ("staging address", "freeze only this connection"))
     assert "Enter the key again" in page.press("Save", {"url": "https://other.example/v1"}).text
-    assert key_for(bot.pk, draft(bot).external) == "sk-bot"
+    assert list(keys_for(bot.pk, draft(bot)).values()) == ["sk-bot"]
 
 
 def test_try_it_talks_to_the_draft_and_can_be_saved_as_a_simulation(model, browser, flow):

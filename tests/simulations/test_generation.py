@@ -21,9 +21,11 @@ from tests.support.model_server import asked_for, draft, failure, fenced_rows, w
 
 def generate(conversations, **fields):
     async def write():
-        async with staged(SHOP, "", 20) as stage:
+        async with staged(SHOP, {}, {}, 20) as stage:
             prompts = Prompts(BEHAVIOUR, SHOP, stage.knowledge)
-            author = ScenarioWriter(stage.model("writer"), prompts, asyncio.Semaphore(50), lambda _: asyncio.sleep(0))
+            author = ScenarioWriter(
+                stage.model("writer", "writer"), prompts, asyncio.Semaphore(50), lambda _: asyncio.sleep(0)
+            )
             return await author.write(Brief(behaviour=BEHAVIOUR, conversations=conversations, **fields))
 
     return asyncio.run(write())

@@ -13,6 +13,7 @@ from django.db import connection
 from evaluations.engine.shift import wait_for_run
 from evaluations.start import start_run
 from flows.stage import staged
+from gateway.addresses import origin_of
 from scorecards.criteria import Standard
 from scorecards.evidence import Dossier
 from scorecards.judge import Judge
@@ -44,14 +45,18 @@ class Outcome:
 def simulate(config=SHOP, timeout=20, key="", card=None, limit=400_000, **fields):
     """Plays and grades one scenario, with no database."""
     written = scenario(**fields)
+    urls = [config.external.url] if config.external else [item.url for item in config.real_endpoints.values()]
+    keys = dict.fromkeys(map(origin_of, urls), key)
 
     async def play_and_check():
-        async with staged(config, key, timeout) as stage:
-            agent = stage.agent(stage.model("agent"), written.attributes, written.connectors)
-            played = await play(written, agent, stage.model("customer"), timeout)
+        async with staged(config, keys, {}, timeout) as stage:
+            agent = stage.agent(stage.model("agent", "agent"), written.attributes, written.connectors)
+            played = await play(written, agent, stage.model("customer", "customer"), timeout)
             dossier = Dossier(played.transcript, config, stage.knowledge, written.attributes, not config.external)
             standard = card and Standard.model_validate(card)
-            graded = await grade(Judge(stage.model("judge"), limit), written, dossier, played.ending, standard, {})
+            graded = await grade(
+                Judge(stage.model("judge", "judge"), limit), written, dossier, played.ending, standard, {}
+            )
             return Outcome(played.transcript, played.ending, played.failure, **vars(graded))
 
     return asyncio.run(play_and_check())

@@ -1,4 +1,7 @@
-"""Every URL, as a stranger, a member of another workspace, a reader, a reviewer and an editor."""
+"""Every URL, as a stranger, a member of another workspace, a reader, a reviewer, an editor and an admin.
+
+Where a row has no answer for the workspace's admin, it is the editor's.
+"""
 
 from types import SimpleNamespace
 
@@ -9,6 +12,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
+from accounts.invitations import invite
 from evaluations.models import Grade
 from evaluations.start import start_run
 from flows.models import Chat, Credential
@@ -18,6 +22,8 @@ from inbox.uploads import keep_upload
 from monitors.checking import check_now
 from monitors.editing import create_monitor
 from monitors.rule import Rule
+from providers.editing import save_provider
+from providers.models import WorkspaceProvider
 from records.phrases import verbatim
 from simulations.generation.brief import Brief
 from tests.support.factories import (
@@ -30,10 +36,12 @@ from tests.support.factories import (
     WorkspaceFactory,
 )
 from tests.support.traffic import part, receive, talk
+from usage.allowance import current_month
+from usage.editing import grant_cases
 from workspaces.access import SHELL, Level
 from workspaces.sharing import share
 
-ROLES = ["stranger", "outsider", "reader", "reviewer", "editor"]
+ROLES = ["stranger", "outsider", "reader", "reviewer", "editor", "admin"]
 SIGN_IN, OK, DONE, FORBIDDEN, ABSENT = "sign in", 200, 302, 403, 404
 
 PUBLIC = [OK, OK, OK, OK, OK]
@@ -44,6 +52,9 @@ EDITORS = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, OK]
 ACTION = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, DONE]
 NOBODY = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, FORBIDDEN]
 EDITORS_ALONE = [SIGN_IN, ABSENT, ABSENT, ABSENT, OK]
+ADMINS = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, FORBIDDEN, OK]
+ADMINS_ACTION = [*ADMINS[:5], DONE]
+ADMINS_ALONE = [SIGN_IN, ABSENT, ABSENT, ABSENT, ABSENT, OK]
 NO_METHOD = [SIGN_IN, 405, 405, 405, 405]
 
 # Name: the URL's arguments, then what GET and POST answer to each role.
@@ -53,6 +64,34 @@ PAGES = {
     "login": ("", PUBLIC, PUBLIC),
     "logout": ("", NO_METHOD, [SIGN_IN] * 5),
     "change_password": ("", SIGNED_IN, SIGNED_IN),
+    "account": ("", SIGNED_IN, [SIGN_IN, DONE, DONE, DONE, DONE]),
+    "ask_for_reset": ("", PUBLIC, PUBLIC),
+    "reset_password": ("guess guess", PUBLIC, PUBLIC),
+    "first_admin": ("guess", [ABSENT] * 5, [ABSENT] * 5),
+    "invitation": ("guess", [ABSENT] * 5, [ABSENT] * 5),
+    "single_sign_on": ("", [405] * 5, [ABSENT] * 5),
+    "openid_connect_callback": ("oidc", [ABSENT] * 5, [ABSENT] * 5),
+    "withdraw_invitation": ("invitation", NO_METHOD, [*ADMINS_ALONE[:5], DONE]),
+    "new_workspace": ("", [SIGN_IN, *[FORBIDDEN] * 4], [SIGN_IN, *[FORBIDDEN] * 4]),
+    "workspace": ("workspace", [SIGN_IN, ABSENT, DONE, DONE, DONE], None),
+    "workspace_settings": ("workspace", ADMINS, ADMINS),
+    "audit_log": ("workspace", ADMINS, ADMINS),
+    "members": ("workspace", ADMINS, ADMINS),
+    "change_role": ("membership", NO_METHOD, ADMINS_ACTION),
+    "remove_member": ("membership", NO_METHOD, ADMINS_ACTION),
+    "new_group": ("workspace", ADMINS, ADMINS),
+    "group": ("membergroup", ADMINS, ADMINS),
+    "delete_group": ("membergroup", NO_METHOD, ADMINS_ACTION),
+    "models": ("workspace", ADMINS, ADMINS_ACTION),
+    "new_provider": ("workspace", ADMINS, ADMINS),
+    "provider": ("workspaceprovider", ADMINS_ALONE, ADMINS_ALONE),
+    "test_provider": ("workspaceprovider", NO_METHOD, ADMINS_ALONE),
+    "delete_provider": ("workspaceprovider", NO_METHOD, [*ADMINS_ALONE[:5], DONE]),
+    "usage": ("workspace", ADMINS, ADMINS),
+    "usage_csv": ("workspace", ADMINS, ADMINS),
+    "usage_xlsx": ("workspace", ADMINS, ADMINS),
+    "prices": ("workspace", ADMINS, ADMINS),
+    "grant_cases": ("workspace", NOBODY, NOBODY),
     "notifications": ("", SIGNED_IN, SIGNED_IN),
     "bell": ("", SIGNED_IN, SIGNED_IN),
     "new_flow": ("", SIGNED_IN, SIGNED_IN),
@@ -128,7 +167,10 @@ PAGES = {
 SUPERUSERS = [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN]
 # The outsider is an admin of another workspace, and may add things there.
 ADDED_BY_EDITORS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, OK]
-ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, FORBIDDEN]
+ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, FORBIDDEN, OK]
+ADMINS_READ = [*ADMINS_ALONE[:5], FORBIDDEN]
+ADMINS_RECORD = (SUPERUSERS, ADMINS_ALONE, ADMINS_READ, ADMINS_READ)
+ADMINS_DELETE = (*ADMINS_RECORD[:3], [*ADMINS_ALONE[:5], DONE])
 RESULT = (SUPERUSERS, READERS, NOBODY, NOBODY)
 PRIVATE = (
     SUPERUSERS,
@@ -136,19 +178,29 @@ PRIVATE = (
     [SIGN_IN, ABSENT, ABSENT, ABSENT, FORBIDDEN],
     [SIGN_IN, ABSENT, ABSENT, ABSENT, DONE],
 )
+OWN = (SUPERUSERS, *([*answers, ABSENT] for answers in PRIVATE[1:]))
 
 # Model: what admin answers to adding, viewing, changing and deleting a row.
 ADMIN = {
     "workspaces.user": (SUPERUSERS,) * 4,
-    "workspaces.workspace": (SUPERUSERS, READERS, NOBODY, NOBODY),
-    "workspaces.membership": (ADDED_BY_ADMINS, READERS, NOBODY, NOBODY),
-    "workspaces.membergroup": (ADDED_BY_ADMINS, READERS, NOBODY, NOBODY),
-    "workspaces.notification": PRIVATE,
+    "workspaces.workspace": (SUPERUSERS, READERS, ADMINS, NOBODY),
+    "workspaces.membership": (ADDED_BY_ADMINS, READERS, ADMINS_ACTION, ADMINS_ACTION),
+    "workspaces.membergroup": (ADDED_BY_ADMINS, READERS, ADMINS, ADMINS_ACTION),
+    "workspaces.notification": OWN,
+    "workspaces.auditentry": ADMINS_RECORD,
+    "accounts.invitation": ADMINS_DELETE,
+    "providers.workspaceprovider": ADMINS_DELETE,
+    "providers.assignment": ADMINS_RECORD,
+    "usage.segment": (SUPERUSERS, SIGNED_IN, SUPERUSERS, SUPERUSERS),
+    "usage.month": ADMINS_RECORD,
+    "usage.entry": ADMINS_RECORD,
+    "usage.grant": ADMINS_RECORD,
+    "usage.price": ADMINS_RECORD,
     "flows.flow": (SIGNED_IN, READERS, EDITORS, ACTION),
     "flows.draft": (SUPERUSERS, READERS, EDITORS, NOBODY),
     "flows.snapshot": RESULT,
     "flows.credential": (SUPERUSERS, READERS, NOBODY, ACTION),
-    "flows.chat": PRIVATE,
+    "flows.chat": OWN,
     "flows.flowusergrant": PRIVATE,
     "flows.flowgroupgrant": PRIVATE,
     "evaluations.evaluation": (ADDED_BY_EDITORS, READERS, EDITORS, ACTION),
@@ -172,7 +224,7 @@ ADMIN = {
 
 
 @pytest.fixture
-def world(model, flow):
+def world(model, flow, lead, settings):
     """Everyone is staff, so that admin's answers come from the product's permissions alone."""
     reader, reviewer, editor = UserFactory.create_batch(3, workspace=flow.workspace, is_staff=True)
     evaluation, group = EvaluationFactory(flow=flow, name="Hidden"), GroupFactory(workspace=flow.workspace)
@@ -192,13 +244,22 @@ def world(model, flow):
     Credential.objects.create(flow=flow, origin="https://bot.example:443")
     Chat.objects.create(flow=flow, user=editor, transcript=[Message(role="customer", text="Hidden")])
     editor.notifications.create(text=verbatim("Hidden"), link="/")
+    workspace, settings.PRIVATE_HOSTS = flow.workspace, ["127.0.0.1"]
+    save_provider(
+        SHELL, WorkspaceProvider(workspace=workspace, name="Hidden", base_url=model.base_url, model="agent"), ""
+    )
+    invite(lead, workspace, "Hidden@example.com", is_admin=False)
+    grant_cases(SHELL, workspace, current_month(workspace), 5, "Hidden")
+    workspace.prices.create(model="Hidden", input=1, output=1, currency="USD")
     rows = {label: apps.get_model(label).objects.get_queryset().earliest("pk").pk for label in ADMIN}
+    rows["workspaces.membership"] = reader.memberships.get().pk
 
     outsider = UserFactory(workspace=WorkspaceFactory(), is_admin=True, is_staff=True)
     EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
     arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
     arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
-    return SimpleNamespace(users=[None, outsider, reader, reviewer, editor], rows=rows, arguments=arguments)
+    arguments |= {"guess": "guess", "oidc": "oidc"}
+    return SimpleNamespace(users=[None, outsider, reader, reviewer, editor, lead], rows=rows, arguments=arguments)
 
 
 def answers(world, method, path, data=None):
@@ -216,7 +277,7 @@ def answers(world, method, path, data=None):
             assert b"Shop" not in response.content
         is_sent_to_sign_in = response.get("Location", "").startswith(("/sign-in/", "/admin/login/"))
         found.append(SIGN_IN if is_sent_to_sign_in else response.status_code)
-    return found
+    return found[:5] if found[5] == found[4] else found
 
 
 @pytest.mark.parametrize("name", PAGES)

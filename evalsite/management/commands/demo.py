@@ -36,6 +36,7 @@ class Command(base.Command):
         else:
             # The workers are another process, which reads its settings from the environment.
             os.environ["OPENAI_BASE_URL"] = practice.base_url
+            os.environ.update({f"EVALSITE_{name}": PRACTICE_MODEL for name in ROLE_SETTINGS})
             model = _("A rule-based practice model is answering. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real one.")
         welcome = _(
             "The Evalsite demo is ready.\n\n"

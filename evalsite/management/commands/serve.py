@@ -3,12 +3,13 @@ from typing import Any
 
 from django.conf import settings
 
+from accounts import first_admin
 from evalsite.management import base
 from evalsite.processes.supervisor import run_until_stopped
 from evalsite.processes.web import add_port_option, start_web_server
 from gateway.provider import NO_PROVIDER
+from providers.models import WorkspaceProvider
 from records.phrases import phrase as _
-from workspaces.models import User
 
 
 class Command(base.Command):
@@ -22,10 +23,11 @@ class Command(base.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         address = start_web_server(options["host"], options["port"])
-        if settings.MODEL_PROVIDER is None:
+        if settings.MODEL_PROVIDER is None and not WorkspaceProvider.objects.exists():
             self.stderr.write(str(NO_PROVIDER))
-        if not User.objects.exists():
-            self.stderr.write(str(_("Nobody can sign in yet. Make the first account with `evalsite createsuperuser`.")))
         self.stdout.write(str(_("Evalsite is at %(address)s", address=address)))
+        if first_admin.is_needed():
+            link = (settings.PUBLIC_URL or address.rstrip("/")) + first_admin.new_path()
+            self.stdout.write(str(_("Make the first admin with this link, which works once: %(link)s", link=link)))
         self.stdout.flush()
         run_until_stopped(with_workers=not options["no_worker"])

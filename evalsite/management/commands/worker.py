@@ -5,6 +5,7 @@ from django.conf import settings
 from evalsite.management import base
 from evalsite.processes.supervisor import run_until_stopped
 from gateway.provider import NO_PROVIDER
+from providers.models import WorkspaceProvider
 from records.phrases import phrase as _
 
 
@@ -13,7 +14,7 @@ class Command(base.Command):
     migrates = True
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if settings.MODEL_PROVIDER is None:
+        if settings.MODEL_PROVIDER is None and not WorkspaceProvider.objects.exists():
             self.stderr.write(str(NO_PROVIDER))
         self.stdout.write(str(_("Waiting for runs. Press Ctrl-C to stop.")))
         self.stdout.flush()

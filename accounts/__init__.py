@@ -1,0 +1,1 @@
+"""Getting in: the first admin, invitations, passwords and single sign-on."""

@@ -1,0 +1,81 @@
+from typing import Any
+
+from allauth.account.adapter import get_adapter
+from django import forms
+from django.conf import settings
+from django.contrib.auth.forms import AuthenticationForm, UserCreationForm
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.utils.translation import gettext_lazy as _
+
+from records.base import MAX_NAME
+from records.forms import RecordForm
+from usage.editing import report_volume
+from usage.forms import volume_field
+from workspaces.editing import create_workspace
+from workspaces.members import ROLES
+from workspaces.models import User, Workspace, time_zones
+
+
+class SignInForm(AuthenticationForm):
+    def clean(self) -> dict[str, Any]:
+        """allauth's adapter throttles failures, for each username and for each network address."""
+        if not self.errors:
+            self.user_cache = get_adapter(self.request).authenticate(self.request, **self.cleaned_data)
+            if self.user_cache is None:
+                raise self.get_invalid_login_error()
+        return self.cleaned_data
+
+
+class ProfileForm(forms.ModelForm):
+    class Meta:
+        model = User
+        fields = ["first_name", "last_name", "email"]
+        labels = {"email": _("E-mail address")}
+        help_texts = {"email": _("For resetting your password.")}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"]
+        if email and User.objects.filter(email__iexact=email).exclude(pk=self.instance.pk).exists():
+            raise forms.ValidationError(_("Another account has this address."))
+        return email
+
+
+class NewAccountForm(ProfileForm, UserCreationForm):
+    class Meta(ProfileForm.Meta):
+        fields = [*ProfileForm.Meta.fields, "username"]
+        help_texts = ProfileForm.Meta.help_texts | {"username": _("You sign in with this. It has no spaces.")}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        del self.fields["username"].widget.attrs["autofocus"]
+        self.fields["password1"].help_text = " ".join(password_validators_help_texts())
+        self.fields["password2"].help_text = ""
+
+
+class NewWorkspaceForm(RecordForm):
+    name = forms.CharField(label=_("Name of the workspace"), max_length=MAX_NAME, help_text=_("Your company or team."))
+    time_zone = forms.ChoiceField(
+        label=_("Time zone"), choices=time_zones, widget=forms.Select({"data-local-zone": True})
+    )
+    volume = volume_field()
+
+    def create_workspace(self, creator: User) -> Workspace:
+        workspace = Workspace(name=self.result["name"], time_zone=self.result["time_zone"])
+        create_workspace(creator, workspace)
+        report_volume(creator, workspace, self.result["volume"])
+        return workspace
+
+
+class InvitationForm(RecordForm):
+    email = forms.EmailField(label=_("E-mail address"), required=False, max_length=254)
+    is_admin = forms.TypedChoiceField(label=_("Role"), choices=ROLES.items(), coerce="True".__eq__)
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        with_mail = _("We send them the link. Leave this empty to pass it on yourself.")
+        without = _("Optional. This server sends no e-mail, so you pass the link on yourself.")
+        self.fields["email"].help_text = with_mail if settings.SENDS_EMAIL else without

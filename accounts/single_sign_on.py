@@ -1,0 +1,94 @@
+"""Who may come in through the OpenID Connect provider: those who have an account or an invitation."""
+
+from typing import Any, NoReturn
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.conf import settings
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from accounts import invitations
+from accounts.models import Invitation
+from gateway.addresses import origin_of
+
+PROVIDER_ID = "oidc"
+INVITATION_IN_SESSION = "invitation"
+
+
+def with_button(response: HttpResponse) -> HttpResponse:
+    """Its form is redirected to the provider, whose sign-in page may be on another host than its discovery document."""
+    if settings.OIDC:
+        allowed = f"form-action 'self' https: {origin_of(settings.OIDC['settings']['server_url'])}"
+        response["Content-Security-Policy"] = settings.CONTENT_POLICY.replace("form-action 'self'", allowed)
+    return response
+
+
+def turn_away(request: HttpRequest, reason: str) -> HttpResponse:
+    messages.error(request, reason)
+    return redirect("account" if request.user.is_authenticated else "login")
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def respond_user_inactive(self, request: HttpRequest, user: Any) -> HttpResponse:
+        return turn_away(request, _("This account is switched off. Ask whoever runs this server."))
+
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kwargs: Any
+    ) -> None:
+        if "logged_" not in message_template:
+            super().add_message(request, level, message_template, *args, **kwargs)
+
+
+class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def list_apps(self, request: HttpRequest, provider: str | None = None, client_id: str | None = None) -> list[Any]:
+        from allauth.socialaccount.models import SocialApp
+
+        return [SocialApp(provider="openid_connect", provider_id=PROVIDER_ID, **settings.OIDC)] if settings.OIDC else []
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+        if sociallogin.is_existing or sociallogin.state.get("process") == "connect":
+            return
+        email = sociallogin.user.email
+        if email and type(sociallogin.user).objects.filter(email__iexact=email).exists():
+            _stop(
+                request,
+                _("An account has this address already. Sign in with its password, then connect it under Account."),
+            )
+        if not _invitations_for(request, sociallogin):
+            _stop(
+                request, _("You have no account here yet. Ask a workspace admin for an invitation, and open its link.")
+            )
+
+    @transaction.atomic
+    def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> Any:
+        found = _invitations_for(request, sociallogin)
+        user = super().save_user(request, sociallogin, form)
+        for invitation in found:
+            invitations.accept(user, invitation)
+        if request.session.pop(INVITATION_IN_SESSION, None) and found:
+            sociallogin.state["next"] = found[0].workspace.get_absolute_url()
+        return user
+
+    def get_connect_redirect_url(self, request: HttpRequest, socialaccount: Any) -> str:
+        return reverse("account")
+
+    def on_authentication_error(self, request: HttpRequest, provider: Any, *args: Any, **kwargs: Any) -> None:
+        _stop(request, _("Signing in through %(provider)s did not succeed. Try again.") % {"provider": provider.name})
+
+
+def _invitations_for(request: HttpRequest, sociallogin: Any) -> list[Invitation]:
+    """The one whose link they opened, and those sent to an address that the provider vouches for."""
+    opened = invitations.find(request.session.get(INVITATION_IN_SESSION, ""))
+    verified = [address.email for address in sociallogin.email_addresses if address.verified]
+    addressed = [item for email in verified for item in invitations.pending().filter(email__iexact=email)]
+    return list(dict.fromkeys(filter(None, [opened, *addressed])))
+
+
+def _stop(request: HttpRequest, reason: str) -> NoReturn:
+    raise ImmediateHttpResponse(turn_away(request, reason))

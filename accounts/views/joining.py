@@ -1,0 +1,72 @@
+"""The two ways to a new account: the first admin's link, and an invitation."""
+
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from accounts import first_admin, invitations
+from accounts.forms import NewAccountForm, NewWorkspaceForm
+from accounts.models import Invitation
+from accounts.single_sign_on import INVITATION_IN_SESSION, with_button
+from records.forms import posted
+from workspaces.access import fetch
+from workspaces.members import set_member
+from workspaces.models import Workspace
+from workspaces.requests import Request, done
+
+BY_PASSWORD = "django.contrib.auth.backends.ModelBackend"
+
+
+@login_not_required
+@transaction.atomic
+def make_first_admin(request: Request, token: str) -> HttpResponse:
+    if not first_admin.is_open_to(token):
+        reason = _(
+            "This link has been used, or is over a day old. While there is no admin, each start prints a new one."
+        )
+        return render(request, "accounts/dead_link.html", {"reason": reason}, status=404)
+    # `evalsite load` may have made one already.
+    existing = list(Workspace.objects.all())
+    form, workspace_form = NewAccountForm(posted(request)), None if existing else NewWorkspaceForm(posted(request))
+    if form.is_valid() and (workspace_form is None or workspace_form.is_valid()):
+        form.instance.is_superuser = True
+        admin = form.save()
+        if workspace_form:
+            workspace_form.create_workspace(admin)
+        for workspace in existing:
+            set_member(admin, workspace, admin, is_admin=True)
+        login(request, admin, BY_PASSWORD)
+        return done(request, _("Welcome. You are this server's admin."), "home")
+    return render(request, "accounts/first_admin.html", {"form": form, "workspace_form": workspace_form})
+
+
+@login_not_required
+@transaction.atomic
+def open_invitation(request: Request, token: str) -> HttpResponse:
+    invitation = invitations.find(token)
+    if invitation is None:
+        return render(request, "accounts/dead_link.html", {"reason": invitations.NO_LONGER_VALID}, status=404)
+    is_new = not request.user.is_authenticated
+    form = NewAccountForm(posted(request), initial={"email": invitation.email}) if is_new else None
+    if request.method == "POST" and (form is None or form.is_valid()):
+        user = form.save() if form else request.user
+        invitations.accept(user, invitation)
+        if form:
+            login(request, user, BY_PASSWORD)
+        return done(request, _("Welcome to “%(name)s”.") % {"name": invitation.workspace.name}, invitation.workspace)
+    if is_new:
+        request.session[INVITATION_IN_SESSION] = token
+    context = {"invitation": invitation, "form": form, "next": request.path}
+    return with_button(render(request, "accounts/invitation.html", context))
+
+
+@require_POST
+def withdraw_invitation(request: Request, pk: int) -> HttpResponse:
+    invitation = fetch(Invitation, request.user, pk)
+    invitations.revoke(request.user, invitation)
+    return done(request, _("The invitation is withdrawn."), reverse("members", args=[invitation.workspace_id]))

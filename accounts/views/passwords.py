@@ -1,0 +1,81 @@
+"""One's own account, and changing or resetting its password."""
+
+from typing import Any
+
+from allauth.core import ratelimit
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm, PasswordResetForm
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse, reverse_lazy
+from django.utils.http import urlsafe_base64_encode
+from django.utils.translation import gettext as _
+
+from accounts import mail
+from accounts.forms import ProfileForm
+from accounts.single_sign_on import with_button
+from records.forms import posted
+from workspaces.models import User
+from workspaces.requests import Request, done
+
+
+def account(request: Request) -> HttpResponse:
+    form = ProfileForm(posted(request), instance=User.objects.get(pk=request.user.pk))
+    if form.is_valid():
+        form.save()
+        return done(request, _("Your details are saved."), "account")
+    context = {"form": form, "is_connected": SocialAccount.objects.filter(user=request.user).exists(), "nav": "account"}
+    return with_button(render(request, "accounts/account.html", context))
+
+
+def change_password(request: Request) -> HttpResponse:
+    form = _plainly(PasswordChangeForm(request.user, posted(request)))
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        return done(request, _("Your password is changed."), "account")
+    return render(request, "accounts/password.html", {"form": form, "nav": "account"})
+
+
+@login_not_required
+def ask_for_reset(request: Request) -> HttpResponse:
+    """The answer is the same whether or not an account has the address."""
+    form = PasswordResetForm(posted(request), label_suffix="")
+    form.fields["email"].label = _("E-mail address")
+    if not (settings.SENDS_EMAIL and form.is_valid()):
+        return render(request, "accounts/ask_for_reset.html", {"form": form, "sends_email": settings.SENDS_EMAIL})
+    address = form.cleaned_data["email"]
+    if ratelimit.consume(request, action="reset_password", key=address.lower()):
+        for user in form.get_users(address):
+            _send_reset_link(request, user)
+    messages.info(request, _("If an account has this address, a link is on its way. It works for an hour."))
+    return redirect("login")
+
+
+def _send_reset_link(request: Request, user: Any) -> None:
+    parts = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    values = {"username": user.username, "link": mail.link_to(request, reverse("reset_password", args=parts))}
+    body = _("Choose a new password for %(username)s here:\n\n%(link)s\n\nIf you did not ask for this, do nothing.")
+    mail.send(user.email, _("Reset your Evalsite password"), body % values)
+
+
+class ResetPassword(PasswordResetConfirmView):
+    template_name = "accounts/reset_password.html"
+    success_url = reverse_lazy("home")
+    post_reset_login = True
+    post_reset_login_backend = "django.contrib.auth.backends.ModelBackend"
+
+    def get_form(self, form_class: Any = None) -> Any:
+        return _plainly(super().get_form(form_class))
+
+
+def _plainly(form: Any) -> Any:
+    form.label_suffix = ""
+    form.fields["new_password1"].help_text = " ".join(password_validators_help_texts())
+    return form

@@ -1,0 +1,48 @@
+from collections.abc import Callable
+from typing import Any
+
+import requests
+from allauth.socialaccount.providers.openid_connect import views as oidc
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.http import Http404, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from accounts import first_admin
+from accounts.forms import SignInForm
+from accounts.single_sign_on import PROVIDER_ID, turn_away, with_button
+from workspaces.requests import Request
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = SignInForm
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"label_suffix": ""}
+
+    def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
+        return with_button(super().render_to_response(context | {"lacks_admin": first_admin.is_needed()}, **options))
+
+
+@login_not_required
+@require_POST
+def leave_for_provider(request: Request) -> HttpResponse:
+    return _through_allauth(oidc.login, request)
+
+
+@login_not_required
+def return_from_provider(request: Request, provider_id: str) -> HttpResponse:
+    return _through_allauth(oidc.callback, request)
+
+
+def _through_allauth(view: Callable[[Request, str], HttpResponse], request: Request) -> HttpResponse:
+    if not settings.OIDC:
+        raise Http404
+    try:
+        return view(request, PROVIDER_ID)
+    except requests.RequestException:
+        reason = _("%(provider)s could not be reached. Try again, or ask whoever runs this server.")
+        return turn_away(request, reason % {"provider": settings.OIDC["name"]})

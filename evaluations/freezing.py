@@ -1,0 +1,75 @@
+"""The models and limits that a run freezes when it starts."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+
+from evaluations.models import RunSettings
+from flows.models import Snapshot
+from gateway.roles import ROLE_LABELS, Role
+from providers.casting import cast_of
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from scorecards.criteria import Standard
+from simulations.scenario import Scenario
+
+# Raise this when a prompt changes in a way that can change results.
+PROMPT_VERSION = 1
+
+
+def settings_for(
+    snapshot: Snapshot, scenarios: Sequence[Scenario], standard: Standard | None, *, is_writing: bool = False
+) -> RunSettings:
+    config, external = snapshot.config, snapshot.config.external
+    needed: dict[Role, object] = {
+        "agent": not external,
+        "customer": is_writing or any(scenario.is_improvised for scenario in scenarios),
+        "judge": standard or any(check.reply for scenario in scenarios for check in scenario.checks),
+        "writer": is_writing,
+    }
+    plain = _with_roles(snapshot, [role for role, is_needed in needed.items() if is_needed])
+    if external:
+        return plain.changed(
+            concurrency=min(external.concurrency, plain.concurrency), external_version=external.version
+        )
+    return plain.changed(agent_model=config.model or plain.agent_model, has_real_connectors=bool(config.real_endpoints))
+
+
+def live_settings(snapshot: Snapshot, standard: Standard) -> RunSettings:
+    is_judged = standard.question or any(criterion.key not in standard.by_person for criterion in standard.criteria)
+    return _with_roles(snapshot, ["judge"] if is_judged else []).changed(is_live=True)
+
+
+def with_todays_judge(snapshot: Snapshot, played: RunSettings) -> RunSettings:
+    """The other models' names stay, to say what played the conversations. Nothing is asked of them."""
+    today = _with_roles(snapshot, ["judge"])
+    renewed = {"judge_model", "judge_max_characters", "prompt_version", "concurrency", "providers"}
+    return played.changed(**today.model_dump(include=renewed))
+
+
+def _with_roles(snapshot: Snapshot, roles: Sequence[Role]) -> RunSettings:
+    cast = cast_of(snapshot.flow.workspace_id)
+    return RunSettings.model_validate(
+        {f"{role}_model": cast.models[role] if role in roles else "" for role in ROLE_LABELS}
+        | {
+            "providers": {role: pk for role, pk in cast.provider_ids.items() if role in roles},
+            "judge_max_characters": settings.JUDGE_MAX_CHARACTERS,
+            "prompt_version": PROMPT_VERSION,
+            "concurrency": settings.CONCURRENCY,
+            "turn_timeout": settings.TURN_TIMEOUT,
+        }
+    )
+
+
+def refuse_old_real_parts(snapshot: Snapshot) -> None:
+    """An old version must not call what the draft no longer calls."""
+    old, draft = snapshot.config, snapshot.flow.draft.config
+    if old.external and old.external != draft.external:
+        raise Refusal(_("An external agent's old versions cannot be played again. Run the current one."))
+    for name, endpoint in old.real_endpoints.items():
+        if endpoint != draft.real_endpoints.get(name):
+            reason = _(
+                "That version would really call %(name)s, which the draft has switched off or changed. Run the draft.",
+                name=name,
+            )
+            raise Refusal(reason)

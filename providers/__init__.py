@@ -1,0 +1,1 @@
+"""A workspace's own model providers, and which model plays which role."""

@@ -1,0 +1,85 @@
+"""Adding, changing, testing and deleting a workspace's providers. Only its admins may."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+
+from gateway.addresses import checked_url, origin_of
+from gateway.errors import SetupFault
+from gateway.probes import Finding, probe
+from gateway.provider import Provider
+from gateway.roles import ROLE_LABELS, Role
+from providers.casting import reached
+from providers.keys import encrypted
+from providers.models import WorkspaceProvider
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+from workspaces.access import Actor, Level, require
+from workspaces.audit import Kind, audit
+from workspaces.models import Workspace
+
+EDITED = ["name", "name_hash", "base_url", "encrypted_key", "model", "json_mode", "requests_per_minute"]
+
+
+@transaction.atomic
+def save_provider(actor: Actor, provider: WorkspaceProvider, key: str | None) -> None:
+    """With `key` None, the saved one stays. A workspace's first provider takes every role."""
+    workspace = provider.workspace
+    require(actor, Level.EDIT, workspace)
+    origin = origin_of(checked_url(provider.base_url))
+    old = workspace.providers.select_for_update().filter(pk=provider.pk or 0).first()
+    if provider.pk and not old:
+        raise Refusal(_("This provider has been deleted."))
+    if key is None and old and old.encrypted_key and origin_of(old.base_url) != origin:
+        raise RefusalAt(["key"], _("The saved key belongs to the old address. Enter the key again, or remove it."))
+    provider.encrypted_key = old.encrypted_key if key is None and old else encrypted(key or "")
+    is_first = not workspace.providers.exists()
+    provider.save(update_fields=EDITED if old else None)
+    if is_first:
+        assign_models(actor, workspace, dict.fromkeys(ROLE_LABELS, (provider, "")))
+    change = _("Its key is unchanged.") if key is None else _("Its key is new.") if key else _("It has no key.")
+    text = _("Saved the provider “%(name)s” at %(origin)s. %(key)s", name=provider.name, origin=origin, key=change)
+    audit(actor, workspace, Kind.CREDENTIALS, text)
+
+
+@transaction.atomic
+def delete_provider(actor: Actor, provider: WorkspaceProvider) -> None:
+    require(actor, Level.EDIT, provider)
+    text = _("Deleted the provider “%(name)s”, with its key.", name=provider.name)
+    audit(actor, provider.workspace, Kind.CREDENTIALS, text)
+    provider.delete()
+
+
+@transaction.atomic
+def assign_models(actor: Actor, workspace: Workspace, chosen: Mapping[Role, tuple[WorkspaceProvider, str]]) -> None:
+    """A role that is left out goes to the server's own model. Runs that have started keep theirs."""
+    require(actor, Level.EDIT, workspace)
+    if any(provider.workspace_id != workspace.pk for provider, _model in chosen.values()):
+        raise Refusal(_("That provider belongs to another workspace."))
+    workspace.assignments.all().delete()
+    for role, (provider, model) in chosen.items():
+        workspace.assignments.create(role=role, provider=provider, model=model)
+
+
+def try_provider(actor: Actor, provider: WorkspaceProvider) -> dict[str, list[Finding]]:
+    """Each model that it is set to serve."""
+    require(actor, Level.EDIT, provider)
+    models = [provider.model, *filter(None, provider.assignments.values_list("model", flat=True))]
+    try:
+        return asyncio.run(_probe(reached(provider), list(dict.fromkeys(models))))
+    except SetupFault as fault:
+        raise Refusal(fault.reason) from None
+
+
+async def _probe(provider: Provider, models: list[str]) -> dict[str, list[Finding]]:
+    from gateway.client import Client
+
+    seconds = 2 * settings.TURN_TIMEOUT
+    async with aclosing(Client(provider, seconds)) as client:
+        found = await asyncio.gather(*(probe(partial(client.complete, model), seconds) for model in models))
+    return dict(zip(models, found, strict=True))

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from gateway.addresses import checked_url, origin_of
+from gateway.provider import OPENAI_URL
+from gateway.roles import ROLE_LABELS, Role
+from providers.casting import servers_model
+from providers.models import WorkspaceProvider
+from records.base import MAX_NAME
+from records.form_fields import NumberField
+from records.forms import RecordForm
+from records.phrases import Refusal
+from workspaces.models import Workspace
+
+
+class KeyFields(forms.Form):
+    """A key is typed, and never shown again."""
+
+    key = forms.CharField(label=_("Key"), required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
+    remove_key = forms.BooleanField(label=_("Remove the saved key"), required=False)
+
+    def describe_key(self, saved_for: str | None) -> None:
+        if saved_for:
+            saved = gettext("A key is saved, and is sent only to %(origin)s. Leave this empty to keep it.")
+            self.fields["key"].help_text = saved % {"origin": saved_for}
+        else:
+            del self.fields["remove_key"]
+        if self.data.get("key"):
+            self.fields["key"].help_text = gettext("▲ The key that you typed was not saved. Enter it again.")
+
+    @property
+    def new_key(self) -> str | None:
+        """Empty to remove the saved one, and None to keep it."""
+        return str(self.cleaned_data["key"]) or ("" if self.cleaned_data.get("remove_key") else None)
+
+
+class ProviderForm(KeyFields, RecordForm):
+    field_order = ["name", "base_url", "key", "remove_key"]
+    edits = ("name", "base_url", "model", "json_mode", "requests_per_minute")
+
+    name = forms.CharField(label=_("Name"), max_length=MAX_NAME)
+    base_url = forms.CharField(
+        label=_("Address"), max_length=2000, help_text=_("Any OpenAI-compatible base address. It usually ends in /v1.")
+    )
+    model = forms.CharField(
+        label=_("Default model"), max_length=MAX_NAME, widget=forms.TextInput({"placeholder": "gpt-4.1-mini"})
+    )
+    json_mode = forms.BooleanField(
+        label=_("JSON mode"), required=False, help_text=_("For a server that lacks json_schema answers.")
+    )
+    requests_per_minute = NumberField(
+        label=_("Most requests a minute"),
+        whole=True,
+        required=False,
+        min_value=1,
+        max_value=100_000,
+        help_text=_("For all runs together. Leave it empty for no limit."),
+    )
+
+    def __init__(self, data: Any, provider: WorkspaceProvider) -> None:
+        stored = {name: getattr(provider, name) for name in self.edits}
+        super().__init__(data, initial=stored if provider.pk else {"name": "OpenAI", "base_url": OPENAI_URL})
+        self.provider = provider
+        self.describe_key(origin_of(provider.base_url) if provider.encrypted_key else None)
+
+    def clean_base_url(self) -> str:
+        try:
+            return checked_url(self.cleaned_data["base_url"]).rstrip("/").removesuffix("/chat/completions")
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+
+    def build(self, values: dict[str, Any]) -> WorkspaceProvider:
+        fields = {name: values[name] for name in self.edits}
+        return WorkspaceProvider(pk=self.provider.pk, workspace=self.provider.workspace, **fields)
+
+
+class RolesForm(RecordForm):
+    def __init__(self, data: Any, workspace: Workspace) -> None:
+        super().__init__(data)
+        assigned = {row.role: row for row in workspace.assignments.all()}
+        for role in ROLE_LABELS:
+            row = assigned.get(role)
+            own = gettext("The server's own (%(model)s)") % {"model": servers_model(role)}
+            self.fields[f"{role}_provider"] = forms.ModelChoiceField(
+                workspace.providers.all(),
+                label=ROLE_LABELS[role],  # type: ignore[arg-type]
+                required=False,
+                initial=row and row.provider_id,
+                empty_label=own if settings.MODEL_PROVIDER else gettext("None"),
+            )
+            name: Any = forms.CharField(
+                label=_("Model"),
+                required=False,
+                max_length=MAX_NAME,
+                initial=row and row.model,
+                widget=forms.TextInput({"placeholder": _("The provider's default")}),
+            )
+            name.shown_when = f"{role}_provider={' '.join(str(item.pk) for item in workspace.providers.all())}"
+            self.fields[f"{role}_model"] = name
+
+    def rows(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
+        return [(self[f"{role}_provider"], self[f"{role}_model"]) for role in ROLE_LABELS]
+
+    def build(self, values: dict[str, Any]) -> dict[Role, tuple[WorkspaceProvider, str]]:
+        chosen = {role: (values[f"{role}_provider"], values[f"{role}_model"]) for role in ROLE_LABELS}
+        return {role: pair for role, pair in chosen.items() if pair[0]}

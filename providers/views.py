@@ -1,0 +1,60 @@
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from providers.editing import assign_models, delete_provider, save_provider, try_provider
+from providers.forms import ProviderForm, RolesForm
+from providers.models import WorkspaceProvider
+from records.forms import posted
+from workspaces.access import Level, fetch
+from workspaces.models import Workspace
+from workspaces.requests import Request, done, page_or_part
+
+
+def models(request: Request, pk: int) -> HttpResponse:
+    workspace = fetch(Workspace, request.user, pk, Level.EDIT)
+    form = RolesForm(posted(request), workspace)
+    if form.is_valid():
+        assign_models(request.user, workspace, form.result)
+        return done(request, _("Saved. The next runs use these models."), request.path)
+    context = {"form": form, "providers": workspace.providers.all(), "has_own": settings.MODEL_PROVIDER is not None}
+    return render(request, "providers/models.html", context | {"nav": "workspace", "tab": "models"})
+
+
+def new(request: Request, pk: int) -> HttpResponse:
+    return _edit(request, WorkspaceProvider(workspace=fetch(Workspace, request.user, pk, Level.EDIT)))
+
+
+def change(request: Request, pk: int) -> HttpResponse:
+    return _edit(request, fetch(WorkspaceProvider, request.user, pk, Level.EDIT))
+
+
+def _edit(request: Request, provider: WorkspaceProvider) -> HttpResponse:
+    form = ProviderForm(posted(request), provider)
+    if form.is_valid():
+        with form.reporting():
+            save_provider(request.user, form.result, form.new_key)
+            return done(request, _("The provider is saved. Now test its connection."), _list_of(provider))
+    context = {"form": form, "provider": provider, "nav": "workspace", "tab": "models"}
+    return render(request, "providers/form.html", context)
+
+
+@require_POST
+def test(request: Request, pk: int) -> HttpResponse:
+    provider = fetch(WorkspaceProvider, request.user, pk)
+    context = {"provider": provider, "findings": try_provider(request.user, provider)}
+    return page_or_part(request, "providers/tested.html", "findings", context | {"nav": "workspace", "tab": "models"})
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    provider = fetch(WorkspaceProvider, request.user, pk)
+    delete_provider(request.user, provider)
+    return done(request, _("The provider is deleted."), _list_of(provider))
+
+
+def _list_of(provider: WorkspaceProvider) -> str:
+    return reverse("models", args=[provider.workspace_id])

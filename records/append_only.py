@@ -1,0 +1,32 @@
+"""Rows that are written once. They go only with what owns them."""
+
+from typing import Any, NoReturn
+
+from django.db import models
+
+
+class NeverChanged(TypeError):
+    pass
+
+
+class AppendOnlyRows(models.QuerySet):
+    def update(self, **fields: Any) -> NoReturn:
+        raise NeverChanged(self.model)
+
+    def delete(self) -> NoReturn:
+        raise NeverChanged(self.model)
+
+
+class AppendOnly(models.Model):
+    objects = AppendOnlyRows.as_manager()
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise NeverChanged(type(self))
+        super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NeverChanged(type(self))

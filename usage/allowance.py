@@ -1,0 +1,62 @@
+"""Where a workspace stands this month. Nothing here writes."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from django.utils import timezone
+
+from inbox.models import Conversation
+from usage.models import Month, Segment
+from usage.months import month_after, month_before, month_of, start_of
+from usage.tiers import Basis, Level, level_of
+from workspaces.models import Workspace
+
+
+@dataclass(frozen=True)
+class Allowance:
+    month: date
+    used: int
+    limit: int
+
+    @classmethod
+    def of(cls, month: Month) -> "Allowance":
+        return cls(month.first_day, month.used, month.limit)
+
+    @property
+    def remaining(self) -> int:
+        return max(self.limit - self.used, 0)
+
+    @property
+    def level(self) -> Level:
+        return level_of(self.used, self.limit)
+
+    @property
+    def resets_on(self) -> date:
+        return month_after(self.month)
+
+
+def allowance_of(workspace: Workspace) -> Allowance:
+    return Allowance.of(month_as_of_now(workspace, current_month(workspace)))
+
+
+def current_month(workspace: Workspace) -> date:
+    """A change of time zone may turn the clock back, but never into a month that has closed."""
+    by_the_clock = month_of(timezone.now(), workspace.zone)
+    closed = workspace.months.filter(first_day__gte=by_the_clock).exclude(closed_at=None)
+    latest = closed.values_list("first_day", flat=True).first()
+    return month_after(latest) if latest else by_the_clock
+
+
+def month_as_of_now(workspace: Workspace, first_day: date) -> Month:
+    """With today's basis. It is unsaved where nothing has happened in it yet."""
+    month = workspace.months.filter(first_day=first_day).first() or Month(workspace=workspace, first_day=first_day)
+    month.basis = basis_for(workspace, first_day)
+    return month
+
+
+def basis_for(workspace: Workspace, first_day: date) -> Basis:
+    start, end = (start_of(month, workspace.zone) for month in (month_before(first_day), first_day))
+    # Erased ones count too. Naming both values of `agent_spoke` lets the count use the sampling index alone.
+    held = Conversation.objects.filter(flow__in=workspace.flows.all(), agent_spoke__in=[True, False])
+    tiers = dict(Segment.objects.values_list("least", "cases"))
+    return Basis.of(held.filter(last_at__gte=start, last_at__lt=end).count(), workspace.reported_volume, tiers)

@@ -1,0 +1,69 @@
+"""A month closes once it is over and its last run has ended. Its report is then stored for good."""
+
+from datetime import date
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from usage import report
+from usage.allowance import basis_for, current_month, month_as_of_now
+from usage.ledger import notify_admins, open_month
+from usage.models import Entry, Month
+from usage.report import Charge, Extra, Report
+from workspaces.models import Workspace
+
+
+def keep_months() -> None:
+    """A scheduled task. Without it a month still closes when its report is first read."""
+    for workspace in Workspace.objects.all():
+        with transaction.atomic():
+            close_past_months(workspace)
+            notify_admins(open_month(workspace))
+
+
+@transaction.atomic
+def close_past_months(workspace: Workspace) -> None:
+    """Whatever changes prices or the time zone calls this first."""
+    over = workspace.months.filter(closed_at=None, first_day__lt=current_month(workspace))
+    for month in over.select_for_update(no_key=True).order_by("first_day"):
+        settled = Entry.objects.filter(run_id=OuterRef("run_id"), kind=Entry.Kind.SETTLED)
+        if not month.entries.filter(~Exists(settled)).exists():
+            month.closed_at, month.final_report = timezone.now(), _worked_out(month)
+            month.save(update_fields=["closed_at", "final_report"])
+
+
+def month_and_report(workspace: Workspace, first_day: date) -> tuple[Month, Report]:
+    if first_day >= current_month(workspace):
+        month = month_as_of_now(workspace, first_day)
+    else:
+        workspace.months.get_or_create(first_day=first_day, defaults={"basis": lambda: basis_for(workspace, first_day)})
+        close_past_months(workspace)
+        month = workspace.months.get(first_day=first_day)
+    return month, month.final_report or _worked_out(month)
+
+
+def _worked_out(month: Month) -> Report:
+    entries = list(month.entries.order_by("pk")) if month.pk else []
+    ended = {entry.run_id: entry for entry in entries if entry.kind == Entry.Kind.SETTLED}
+    charges = [_charge(entry, ended.get(entry.run_id)) for entry in entries if entry.kind == Entry.Kind.RESERVED]
+    listed = list(month.workspace.prices.all())
+    prices = {price.model: (price.input, price.output) for price in listed}
+    grants = month.grants.all() if month.pk else []
+    return Report(
+        month=month.first_day,
+        time_zone=month.workspace.time_zone,
+        basis=month.basis,
+        extras=[Extra(cases=grant.cases, reason=grant.reason, by=grant.granted_by, at=grant.at) for grant in grants],
+        total=report.total(charges, prices),
+        given_back=-sum(entry.cases for entry in ended.values()),
+        daily=report.daily(month.first_day, charges),
+        breakdowns=report.breakdowns(charges, prices),
+        by_model=report.by_model(charges, prices),
+        currency=listed[0].currency if listed else "",
+    )
+
+
+def _charge(reserved: Entry, settled: Entry | None) -> Charge:
+    cases = reserved.cases + (settled.cases if settled else 0)
+    return Charge(reserved.day, reserved.labels, cases, settled.spent if settled else [])

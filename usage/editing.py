@@ -1,0 +1,57 @@
+"""What people may change about a workspace's quota and its reports."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import F
+
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from usage.allowance import current_month
+from usage.closing import close_past_months
+from usage.ledger import notify_admins, open_month
+from usage.models import MOST_CASES, Month, Price
+from workspaces.access import Actor, Level, person, require
+from workspaces.audit import Kind, audit
+from workspaces.models import Workspace
+
+LARGEST_VOLUME = 2_000_000_000
+
+
+@transaction.atomic
+def report_volume(actor: Actor, workspace: Workspace, conversations: int) -> None:
+    """It stands until another is reported."""
+    require(actor, Level.EDIT, workspace)
+    if not 0 <= conversations <= LARGEST_VOLUME:
+        raise Refusal(_("The volume is a whole number from 0 to %(most)s.", most=f"{LARGEST_VOLUME:,}"))
+    workspace.reported_volume = conversations
+    workspace.save(update_fields=["reported_volume"])
+    notify_admins(open_month(workspace))
+    audit(actor, workspace, Kind.QUOTA, _("Reported last month's conversations: %(count)s.", count=conversations))
+
+
+@transaction.atomic
+def grant_cases(actor: Actor, workspace: Workspace, first_day: date, cases: int, reason: str) -> None:
+    require(actor, Level.EDIT, workspace)
+    if (who := person(actor)) and not who.is_superuser:
+        raise PermissionDenied
+    if first_day < current_month(workspace):
+        raise Refusal(_("That month is over."))
+    month = open_month(workspace, first_day)
+    if not 0 < cases <= MOST_CASES - month.extra or not reason.strip():
+        raise Refusal(_("Give a reason, and from 1 to %(most)s cases.", most=f"{MOST_CASES - month.extra:,}"))
+    month.grants.create(cases=cases, reason=reason, granted_by=who.signature if who else "")
+    Month.objects.filter(pk=month.pk).update(extra=F("extra") + cases)
+    granted = {"cases": str(cases), "month": f"{month.first_day:%Y-%m}", "reason": reason}
+    audit(actor, workspace, Kind.QUOTA, _("Granted extra cases for %(month)s: %(cases)s. %(reason)s", **granted))
+
+
+@transaction.atomic
+def set_prices(actor: Actor, workspace: Workspace, prices: Sequence[Price]) -> None:
+    """They apply to all of each month that is still open."""
+    require(actor, Level.EDIT, workspace)
+    close_past_months(workspace)
+    workspace.prices.all().delete()
+    workspace.prices.add(*prices, bulk=False)

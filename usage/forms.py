@@ -1,0 +1,76 @@
+import re
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from records.base import MAX_NAME, require_unique
+from records.form_fields import NumberField, RowsField, number_input
+from records.forms import RecordForm
+from usage.editing import LARGEST_VOLUME
+from usage.models import MOST_CASES, Price
+from workspaces.models import Workspace
+
+
+class CountField(NumberField):
+    """A count has no decimals, so 15.000 and 15,000 can only be fifteen thousand."""
+
+    def to_python(self, value: Any) -> Any:
+        text = str(value or "").strip()
+        return super().to_python(re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([., ]\d{3})+", text) else value)
+
+
+def volume_field() -> CountField:
+    return CountField(
+        label=_("Real conversations last month"),
+        whole=True,
+        min_value=0,
+        max_value=LARGEST_VOLUME,
+        help_text=_("In all your support channels. It sets how many simulated cases you may run a month."),
+    )
+
+
+class VolumeForm(RecordForm):
+    volume = volume_field()
+
+
+class GrantForm(RecordForm):
+    month = forms.TypedChoiceField(label=_("Month"), coerce=date.fromisoformat)
+    cases = CountField(label=_("Extra cases"), whole=True, min_value=1, max_value=MOST_CASES)
+    reason = forms.CharField(label=_("Reason"), max_length=MAX_NAME)
+
+
+class PriceField(forms.DecimalField):
+    def __init__(self, label: Any) -> None:
+        super().__init__(label=label, min_value=0, max_digits=12, decimal_places=4, widget=number_input())
+
+    def prepare_value(self, value: Any) -> Any:
+        """With a fourth decimal, 1.125 is not taken for a number with a thousands separator."""
+        text = f"{value.normalize():f}" if isinstance(value, Decimal) else value
+        return f"{text}0" if isinstance(value, Decimal) and len(text.partition(".")[2]) == 3 else text
+
+    def to_python(self, value: Any) -> Any:
+        NumberField().to_python(value)
+        return super().to_python(str(value or "").replace(",", "."))
+
+
+class PriceRow(RecordForm):
+    model = forms.CharField(label=_("Model"), max_length=MAX_NAME, widget=forms.TextInput({"list": "model-names"}))
+    input = PriceField(_("A million input tokens"))
+    output = PriceField(_("A million output tokens"))
+
+
+class PricesForm(RecordForm):
+    currency = forms.CharField(label=_("Currency"), max_length=10, help_text=_("Such as USD, BRL or EUR."))
+    prices = RowsField(PriceRow, label=_("Prices"), add_label=_("Add a model"))
+
+    def __init__(self, data: Any, workspace: Workspace) -> None:
+        stored = list(workspace.prices.all())
+        rows = [{"model": row.model, "input": row.input, "output": row.output} for row in stored]
+        super().__init__(data, initial={"currency": stored[0].currency if stored else "USD", "prices": rows})
+
+    def build(self, values: dict[str, Any]) -> list[Price]:
+        require_unique(row["model"] for row in values["prices"])
+        return [Price(currency=values["currency"], **row) for row in values["prices"]]

@@ -1,0 +1,82 @@
+"""Reserving a run's cases, and giving back those that did not count."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from records.phrases import Phrase, Refusal
+from records.phrases import phrase as _
+from usage.allowance import Allowance, basis_for, current_month
+from usage.models import Entry, Month
+from usage.report import Labels, Spent
+from usage.tiers import WARNING_PERCENT
+from workspaces.models import Workspace
+
+
+def open_month(workspace: Workspace, first_day: date | None = None) -> Month:
+    """The current month, or a later one, with its basis brought up to date. It is locked until the transaction ends."""
+    day = first_day or current_month(workspace)
+    basis = basis_for(workspace, day)
+    month, _is_new = workspace.months.get_or_create(first_day=day, defaults={"basis": basis})
+    if Month.objects.filter(pk=month.pk, closed_at=None).update(basis=basis):
+        month.refresh_from_db()
+        return month
+    # It closed at this very moment.
+    return open_month(workspace)
+
+
+@transaction.atomic
+def reserve(workspace: Workspace, run_id: int, cases: int, labels: Labels) -> None:
+    """A free run reserves 0 cases, which is never refused, so that its tokens have a month."""
+    month = open_month(workspace)
+    with_room = Month.objects.filter(pk=month.pk, used__lte=month.limit - cases)
+    if cases and not with_room.update(used=F("used") + cases):
+        raise Refusal(refusal_of(cases, Allowance.of(month)))
+    month.used += cases
+    today = timezone.localdate(timezone=workspace.zone)
+    day = today if today.replace(day=1) == month.first_day else month.first_day
+    month.entries.create(run_id=run_id, kind=Entry.Kind.RESERVED, cases=cases, day=day, labels=labels)
+    notify_admins(month)
+
+
+@transaction.atomic
+def settle(run_id: int, counted: int, spent: Sequence[Spent]) -> Month:
+    """In the month in which the run started. Returns that month."""
+    reserved = Entry.objects.select_related("month").get(run_id=run_id, kind=Entry.Kind.RESERVED)
+    unused = max(reserved.cases - counted, 0)
+    Month.objects.filter(pk=reserved.month_id).update(used=F("used") - unused)
+    reserved.month.entries.create(run_id=run_id, kind=Entry.Kind.SETTLED, cases=-unused, day=reserved.day, spent=spent)
+    return Month.objects.get(pk=reserved.month_id)
+
+
+def refusal_of(cases: int, allowance: Allowance) -> Phrase:
+    return _(
+        "The monthly quota is too low for this run. Cases needed: %(cases)s. Remaining: %(remaining)s of %(limit)s. "
+        "It resets on %(day)s. An admin can report last month's volume under Usage, or with `evalsite usage`.",
+        cases=cases,
+        remaining=allowance.remaining,
+        limit=allowance.limit,
+        day=str(allowance.resets_on),
+    )
+
+
+def notify_admins(month: Month) -> None:
+    """Once a month at each level, however often use crosses it."""
+    allowance = Allowance.of(month)
+    percent = {"ok": 0, "warning": WARNING_PERCENT, "reached": 100}[allowance.level]
+    if not Month.objects.filter(pk=month.pk, notified_percent__lt=percent).update(notified_percent=percent):
+        return
+    text = _(
+        "“%(workspace)s” has reached %(percent)s%% of its monthly quota: %(used)s/%(limit)s cases. "
+        "It resets on %(day)s.",
+        workspace=month.workspace.name,
+        percent=percent,
+        used=allowance.used,
+        limit=allowance.limit,
+        day=str(allowance.resets_on),
+    )
+    for membership in month.workspace.memberships.filter(is_admin=True).select_related("user"):
+        membership.user.notifications.create(text=text, link=month.get_absolute_url())

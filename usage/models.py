@@ -1,0 +1,145 @@
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from records.append_only import AppendOnly
+from records.base import MAX_NAME
+from records.storage import RecordField
+from usage.report import Labels, Report, Spent
+from usage.tiers import Basis
+from workspaces.access import Level, accessible
+from workspaces.models import User, Workspace
+
+MOST_CASES = 100_000_000
+
+
+class Segment(models.Model):
+    least = models.PositiveIntegerField(_("from this many conversations last month"), unique=True)
+    cases = models.PositiveIntegerField(_("cases a month"), validators=[MaxValueValidator(MOST_CASES)])
+
+    class Meta:
+        verbose_name = _("volume segment")
+        verbose_name_plural = _("volume segments")
+        ordering = ["least"]
+
+    def __str__(self) -> str:
+        return gettext("From %(least)s conversations") % {"least": f"{self.least:,}"}
+
+    def clean(self) -> None:
+        if self.least and not Segment.objects.filter(least=0).exclude(pk=self.pk).exists():
+            raise ValidationError({"least": _("The first segment starts at 0, so that every workspace has one.")})
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(pk__isnull=level is not Level.READ)
+
+
+class Month(models.Model):
+    """A workspace's counter. `used` is the sum of its ledger, kept here so that one UPDATE can check and reserve."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="months", verbose_name=_("workspace"))
+    first_day = models.DateField(_("month"))
+    used = models.PositiveIntegerField(_("cases used"), default=0)
+    extra = models.PositiveIntegerField(_("extra cases"), default=0)
+    # It follows the inbox and the reported volume until the month is over.
+    basis = RecordField[Basis](Basis, verbose_name=_("segment"))
+    notified_percent = models.PositiveSmallIntegerField(default=0, editable=False)
+    closed_at = models.DateTimeField(_("closed"), null=True)
+    final_report = RecordField[Report | None](Report, null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("monthly use")
+        verbose_name_plural = _("monthly use")
+        ordering = ["-first_day", "-used"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "first_day"], name="one_month")]
+
+    def __str__(self) -> str:
+        return f"{self.workspace} · {self.first_day:%Y-%m}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("usage", args=[self.workspace_id], query={"month": f"{self.first_day:%Y-%m}"})
+
+    @property
+    def limit(self) -> int:
+        return int(self.basis.cases) + self.extra
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(workspace__in=accessible(Workspace, user, Level.EDIT))
+
+
+class PartOfMonth(AppendOnly):
+    class Meta:
+        abstract = True
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(month__in=accessible(Month, user))
+
+
+class Entry(PartOfMonth):
+    """Each run has two: one when it starts and one when it ends. They outlive it."""
+
+    class Kind(models.TextChoices):
+        RESERVED = "reserved", _("Reserved")
+        SETTLED = "settled", _("Settled")
+
+    month = models.ForeignKey(Month, models.CASCADE, related_name="entries", verbose_name=_("month"))
+    run_id = models.BigIntegerField(_("run"))
+    kind = models.CharField(_("kind"), max_length=20, choices=Kind)
+    # What a run gives back is negative.
+    cases = models.IntegerField(_("cases"))
+    day = models.DateField(_("day on which the run started"))
+    labels = RecordField[Labels](Labels, default=dict, editable=False)
+    spent = RecordField[list[Spent]](list[Spent], default=list, editable=False)
+    at = models.DateTimeField(_("time"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("ledger entry")
+        verbose_name_plural = _("ledger")
+        constraints = [models.UniqueConstraint(fields=["run_id", "kind"], name="one_charge_for_a_run")]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} {self.cases:+}"
+
+
+class Grant(PartOfMonth):
+    month = models.ForeignKey(Month, models.CASCADE, related_name="grants", verbose_name=_("month"))
+    cases = models.PositiveIntegerField(_("extra cases"))
+    reason = models.CharField(_("reason"), max_length=MAX_NAME)
+    granted_by = models.TextField(_("granted by"), blank=True)
+    at = models.DateTimeField(_("time"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("grant of extra cases")
+        verbose_name_plural = _("grants of extra cases")
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"+{self.cases}"
+
+
+class Price(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="prices", verbose_name=_("workspace"))
+    model = models.CharField(_("model"), max_length=MAX_NAME)
+    input = models.DecimalField(_("a million input tokens"), max_digits=12, decimal_places=4)
+    output = models.DecimalField(_("a million output tokens"), max_digits=12, decimal_places=4)
+    currency = models.CharField(_("currency"), max_length=10)
+
+    class Meta:
+        verbose_name = _("price")
+        verbose_name_plural = _("prices")
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "model"], name="one_price")]
+
+    def __str__(self) -> str:
+        return self.model
+
+    @staticmethod
+    def reach(user: User, level: Level) -> Q:
+        return Q(workspace__in=accessible(Workspace, user, Level.EDIT))

@@ -1,0 +1,148 @@
+"""A month's report, worked out from its ledger."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal, get_args
+
+from gateway.roles import ROLE_LABELS, Role
+from records.base import Record
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from usage.months import days_in
+from usage.tiers import Basis, Level, level_of
+from usage.tokens import TokenUse
+
+Dimension = Literal["flow", "evaluation", "source", "person"]
+DIMENSION_LABELS: dict[Dimension, Phrase] = {
+    "flow": _("Flow"),
+    "evaluation": _("Evaluation"),
+    "source": _("Source"),
+    "person": _("Person"),
+}
+# By model name: the price of a million input tokens, and of a million output tokens.
+Prices = Mapping[str, tuple[Decimal, Decimal]]
+
+
+class Label(Record):
+    """Rows are grouped by `key`, and shown under the latest name that it had."""
+
+    key: str
+    name: Phrase
+
+
+Labels = dict[Dimension, Label]
+
+
+class Spent(Record):
+    role: Role
+    model: str
+    use: TokenUse
+
+
+class Extra(Record):
+    cases: int
+    reason: str
+    by: str
+    at: datetime
+
+
+class Sum(Record):
+    name: Phrase | None = None
+    runs: int = 0
+    cases: int = 0
+    use: TokenUse = TokenUse()
+    # None where no model has a price.
+    cost: Decimal | None = None
+    lacks_prices: bool = False
+
+
+class Report(Record):
+    month: date
+    time_zone: str
+    basis: Basis
+    extras: list[Extra]
+    total: Sum
+    given_back: int
+    # Cases for each day, from the 1st.
+    daily: list[int]
+    breakdowns: dict[Dimension, list[Sum]]
+    by_model: list[Sum]
+    currency: str
+
+    @property
+    def limit(self) -> int:
+        return self.basis.cases + sum(extra.cases for extra in self.extras)
+
+    @property
+    def level(self) -> Level:
+        return level_of(self.total.cases, self.limit)
+
+    def projection(self, today: date) -> int | None:
+        """Use by the month's end, at the daily mean so far. Today counts as a whole day."""
+        if today.replace(day=1) != self.month:
+            return None
+        return math.floor(self.total.cases * days_in(self.month) / today.day + 0.5)
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One run's entries, added up."""
+
+    day: date
+    labels: Labels
+    cases: int
+    spent: list[Spent]
+
+
+def daily(month: date, charges: Iterable[Charge]) -> list[int]:
+    days = [0] * days_in(month)
+    for charge in charges:
+        days[charge.day.day - 1] += charge.cases
+    return days
+
+
+def total(charges: list[Charge], prices: Prices, name: Phrase | None = None) -> Sum:
+    spent = [item for charge in charges for item in charge.spent]
+    return _priced(spent, prices).changed(name=name, runs=len(charges), cases=sum(charge.cases for charge in charges))
+
+
+def breakdowns(charges: list[Charge], prices: Prices) -> dict[Dimension, list[Sum]]:
+    """The heaviest first. `charges` are in the order of their runs."""
+    found: dict[Dimension, list[Sum]] = {}
+    for dimension in get_args(Dimension):
+        groups: defaultdict[str, list[Charge]] = defaultdict(list)
+        for charge in charges:
+            groups[charge.labels[dimension].key].append(charge)
+        sums = [total(group, prices, group[-1].labels[dimension].name) for group in groups.values()]
+        found[dimension] = sorted(sums, key=lambda row: (-row.cases, -row.use.input_tokens))
+    return found
+
+
+def by_model(charges: list[Charge], prices: Prices) -> list[Sum]:
+    groups: defaultdict[tuple[Role, str], list[Spent]] = defaultdict(list)
+    for item in (item for charge in charges for item in charge.spent):
+        groups[item.role, item.model].append(item)
+    ordered = sorted(groups, key=lambda group: (list(ROLE_LABELS).index(group[0]), group[1]))
+    return [
+        _priced(groups[role, model], prices).changed(
+            name=_("%(role)s · %(model)s", role=ROLE_LABELS[role], model=model), runs=len(groups[role, model])
+        )
+        for role, model in ordered
+    ]
+
+
+def _priced(spent: list[Spent], prices: Prices) -> Sum:
+    costs = [
+        (item.use.input_tokens * prices[item.model][0] + item.use.output_tokens * prices[item.model][1]) / 1_000_000
+        for item in spent
+        if item.model in prices
+    ]
+    return Sum(
+        use=sum((item.use for item in spent), TokenUse()),
+        cost=sum(costs, Decimal()) if costs else None,
+        lacks_prices=len(costs) < len(spent),
+    )

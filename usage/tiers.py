@@ -1,0 +1,55 @@
+"""The quota table: how many cases a month a workspace gets, and when it is warned."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from records.base import Record
+from records.phrases import Phrase
+from records.phrases import phrase as _
+
+# From this many conversations last month: this many cases. A server starts with these, and superusers may edit them.
+STANDARD_TIERS = {0: 250, 1_000: 1_000, 15_000: 1_750, 100_000: 5_000, 1_000_000: 12_500}
+WARNING_PERCENT = 80
+
+Level = Literal["ok", "warning", "reached"]
+
+
+class Basis(Record):
+    """A month's segment, and why it applies."""
+
+    in_inbox: int
+    reported: int | None = None
+    least: int
+    # None in the top segment.
+    most: int | None = None
+    cases: int
+
+    @classmethod
+    def of(cls, in_inbox: int, reported: int | None, tiers: Mapping[int, int]) -> "Basis":
+        volume = max(in_inbox, reported or 0)
+        least = max(start for start in tiers if start <= volume)
+        most = min((start - 1 for start in tiers if start > volume), default=None)
+        return cls(in_inbox=in_inbox, reported=reported, least=least, most=most, cases=tiers[least])
+
+    @property
+    def segment(self) -> Phrase:
+        if self.most is None:
+            return _("%(least)s conversations and over", least=f"{self.least:,}")
+        if not self.least:
+            return _("under %(next)s conversations", next=f"{self.most + 1:,}")
+        return _("%(least)s to %(most)s conversations", least=f"{self.least:,}", most=f"{self.most:,}")
+
+    @property
+    def why(self) -> Phrase:
+        counted = f"{self.in_inbox:,}"
+        if self.reported is None:
+            return _("The inbox holds %(counted)s from the month before. No volume was reported.", counted=counted)
+        return _(
+            "The inbox holds %(counted)s from the month before, and an admin reported %(reported)s. The larger counts.",
+            counted=counted,
+            reported=f"{self.reported:,}",
+        )
+
+
+def level_of(used: int, limit: int) -> Level:
+    return "reached" if used >= limit else "warning" if 100 * used >= WARNING_PERCENT * limit else "ok"

@@ -1,0 +1,46 @@
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+
+from providers.casting import cast_of
+from records.forms import posted
+from usage.allowance import current_month
+from usage.editing import grant_cases, set_prices
+from usage.forms import GrantForm, PricesForm
+from usage.months import month_after
+from workspaces.access import Level, fetch
+from workspaces.models import Workspace
+from workspaces.requests import Request, done
+
+FRAME: dict[str, Any] = {"nav": "workspace", "tab": "usage"}
+
+
+def grant(request: Request, pk: int) -> HttpResponse:
+    workspace = fetch(Workspace, request.user, pk, Level.EDIT)
+    if not request.user.is_superuser:
+        raise PermissionDenied
+    form, now = GrantForm(posted(request)), current_month(workspace)
+    picker: Any = form.fields["month"]
+    picker.choices = [(str(month), date_format(month, "YEAR_MONTH_FORMAT")) for month in (now, month_after(now))]
+    if form.is_valid():
+        with form.reporting():
+            grant_cases(request.user, workspace, form.result["month"], form.result["cases"], form.result["reason"])
+            return done(request, _("The extra cases are granted."), reverse("usage", args=[pk]))
+    about = _("They are added to that month's limit alone. A grant cannot be taken back.")
+    return render(request, "usage/form.html", FRAME | {"form": form, "heading": _("Grant extra cases"), "about": about})
+
+
+def prices(request: Request, pk: int) -> HttpResponse:
+    workspace = fetch(Workspace, request.user, pk, Level.EDIT)
+    form = PricesForm(posted(request), workspace)
+    if form.is_valid():
+        set_prices(request.user, workspace, form.result)
+        return done(request, _("The prices are saved."), reverse("usage", args=[pk]))
+    about = _("Copy them from your provider's price list. They apply to all of this month, and change no closed one.")
+    context = {"form": form, "heading": _("Prices"), "about": about, "models": set(cast_of(pk).models.values())}
+    return render(request, "usage/form.html", FRAME | context)

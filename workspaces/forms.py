@@ -1,0 +1,32 @@
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from records.forms import RecordForm, offer_rows
+from workspaces.editing import SETTINGS
+from workspaces.models import MemberGroup, User, Workspace
+
+
+class SettingsForm(forms.ModelForm):
+    class Meta:
+        model = Workspace
+        fields = SETTINGS
+        widgets = {"simulation_limit": forms.TextInput({"inputmode": "numeric"})}
+        widgets["retention_days"] = widgets["simulation_limit"]
+
+
+class PeopleField(forms.ModelMultipleChoiceField):
+    widget = forms.CheckboxSelectMultiple
+
+    def label_from_instance(self, obj: Any) -> str:
+        return str(obj.signature)
+
+
+class GroupForm(RecordForm):
+    title = forms.CharField(label=_("Name"), max_length=150)
+    members = PeopleField(User.objects.none(), label=_("Members"), required=False)
+
+    def __init__(self, data: Any, group: MemberGroup) -> None:
+        super().__init__(data, initial={"title": group.title, "members": group.user_set.all() if group.pk else []})
+        offer_rows(self, "members", User.objects.filter(memberships__workspace=group.workspace).order_by("username"))

@@ -1,0 +1,64 @@
+"""Changing who belongs to a workspace and to its groups."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+from records.text import name_key
+from workspaces.access import Actor, Level, person, require
+from workspaces.audit import Kind, audit, audit_deletion
+from workspaces.models import MemberGroup, Membership, User, Workspace
+
+ROLES = {False: _("Member"), True: _("Admin")}
+
+
+@transaction.atomic
+def set_member(actor: Actor, workspace: Workspace, user: User, *, is_admin: bool) -> Membership:
+    """Adds them, or changes their role."""
+    require(actor, Level.EDIT, workspace)
+    if not is_admin:
+        _keep_an_admin(actor, workspace, user)
+    membership, _is_new = workspace.memberships.update_or_create(user=user, defaults={"is_admin": is_admin})
+    text = _("Gave %(person)s the role: %(role)s.", person=user.signature, role=ROLES[is_admin])
+    audit(actor, workspace, Kind.MEMBERS, text)
+    return membership
+
+
+@transaction.atomic
+def remove_member(actor: Actor, membership: Membership) -> None:
+    require(actor, Level.EDIT, membership)
+    _keep_an_admin(actor, membership.workspace, membership.user)
+    audit(actor, membership.workspace, Kind.MEMBERS, _("Removed %(person)s.", person=membership.user.signature))
+    membership.delete()
+
+
+def _keep_an_admin(actor: Actor, workspace: Workspace, leaving: User) -> None:
+    """Locked, so that two admins cannot remove each other at once. A superuser can always name another."""
+    admins = workspace.memberships.filter(is_admin=True, user__is_active=True).select_for_update(of=["self"])
+    who = person(actor)
+    if [row.user_id for row in admins.order_by("pk")] == [leaving.pk] and who and not who.is_superuser:
+        raise Refusal(_("A workspace needs an admin. Make someone else one first."))
+
+
+@transaction.atomic
+def save_group(actor: Actor, group: MemberGroup, members: Collection[User]) -> None:
+    workspace = group.workspace
+    require(actor, Level.EDIT, workspace)
+    if workspace.memberships.filter(user__in=members).count() != len(members):
+        raise Refusal(_("Only the workspace's members can be in its groups."))
+    if name_key(group.title) in (name_key(other.title) for other in workspace.groups.exclude(pk=group.pk or 0)):
+        raise RefusalAt(["title"], _("The workspace already has a group with this name."))
+    group.save()
+    group.user_set.set(members)
+    names = ", ".join(member.signature for member in members) or "–"
+    audit(actor, workspace, Kind.MEMBERS, _("The group “%(name)s” is now: %(names)s.", name=group.title, names=names))
+
+
+@transaction.atomic
+def delete_group(actor: Actor, group: MemberGroup) -> None:
+    require(actor, Level.EDIT, group)
+    audit_deletion(actor, group.workspace, group)
+    group.delete()

@@ -1,0 +1,49 @@
+"""A workspace's settings and audit log, and moving between workspaces."""
+
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+
+from accounts.forms import NewWorkspaceForm
+from records.forms import posted
+from usage.closing import close_past_months
+from workspaces.access import Level, fetch
+from workspaces.editing import save_settings
+from workspaces.forms import SettingsForm
+from workspaces.models import AuditEntry, Workspace
+from workspaces.requests import Request, done
+
+
+def switch(request: Request, pk: int) -> HttpResponse:
+    """Any page of a workspace makes it the current one."""
+    fetch(Workspace, request.user, pk)
+    return redirect("home")
+
+
+def new(request: Request) -> HttpResponse:
+    if not request.user.is_superuser:
+        raise PermissionDenied
+    form = NewWorkspaceForm(posted(request))
+    if form.is_valid():
+        with form.reporting(), transaction.atomic():
+            return done(request, _("The workspace is created."), form.create_workspace(request.user))
+    return render(request, "workspaces/new.html", {"form": form})
+
+
+def settings(request: Request, pk: int) -> HttpResponse:
+    form = SettingsForm(posted(request), instance=fetch(Workspace, request.user, pk, Level.EDIT), label_suffix="")
+    if form.is_valid():
+        close_past_months(Workspace.objects.get(pk=pk))
+        save_settings(request.user, form.instance)
+        return done(request, _("The settings are saved."), request.path)
+    return render(request, "workspaces/settings.html", {"form": form, "nav": "workspace", "tab": "workspace_settings"})
+
+
+def audit_log(request: Request, pk: int) -> HttpResponse:
+    entries, kind = fetch(Workspace, request.user, pk, Level.EDIT).audit_log.all(), request.GET.get("kind")
+    page = Paginator(entries.filter(kind=kind) if kind else entries, 100).get_page(request.GET.get("page"))
+    context = {"page": page, "kind": kind, "kinds": AuditEntry.Kind.choices}
+    return render(request, "workspaces/audit_log.html", context | {"nav": "workspace", "tab": "audit_log"})

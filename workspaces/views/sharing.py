@@ -1,0 +1,46 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from records.phrases import Refusal, verbatim
+from workspaces.access import Level, fetch, may
+from workspaces.models import MemberGroup
+from workspaces.requests import Request, page_or_part
+from workspaces.sharing import ROLE_NAMES, Holder, grants_on, holders_in, share
+
+
+def share_dialog(request: Request, pk: int, model: Any) -> HttpResponse:
+    target = fetch(model, request.user, pk, Level.EDIT)
+    holders = {_token(holder): holder for holder in holders_in(target.workspace)}
+    levels = {level.name.lower(): level for level in Level.on_offer(model)}
+    if request.method == "POST":
+        holder, level = holders.get(request.POST.get("holder", "")), request.POST.get("level", "")
+        if holder is None or level not in (*levels, "none"):
+            raise Refusal(verbatim(_("Choose a member or a group of this workspace.")))
+        share(request.user, target, holder, levels.get(level))
+        if may(request.user, Level.EDIT, target):
+            return redirect(request.path)
+        messages.info(request, _("You are no longer an editor of “%(name)s”.") % {"name": target.name})
+        return HttpResponseClientRedirect("/") if request.htmx else redirect("home")
+    grants = grants_on(target)
+    context = {
+        "target": target,
+        "kind": model._meta.model_name,
+        "link": request.build_absolute_uri(target.get_absolute_url()),
+        "grants": [_row(holder) | {"role": level.name.lower()} for holder, level in grants.items()],
+        "roles": [(name, ROLE_NAMES[level]) for name, level in levels.items()],
+        "others": [_row(holder) for holder in holders.values() if holder not in grants],
+    }
+    return page_or_part(request, "workspaces/share.html", "dialog", context)
+
+
+def _token(holder: Holder) -> str:
+    return f"{holder._meta.model_name}-{holder.pk}"
+
+
+def _row(holder: Holder) -> dict[str, Any]:
+    return {"token": _token(holder), "name": str(holder), "is_group": isinstance(holder, MemberGroup)}
