@@ -15,22 +15,22 @@ from workspaces.models import Workspace
 class Dossiers:
     config: FlowConfig
     knowledge: Knowledge
-    masks: bool
     subject: Subject = "agent"
 
-    def of(self, case: Case) -> Dossier:
+    def of(self, case: Case, *, masked: bool) -> Dossier:
         transcript = case.transcript or []
         if case.facts is None:
             attributes = case.scenario.attributes if case.scenario else {}
             return Dossier(transcript, self.config, self.knowledge, attributes, has_events=not self.config.external)
         attributes = case.facts.customer.attributes
-        if self.masks:
+        if masked:
             masker = Masker(transcript, case.facts.customer, self.config)
             transcript, attributes = masker.transcript(transcript), masker.value(attributes)
         facts = (attributes, case.facts.has_events, case.ending, self.subject)
         return Dossier(transcript, self.config, self.knowledge, *facts)
 
 
-def must_mask(run: Run) -> bool:
-    """By today's setting, so that turning it on also covers conversations that were copied before."""
-    return Workspace.objects.filter(flows=run.snapshot.flow_id, masks_real_text=True).exists()
+def privacy_of(case: Case) -> tuple[bool, bool]:
+    """As of now: whether it has been erased, and whether its workspace has real text masked."""
+    row = Case.objects.filter(pk=case.pk).values_list("is_erased", "run__snapshot__flow__workspace__masks_real_text")
+    return row.first() or (True, True)

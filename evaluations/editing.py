@@ -19,7 +19,7 @@ from scorecards.own import OwnCriteria
 from simulations.generation.brief import Brief
 from simulations.personas import Persona
 from simulations.scenario import Scenario
-from workspaces.access import Actor, Level, accessible, require
+from workspaces.access import Actor, Level, accessible, may, require
 from workspaces.audit import audit_deletion
 from workspaces.models import Workspace
 
@@ -81,7 +81,11 @@ def create_evaluation(actor: Actor, flow: Flow, setup: Setup, scenarios: Sequenc
 @transaction.atomic
 def change_evaluation(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
     require(actor, Level.EDIT, evaluation)
-    _apply(actor, lock(evaluation), setup)
+    evaluation = lock(evaluation)
+    old, new = ((plan.conversations, plan.window) if plan else None for plan in (evaluation.sampling, setup.sampling))
+    if old != new and not may(actor, Level.READ, evaluation.flow):
+        raise Refusal(_("Only someone with whom the flow is shared can change what is sampled from its inbox."))
+    _apply(actor, evaluation, setup)
 
 
 def _apply(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:

@@ -11,6 +11,7 @@ from evaluations.models import Case, Grade
 from flows.models import Flow
 from inbox.ingest import oldest_kept
 from inbox.models import Conversation, Inbox
+from inbox.search import mentioning
 from records.phrases import phrase as _
 from records.phrases import verbatim
 from workspaces.access import SHELL, Actor, Level, require
@@ -24,7 +25,7 @@ ERASED = _("Not scored: the conversation was erased.")
 def erase_conversation(actor: Actor, conversation: Conversation) -> None:
     require(actor, Level.EDIT, conversation)
     flow = conversation.flow
-    _erase(flow, [conversation.pk])
+    _forget_authors(flow, _erase(flow, [conversation.pk]))
     # By its number here: the source's id may be a phone number.
     text = _("Erased conversation %(number)s of the flow “%(flow)s”.", number=conversation.pk, flow=flow.name)
     audit(actor, flow.workspace, Kind.ERASURE, text)
@@ -38,19 +39,31 @@ def apply_retention() -> None:
         while ids := list(expired.values_list("pk", flat=True)[:BATCH]):
             text = _("Retention erased conversations of “%(flow)s”: %(count)s.", flow=flow.name, count=len(ids))
             with transaction.atomic():
-                _erase(flow, ids)
+                authors = _erase(flow, ids)
                 audit(SHELL, flow.workspace, Kind.ERASURE, text)
+            _forget_authors(flow, authors)
             # SQLite has one writer at a time, and the others only try now and then.
             time.sleep(0.05)
     transaction.on_commit(_empty_the_log)
 
 
-def _erase(flow: Flow, ids: Sequence[int]) -> None:
+def _erase(flow: Flow, ids: Sequence[int]) -> set[str]:
+    """Returns the keys of those who wrote in them."""
     Inbox.lock(flow)
+    stored = Conversation.objects.filter(pk__in=ids, erased_at=None).values_list("recorded", flat=True)
+    authors = {part.author for recorded in stored for part in recorded.parts if part.kind == "unknown"}
     texts = {"source_id": "", "title": "", "search_words": "", "recorded": None}
     unpickable = {"closes_at": None, "agent_spoke": False, "teammate_spoke": False}
     Conversation.objects.filter(pk__in=ids, erased_at=None).update(erased_at=timezone.now(), **texts, **unpickable)
     scrub(Case.objects.filter(conversation__in=ids))
+    return authors
+
+
+def _forget_authors(flow: Flow, keys: set[str]) -> None:
+    """A source may have taken the customer for an unknown author. Whoever has written elsewhere stays."""
+    for author in flow.authors.filter(key__in=keys).exclude(is_ai=True):
+        if not flow.conversations.filter(mentioning(author.key), erased_at=None).exists():
+            author.delete()
 
 
 def scrub(cases: QuerySet[Case]) -> None:

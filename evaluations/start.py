@@ -24,7 +24,7 @@ from inbox.sampling import Sampling, closed
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
-from workspaces.access import Actor, Level, person, require
+from workspaces.access import Actor, Level, may, person, require
 
 
 @transaction.atomic
@@ -50,6 +50,8 @@ def start_run(
     if new_scenarios:
         raise Refusal(_("Only an AI-generated evaluation has scenarios written for it."))
     if evaluation.sampling:
+        if not may(actor, Level.READ, evaluation.flow):
+            raise Refusal(_("A new sample is drawn from the flow's inbox, which is not shared with you."))
         with timezone.override(evaluation.workspace.zone):
             return _start_live(actor, evaluation, snapshot)
     simulations = list(evaluation.simulations.filter(pk=only.pk) if only else evaluation.simulations.all())

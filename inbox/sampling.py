@@ -23,6 +23,7 @@ WINDOWS = {
     14: _("The last 2 weeks"),
     30: _("The last month"),
 }
+EARLIEST, LATEST = date(1900, 1, 1), date(3000, 1, 1)
 BOTH_DATES = _("Give both dates.")
 
 
@@ -33,7 +34,9 @@ def closed() -> Q:
 def on_days(first: date | None, last: date | None) -> Q:
     """A conversation belongs to the day of its last message."""
     limits = (("last_at__gte", first, time.min), ("last_at__lte", last, time.max))
-    return Q(*((name, timezone.make_aware(datetime.combine(day, clock))) for name, day, clock in limits if day))
+    # The calendar's first and last days cannot be moved to another time zone.
+    moments = ((name, datetime.combine(min(max(day, EARLIEST), LATEST), clock)) for name, day, clock in limits if day)
+    return Q(*((name, timezone.make_aware(moment)) for name, moment in moments))
 
 
 class Sampling(Record):

@@ -1,4 +1,4 @@
-"""Telling a flow's editors when a monitor's score falls below its mark."""
+"""Telling a flow's editors when a monitor's score falls below its mark, or it cannot grade."""
 
 import statistics
 from dataclasses import dataclass
@@ -50,6 +50,18 @@ def update_alert(monitor: Monitor) -> None:
     if not recent.is_low:
         row.exclude(alerted_at=None).update(alerted_at=None)
     elif row.filter(alerted_at=None).update(alerted_at=timezone.now()):
-        text = _("Monitor “%(name)s”: %(alert)s", name=str(monitor), alert=recent.alert)
-        for editor in editors_of(monitor.flow):
-            editor.notifications.create(text=text, link=monitor.get_absolute_url())
+        _tell_editors(monitor, recent.alert)
+
+
+@transaction.atomic
+def report_fault(monitor: Monitor) -> None:
+    """Once, until it has worked again. Otherwise an expired key would look like a quiet week."""
+    fault, row = monitor.fault, Monitor.objects.filter(pk=monitor.pk)
+    if row.exclude(has_reported_fault=bool(fault)).update(has_reported_fault=bool(fault)) and fault:
+        _tell_editors(monitor, _("It cannot grade. %(cause)s", cause=fault))
+
+
+def _tell_editors(monitor: Monitor, alert: Phrase) -> None:
+    text = _("Monitor “%(name)s”: %(alert)s", name=str(monitor), alert=alert)
+    for editor in editors_of(monitor.flow):
+        editor.notifications.create(text=text, link=monitor.get_absolute_url())

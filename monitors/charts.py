@@ -33,6 +33,10 @@ class Chart:
     def mark_y(self) -> str | None:
         return None if self.mark is None else _percent(100 - self.mark)
 
+    @property
+    def middle(self) -> date | None:
+        return self.first + (self.last - self.first) / 2 if (self.last - self.first).days > 5 else None
+
     def points(self) -> list[Point]:
         span = (self.last - self.first).days
         return [

@@ -5,15 +5,16 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
+from django.http import Http404
 from django.utils import timezone
 
 from evaluations.freezing import live_settings
-from evaluations.models import Case, Run
+from evaluations.models import Case, Grade, Run
 from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
 from evaluations.start import create_run
 from flows.models import Flow
 from inbox.models import Conversation
-from monitors.alerts import update_alert
+from monitors.alerts import report_fault, update_alert
 from monitors.editing import lock
 from monitors.models import Monitor, Pick
 from monitors.rule import Rule
@@ -30,8 +31,9 @@ def check_monitors() -> None:
     busy = Run.objects.filter(evaluation=OuterRef("pk"), status=Run.Status.EVALUATING)
     for monitor in Monitor.objects.filter(~Exists(busy), is_paused=False):
         # One that was deleted meanwhile must not stop the others.
-        with suppress(Refusal):
+        with suppress(Refusal, Http404):
             update_alert(monitor)
+            report_fault(monitor)
             if _is_due(monitor):
                 _check_or_note_why_not(monitor)
 
@@ -74,6 +76,8 @@ def check_now(actor: Actor, monitor: Monitor, *, retrying: bool = False) -> Run 
     if monitor.evaluation.runs.filter(status=Run.Status.EVALUATING).exists():
         raise Refusal(_("It is grading already."))
     flow = monitor.flow
+    if standard.subject == "teammate" and flow.authors.filter(is_ai=None).exists():
+        raise Refusal(_("Say in the inbox's settings which authors are teammates, so that no bot is graded as one."))
     if retrying:
         wanted = flow.conversations.filter(pk__in=retryable(monitor).values("conversation"))
     else:
@@ -95,11 +99,26 @@ def _start(actor: Actor, monitor: Monitor, standard: Standard, wanted: QuerySet[
     frozen = {"snapshot": snapshot, "settings": live_settings(snapshot, standard), "standard": standard}
     run = create_run(SHELL, monitor.evaluation, cases_to_play=0, purpose=Run.Purpose.MONITOR, **frozen)
     # A try that was stopped, or that the judge failed at, gives way to this one.
-    Case.objects.filter(pick__monitor=monitor, conversation__in=times).delete()
+    earlier = Case.objects.filter(pick__monitor=monitor, conversation__in=times)
+    rated = list(earlier.filter(status=Case.Status.DONE).select_related("run").prefetch_related("grades"))
+    earlier.delete()
     copy_conversations(run, inbox, list(times))
+    _keep_ratings(run, rated)
     zone = monitor.flow.workspace.zone
     Pick.objects.bulk_create(
         Pick(monitor=monitor, case_id=case, conversation_id=pk, at=times[pk], day=timezone.localdate(times[pk], zone))
         for case, pk in run.cases.values_list("pk", "conversation")
     )
     return run
+
+
+def _keep_ratings(run: Run, earlier: list[Case]) -> None:
+    """What the judge did rate stands, so that a retry cannot turn a failure into a pass."""
+    fresh = {case.conversation_id: case for case in run.cases.all()} if earlier else {}
+    Grade.objects.bulk_create(
+        Grade.of(grade.mark(), fresh[old.conversation_id].pk, grade.position)
+        for old in earlier
+        if old.run.standard == run.standard and old.transcript == fresh[old.conversation_id].transcript
+        for grade in old.finished_grades(Grade.Kind.CRITERION)
+        if grade.status != Grade.Status.NOT_EVALUATED
+    )

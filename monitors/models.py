@@ -32,6 +32,7 @@ class Monitor(models.Model):
     problem = RecordField[Phrase | None](Phrase, null=True, verbose_name=_("why the last check failed"))
     # Set while the score stays below the mark, so that one dip is one alert.
     alerted_at = models.DateTimeField(_("alerted"), null=True)
+    has_reported_fault = models.BooleanField(default=False, editable=False)
 
     class Meta:
         verbose_name = _("monitor")

@@ -108,7 +108,9 @@ class NumberField(forms.FloatField):
     def to_python(self, value: Any) -> Any:
         text = "" if value is None else str(value).strip()
         if self.may_be_thousands and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
-            raise forms.ValidationError(gettext("This could mean two numbers. Leave out any thousands separator."))
+            if not self.whole:
+                raise forms.ValidationError(gettext("This could mean two numbers. Leave out any thousands separator."))
+            text = re.sub(r"\D", "", text)
         number = super().to_python(text.replace(",", "."))
         if self.whole and number is not None and not number.is_integer():
             raise forms.ValidationError(gettext("This must be a whole number."))

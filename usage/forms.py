@@ -14,16 +14,8 @@ from usage.models import MOST_CASES, Price
 from workspaces.models import Workspace
 
 
-class CountField(NumberField):
-    """A count has no decimals, so 15.000 and 15,000 can only be fifteen thousand."""
-
-    def to_python(self, value: Any) -> Any:
-        text = str(value or "").strip()
-        return super().to_python(re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([., ]\d{3})+", text) else value)
-
-
-def volume_field() -> CountField:
-    return CountField(
+def volume_field() -> NumberField:
+    return NumberField(
         label=_("Real conversations last month"),
         whole=True,
         min_value=0,
@@ -38,7 +30,7 @@ class VolumeForm(RecordForm):
 
 class GrantForm(RecordForm):
     month = forms.TypedChoiceField(label=_("Month"), coerce=date.fromisoformat)
-    cases = CountField(label=_("Extra cases"), whole=True, min_value=1, max_value=MOST_CASES)
+    cases = NumberField(label=_("Extra cases"), whole=True, min_value=1, max_value=MOST_CASES)
     reason = forms.CharField(label=_("Reason"), max_length=MAX_NAME)
 
 

@@ -9,6 +9,9 @@ from workspaces.models import MemberGroup, User, Workspace
 
 
 class SettingsForm(forms.ModelForm):
+    # Conversations that a new retention period would erase, until the admin has confirmed it.
+    would_erase = 0
+
     class Meta:
         model = Workspace
         fields = SETTINGS

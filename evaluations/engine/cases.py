@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from evaluations.dossiers import Dossiers
+from evaluations.dossiers import Dossiers, privacy_of
 from evaluations.engine.leases import Lease
 from evaluations.engine.writer import CaseChange, Writer
 from evaluations.erasure import ERASED
@@ -80,8 +80,16 @@ class CaseWorker:
 
     async def _grade(self, case: Case) -> list[Grade]:
         judge = Judge(self._model(case, "judge"), self.settings.judge_max_characters)
-        # Masking a long conversation must not hold up the loop, which also renews leases.
-        dossier = await asyncio.to_thread(self.dossiers.of, case) if case.facts else self.dossiers.of(case)
+        if case.facts is None:
+            dossier = self.dossiers.of(case, masked=False)
+        else:
+            # Either may have changed while the case waited for a seat.
+            is_erased, masked = await self.writer.query(lambda: privacy_of(case))
+            if is_erased:
+                case.quality_note = ERASED
+                return []
+            # Masking a long conversation must not hold up the loop, which also renews leases.
+            dossier = await asyncio.to_thread(self.dossiers.of, case, masked=masked)
         question = self.standard.question if self.standard else ""
         marks = [await screen(judge, dossier, question)] if question else []
         if marks and not marks[0].passed:
@@ -144,4 +152,6 @@ def _leave_out(case: Case, answer: Mark) -> None:
 def _give_up(case: Case, reason: Phrase) -> list[Grade]:
     case.ending = case.ending or Ending.ERROR
     case.verdict, case.failure, case.error, case.error_origin = Verdict.ERROR, None, reason, Origin.EVALSITE
+    # This is what puts it in a monitor's queue, and lets it be retried there.
+    case.unrated = int(case.facts is not None)
     return []

@@ -7,7 +7,7 @@ from functools import partial
 
 from django.db.models import QuerySet
 
-from evaluations.dossiers import Dossiers, must_mask
+from evaluations.dossiers import Dossiers
 from evaluations.engine.cases import CaseWorker
 from evaluations.engine.leases import Lease
 from evaluations.engine.planning import write_cases
@@ -55,12 +55,12 @@ class RunWorker:
         run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.run_id))
         config, self.has_real_effects = run.snapshot.config, run.settings.has_real_effects
         keys = await self.writer.query(lambda: keys_for(run.snapshot.flow_id, config) if self.has_real_effects else {})
-        providers, masks = await self.writer.query(lambda: (providers_by_role(run.settings.providers), must_mask(run)))
+        providers = await self.writer.query(lambda: providers_by_role(run.settings.providers))
         seats = asyncio.Semaphore(run.settings.concurrency)
         async with staged(config, keys, providers, run.settings.turn_timeout) as stage:
             if not run.is_planned:
                 await write_cases(run, self.lease, self.writer, stage, seats)
-            dossiers = Dossiers(config, stage.knowledge, masks, run.standard.subject if run.standard else "agent")
+            dossiers = Dossiers(config, stage.knowledge, run.standard.subject if run.standard else "agent")
             worker = CaseWorker(self.lease, self.writer, stage, run.settings, run.standard, dossiers)
             async with asyncio.TaskGroup() as group:
                 async for case in self._cases(seats, attempts__lt=SUSPECT_AFTER_ATTEMPTS):

@@ -57,6 +57,8 @@ def page(request: Request, pk: int) -> HttpResponse:
     form = ReviewForm(posted(request), criteria, reviewed or judged)
     queue = monitor.queue().exclude(pk=pick.pk)
     later = Q(at__lt=pick.at) | Q(at=pick.at, pk__lt=pick.pk)
+    # Going back leads to one's own reviews too, so that a slip can be corrected.
+    own = monitor.graded().filter(reviewed_by=request.user)
     following = queue.filter(later).first() or queue.first()
     if form.is_valid():
         with form.reporting():
@@ -81,6 +83,6 @@ def page(request: Request, pk: int) -> HttpResponse:
         "cited": {turn for grade in at_fault for turn in grade.turns},
         "to_review": monitor.queue().count(),
         "following": following,
-        "previous": queue.exclude(later).last(),
+        "previous": (queue | own).exclude(later).exclude(pk=pick.pk).last(),
     }
     return render(request, "monitors/review.html", context)

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from evaluations.dossiers import Dossiers, must_mask
+from evaluations.dossiers import Dossiers, privacy_of
 from evaluations.models import Case
 from flows.knowledge import Knowledge
 from flows.models import Flow
@@ -59,7 +59,7 @@ class SampleForm(RecordForm):
         if (case := values["case"]) is None:
             return Dossier(pasted_transcript(values["text"]), has_events=False)
         config = case.run.snapshot.config
-        return Dossiers(config, Knowledge(config.articles), must_mask(case.run)).of(case)
+        return Dossiers(config, Knowledge(config.articles)).of(case, masked=privacy_of(case)[1])
 
 
 @require_POST

@@ -1,6 +1,7 @@
 // The review queue by keyboard: a number rates the criterion in focus and moves on, Enter saves, J and K skip.
 
 const criteria = [...document.querySelectorAll("[data-criterion]:enabled")];
+const first = criteria.find((criterion) => !criterion.querySelector(":checked")) ?? criteria[0];
 const save = document.getElementById("save-review");
 const enter = (criterion, options) => (criterion?.querySelector(":checked") ?? criterion?.querySelector("input") ?? save)?.focus(options);
 
@@ -12,11 +13,11 @@ document.addEventListener("keydown", (event) => {
   if (key === "Enter" && (hasModifier || target === document.body)) return save?.click();
   if (hasModifier || event.altKey || target.matches("textarea")) return;
   if (/^[jk]$/i.test(key)) document.querySelector(`[data-key=${key.toLowerCase()}]`)?.click();
-  const criterion = target.closest("[data-criterion]") ?? (target === document.body ? criteria[0] : null);
+  const criterion = target.closest("[data-criterion]") ?? (target === document.body ? first : null);
   const option = /^[1-9]$/.test(key) && criterion?.querySelectorAll("input")[key - 1];
   if (!option) return;
   option.click();
   enter(criteria[criteria.indexOf(criterion) + 1]);
 });
 
-if (!document.querySelector(".errorlist, .refused")) enter(criteria[0], { preventScroll: true });
+if (!document.querySelector(".errorlist, .refused")) enter(first, { preventScroll: true });

@@ -138,3 +138,35 @@ def test_retention_erases_what_is_older_than_its_days(model, flow):
     Workspace.objects.update(retention_days=2)
     apply_retention()
     assert (tables_that_hold("Zebra"), tables_that_hold("Okapi")) == (set(), {"inbox.conversation", "evaluations.case"})
+
+
+def test_erasing_and_masking_reach_cases_that_wait_for_a_seat(model, flow, settings):
+    settings.CONCURRENCY = 1
+    receive(flow, *(talk(f"{word}, at ana@mail.example", "A") for word in ("Ant", "Bee", "Cat")))
+    run = start_run(SHELL, live(flow))
+    second = run.cases.get(position=2)
+    model.judge = [lambda request: model.hang() and passes_everything(request), passes_everything]
+    with in_background(lambda: finish(run)):
+        eventually(lambda: model.requests)
+        erase_conversation(SHELL, second.conversation)
+        Workspace.objects.update(masks_real_text=True)
+        model.released.set()
+    (later,) = map(str, model.requests[1:])
+    assert (second.title[:4] in later, "ana@" in later) == (False, False)
+
+
+def test_erasure_forgets_an_author_who_wrote_nowhere_else(flow):
+    tina, marta = (part("unknown", "Hi", author=f"table:{name}", author_name=name) for name in ("Tina", "Marta"))
+    receive(flow, talk(tina))
+    erase_conversation(SHELL, stored(flow, marta, tina))
+    assert [author.name for author in flow.authors.all()] == ["Tina"]
+
+
+def test_a_live_evaluation_that_is_shared_alone_does_not_open_the_inbox(model, flow):
+    receive(flow, talk())
+    evaluation, guest = live(flow), UserFactory(workspace=flow.workspace)
+    share(SHELL, evaluation, guest, Level.EDIT)
+    with pytest.raises(Refusal, match="not shared with you"):
+        start_run(guest, evaluation)
+    with pytest.raises(Refusal, match="what is sampled"):
+        change_evaluation(guest, evaluation, replace(Setup.of(evaluation), sampling=Sampling(window_days=30)))

@@ -10,7 +10,9 @@ from evaluations.models import Case, Run
 from inbox.filtering import Filter
 from monitors import checking, trends
 from monitors.checking import check_monitors, check_now
-from monitors.editing import create_monitor, set_paused
+import pytest
+from records.phrases import Refusal
+from monitors.editing import change_monitor, create_monitor, set_paused
 from monitors.models import Monitor
 from monitors.rule import Rule
 from records.phrases import Refusal
@@ -173,3 +175,42 @@ def test_its_evaluation_and_runs_show_nowhere_else(flow, watch, browser, scoreca
     EvaluationFactory(flow=flow, name=str(monitor))
     with pytest.raises(Refusal, match="already in use"):
         create_monitor(SHELL, flow, str(monitor).upper(), scorecard, Rule())
+
+
+def test_a_retry_keeps_what_the_judge_did_rate(model, flow, watch):
+    receive(flow, talk())
+    monitor = watch(since=timezone.localdate())
+    model.judge = [lambda request: rates(**{next(iter(asked_for(request))): "Poor"}), "Nonsense"]
+    change_monitor(SHELL, monitor, "Watch", monitor.evaluation.scorecard, Rule())
+    finish(check_now(SHELL, monitor))
+    model.judge = passes_everything
+    finish(check_now(SHELL, monitor, retrying=True))
+    assert [(pick.score, pick.quality, pick.case.unrated) for pick in monitor.graded()] == [(50, "failed", 0)]
+
+
+def test_a_case_that_kept_killing_its_worker_is_queued_and_can_be_retried(flow, watch):
+    monitor = watch(auto_review=True)
+    receive(flow, talk("A", "Good"))
+    run = check_now(SHELL, monitor)
+    run.cases.update(attempts=3)
+    finish(run)
+    assert monitor.queue().count() == 1
+    finish(check_now(SHELL, monitor, retrying=True))
+    assert [pick.score for pick in monitor.graded()] == [100]
+
+
+def test_editors_hear_once_that_a_monitor_cannot_grade(model, flow, watch, lead):
+    watch()
+    receive(flow, talk("A", "Good"))
+    model.judge = failure(401)
+    finish(check_now(SHELL, Monitor.objects.get()))
+    check_monitors()
+    check_monitors()
+    (told,) = lead.notifications.all()
+    assert "It cannot grade. The model provider refused the key" in str(told)
+
+
+def test_teammates_are_not_graded_while_one_of_them_may_be_the_bot(flow, watch):
+    receive(flow, talk("Hi", part("unknown", "Good", author="table:Tina")))
+    with pytest.raises(Refusal, match="which authors are teammates"):
+        watch(subject="teammate")

@@ -8,6 +8,8 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from accounts.forms import NewWorkspaceForm
+from inbox.ingest import oldest_kept
+from inbox.models import Conversation
 from records.forms import posted
 from usage.closing import close_past_months
 from workspaces.access import Level, fetch
@@ -35,11 +37,20 @@ def new(request: Request) -> HttpResponse:
 
 def settings(request: Request, pk: int) -> HttpResponse:
     form = SettingsForm(posted(request), instance=fetch(Workspace, request.user, pk, Level.EDIT), label_suffix="")
-    if form.is_valid():
+    if form.is_valid() and _is_erasure_confirmed(request, form):
         close_past_months(Workspace.objects.get(pk=pk))
         save_settings(request.user, form.instance)
         return done(request, _("The settings are saved."), request.path)
     return render(request, "workspaces/settings.html", {"form": form, "nav": "workspace", "tab": "workspace_settings"})
+
+
+def _is_erasure_confirmed(request: Request, form: SettingsForm) -> bool:
+    days = form.cleaned_data["retention_days"]
+    if days is None or "retention_days" not in form.changed_data or request.POST.get("erase") == str(days):
+        return True
+    held = Conversation.objects.filter(flow__workspace=form.instance, erased_at=None)
+    form.would_erase = held.filter(last_at__lt=oldest_kept(days)).count()
+    return not form.would_erase
 
 
 def audit_log(request: Request, pk: int) -> HttpResponse:
