@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from evaluations.models import Case, Run
+from evaluations.models import Case
 from flows.config import FlowConfig
 from flows.knowledge import Knowledge
 from inbox.masking import Masker
 from scorecards.criteria import Subject
 from scorecards.evidence import Dossier
-from workspaces.models import Workspace
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,3 @@
-import re
 from datetime import date
 from decimal import Decimal
 from typing import Any

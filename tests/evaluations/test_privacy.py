@@ -1,29 +1,34 @@
 """What of a real conversation reaches a model, and what is left of it after erasure."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from django.apps import apps
 from django.core import serializers
 
 from evaluations.child_runs import grade_again
+from evaluations.editing import Setup, change_evaluation
 from evaluations.erasure import apply_retention, erase_conversation
 from evaluations.models import Case, Grade
 from evaluations.replays import save_replay
 from evaluations.start import start_run
 from inbox.recorded import Customer
+from inbox.sampling import Sampling
 from monitors.checking import check_now
 from monitors.editing import create_monitor
 from monitors.reviewing import save_review
 from monitors.rule import Rule
+from records.phrases import Refusal
 from scorecards.trying import try_card
 from scorecards.views.trial import SampleForm
-from tests.support.factories import EvaluationFactory, ScorecardFactory
+from tests.support.factories import EvaluationFactory, ScorecardFactory, UserFactory
 from tests.support.model_server import passes_everything
 from tests.support.running import command, eventually, finish, in_background, run_now
 from tests.support.traffic import live, part, receive, stored, talk, tool_call
-from workspaces.access import SHELL
+from workspaces.access import SHELL, Level
 from workspaces.models import Workspace
+from workspaces.sharing import share
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

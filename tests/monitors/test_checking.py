@@ -10,8 +10,6 @@ from evaluations.models import Case, Run
 from inbox.filtering import Filter
 from monitors import checking, trends
 from monitors.checking import check_monitors, check_now
-import pytest
-from records.phrases import Refusal
 from monitors.editing import change_monitor, create_monitor, set_paused
 from monitors.models import Monitor
 from monitors.rule import Rule
