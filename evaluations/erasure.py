@@ -51,7 +51,7 @@ def _erase(flow: Flow, ids: Sequence[int]) -> set[str]:
     """Returns the keys of those who wrote in them."""
     Inbox.lock(flow)
     stored = Conversation.objects.filter(pk__in=ids, erased_at=None).values_list("recorded", flat=True)
-    authors = {part.author for recorded in stored for part in recorded.parts if part.kind == "unknown"}
+    authors = {part.author for recorded in filter(None, stored) for part in recorded.parts if part.kind == "unknown"}
     texts = {"source_id": "", "title": "", "search_words": "", "recorded": None}
     unpickable = {"closes_at": None, "agent_spoke": False, "teammate_spoke": False}
     Conversation.objects.filter(pk__in=ids, erased_at=None).update(erased_at=timezone.now(), **texts, **unpickable)

@@ -175,7 +175,11 @@ def _refusals(request):
         if not re.fullmatch(r"[\w-]{1,64}", tool["function"]["name"], re.ASCII):
             yield "a tool's name is not allowed"
         yield from _schema_refusals(tool["function"]["parameters"], strict=False)
-    if declared := request.get("response_format"):
+    declared = request.get("response_format")
+    if declared == {"type": "json_object"}:
+        if "json" not in json.dumps(request["messages"]).lower():
+            yield "JSON mode needs the word JSON in a message"
+    elif declared:
         yield from _schema_refusals(declared["json_schema"]["schema"], strict=True)
 
 

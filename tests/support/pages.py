@@ -1,6 +1,8 @@
 """Reading pages and submitting their forms as a browser does, with the values that the HTML really holds."""
 
+import html
 import re
+from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup
 from django.test import Client
@@ -84,3 +86,18 @@ def as_rows(field, rows):
             key = f"{prefix}-{name}"
             data |= as_rows(key, value) if isinstance(value, list) else {key: [] if value is False else value}
     return data
+
+
+def every_page(browser, *starts):
+    """Follows every link within the site, and gives each address's response. Of a page's queries, it takes the first."""
+    found, waiting, seen = {}, list(starts or ["/"]), set()
+    while waiting:
+        address = waiting.pop()
+        place = urlsplit(address).path, "?" in address
+        if place in seen:
+            continue
+        seen.add(place)
+        found[address] = response = browser.client.get(address)
+        links = re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)
+        waiting += [html.unescape(link.decode()) for link in links] + ([response.url] if response.status_code == 302 else [])
+    return found

@@ -1,0 +1,39 @@
+import re
+
+from tests.support.factories import PASSWORD, UserFactory
+from tests.support.pages import Browser
+
+NEW = {"new_password1": "a long walk home", "new_password2": "a long walk home"}
+
+
+def sign_in(username, password):
+    return Browser().open("login").press("Sign in", {"username": username, "password": password})
+
+
+def test_failed_sign_ins_are_throttled_for_that_account(lead):
+    for _ in range(5):
+        assert "correct username" in sign_in(lead.username, "wrong").text
+    assert "Too many failed" in sign_in(lead.username, PASSWORD).text
+    assert sign_in(UserFactory().username, PASSWORD).path == "/"
+
+
+def test_admins_own_sign_in_page_is_no_way_around_the_throttle(lead):
+    visitor = Browser()
+    visitor.post("/admin/login/", {"username": lead.username, "password": PASSWORD})
+    assert visitor.open("home").path == "/sign-in/"
+
+
+def test_a_reset_link_works_once_and_signs_other_browsers_out(db, mailbox):
+    user = UserFactory(email="nova@example.com")
+    elsewhere, form = Browser(user), Browser().open("ask_for_reset")
+    answers = [form.press("Send me a link", {"email": it}).text for it in ("NOVA@example.com", "no@example.com")]
+    assert answers[0] == answers[1]
+    (mail,) = mailbox
+    link = re.search(r"http\S+", mail.get_content())[0]
+    assert Browser().get(link).press("Save and sign in", NEW).path == "/"
+    assert "no longer works" in Browser().get(link).text
+    assert (elsewhere.open("home").path, sign_in(user.username, NEW["new_password1"]).path) == ("/sign-in/", "/")
+
+
+def test_without_e_mail_the_page_says_whom_to_ask(db):
+    assert "sends no e-mail" in Browser().open("ask_for_reset").text

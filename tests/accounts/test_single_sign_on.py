@@ -1,0 +1,109 @@
+"""OpenID Connect, against a provider on loopback."""
+
+import base64
+import hashlib
+import time
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jwt
+import pytest
+import requests
+from django.urls import reverse
+
+from accounts.invitations import invite
+from evalsite.environment import sign_on_provider
+from tests.support.factories import UserFactory
+from tests.support.model_server import Raw
+from tests.support.pages import Browser
+from tests.support.web_server import WebServer
+from workspaces.models import User
+
+
+class IdentityProvider(WebServer):
+    def __init__(self):
+        super().__init__(self.respond)
+        self.person = {"sub": "1", "email": "nova@example.com", "email_verified": True, "given_name": "Nova"}
+        self.audience, self.challenge = "evalsite", None
+
+    def respond(self, request):
+        address = urlsplit(request.path)
+        query = dict(parse_qsl(address.query or request.body))
+        if address.path == "/.well-known/openid-configuration":
+            endpoints = {f"{name}_endpoint": f"{self.url}/{name}" for name in ("authorization", "token", "userinfo")}
+            return Raw(200, endpoints | {"issuer": self.url, "jwks_uri": f"{self.url}/keys"})
+        if address.path == "/authorization":
+            self.challenge, back = query["code_challenge"], urlencode({"code": "granted", "state": query["state"]})
+            return Raw(302, "", {"Location": f"{query['redirect_uri']}?{back}"})
+        if address.path == "/userinfo":
+            return Raw(200, self.person)
+        proof = base64.urlsafe_b64encode(hashlib.sha256(query["code_verifier"].encode()).digest()).rstrip(b"=")
+        if (query["code"], proof.decode()) != ("granted", self.challenge):
+            return Raw(400, {"error": "invalid_grant"})
+        claims = self.person | {"iss": self.url, "aud": self.audience, "exp": int(time.time()) + 300}
+        return Raw(200, {"access_token": "token", "token_type": "Bearer", "id_token": jwt.encode(claims, "k" * 32)})
+
+
+@pytest.fixture
+def company(db, settings, monkeypatch):
+    with IdentityProvider() as server:
+        for name, value in {"URL": server.url, "CLIENT_ID": "evalsite", "SECRET": "hush", "NAME": "Company"}.items():
+            monkeypatch.setenv(f"EVALSITE_OIDC_{name}", value)
+        settings.OIDC = sign_on_provider()
+        yield server
+
+
+def through_the_provider(browser, tamper=lambda address: address, **posted):
+    there = browser.client.post(reverse("single_sign_on"), posted)["Location"]
+    return browser.get(tamper(requests.get(there, allow_redirects=False, timeout=30).headers["Location"]))
+
+
+def signed_in(page):
+    return page.response.wsgi_request.user
+
+
+def test_an_invited_address_gets_an_account_and_comes_back_to_it(company, flow, lead):
+    invite(lead, flow.workspace, "Nova@example.com", is_admin=False)
+    assert "Continue with Company" in Browser().open("login").text
+    user = signed_in(through_the_provider(Browser()))
+    assert (user.first_name, user.memberships.get().workspace) == ("Nova", flow.workspace)
+    company.person["email"] = "renamed@example.com"
+    assert signed_in(through_the_provider(Browser())) == user
+
+
+def test_an_invitations_link_lets_any_address_in(company, flow, lead):
+    visitor, company.person["email_verified"] = Browser(), False
+    visitor.open("invitation", invite(lead, flow.workspace, "", is_admin=True)[1])
+    page = through_the_provider(visitor)
+    assert (page.status, signed_in(page).memberships.get().is_admin) == (200, True)
+
+
+@pytest.mark.parametrize("invited", ["other@example.com", "nova@example.com"])
+def test_nobody_comes_in_uninvited_or_on_an_unverified_address(company, flow, lead, invited):
+    invite(lead, flow.workspace, invited, is_admin=False)
+    company.person["email_verified"] = invited != company.person["email"]
+    assert "no account here yet" in through_the_provider(Browser()).text
+    assert list(User.objects.all()) == [lead]
+
+
+def test_an_account_is_connected_by_its_owner_and_never_by_its_address(company):
+    """Anyone may type any address under Account, so a match proves nothing."""
+    user = UserFactory(email="nova@example.com")
+    page = through_the_provider(Browser())
+    assert (signed_in(page).is_authenticated, "connect it under Account" in page.text) == (False, True)
+    assert "is connected to Company" in through_the_provider(Browser(user), process="connect").text
+    assert signed_in(through_the_provider(Browser())) == user
+    User.objects.update(is_active=False)
+    assert "switched off" in through_the_provider(Browser()).text
+
+
+@pytest.mark.parametrize("wrong", ["state=", "code=", "audience"])
+def test_an_answer_that_is_not_for_this_sign_in_is_refused(company, flow, lead, wrong):
+    invite(lead, flow.workspace, "nova@example.com", is_admin=False)
+    company.audience = "another" if wrong == "audience" else company.audience
+    page = through_the_provider(Browser(), lambda address: address.replace(wrong, f"{wrong}x"))
+    assert (signed_in(page).is_authenticated, "did not succeed" in page.text) == (False, True)
+
+
+def test_a_provider_that_is_down_is_named(company):
+    company.answer = Raw(503)
+    assert "Company could not be reached" in Browser().open("login").press("Continue with Company").text

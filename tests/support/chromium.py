@@ -1,0 +1,21 @@
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def chromium_page():
+    """Any error in the browser's console fails the test. That includes what the content security policy blocks."""
+    errors = []
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
+        page = chromium.new_page(viewport={"width": 1440, "height": 900})
+        page.on("pageerror", lambda error: errors.append((page.url, error)))
+        page.on("console", lambda message: message.type == "error" and errors.append((page.url, message.text)))
+        yield page
+        chromium.close()
+    assert errors == []

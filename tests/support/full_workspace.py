@@ -1,0 +1,107 @@
+"""A workspace in which every field that a user, a model or an import fills holds the same text."""
+
+import csv
+import io
+import json
+
+from django.core.files.base import ContentFile
+
+from accounts.invitations import invite
+from evaluations.replays import save_replay
+from flows.chats import restart_chat, send_message
+from flows.models import Flow
+from inbox.recorded import Customer
+from inbox.uploads import keep_upload
+from monitors.checking import check_now
+from monitors.editing import create_monitor
+from monitors.reviewing import save_review
+from monitors.rule import Rule
+from tests.support.factories import GroupFactory, UserFactory
+from tests.support.model_server import asked_for, calls, says, writer
+from tests.support.running import finish, run_now
+from tests.support.traffic import part, stored, tool_call
+from usage.allowance import current_month
+from usage.editing import grant_cases
+from workspaces.access import SHELL, Level
+from workspaces.models import Workspace
+from workspaces.sharing import share
+
+
+def suite_of(text):
+    both = [{"name": f"{text} good", "value": 100, "meaning": text}, {"name": f"{text} bad", "value": 0}]
+    simulation = {
+        "title": text,
+        "says": [text],
+        "follow_up": text,
+        "max_turns": 2,
+        "persona": {"name": text, "description": text},
+        "attributes": {text: text},
+        "connectors": {"look": [{"error": text, "when": {"id": "none"}}]},
+        "checks": [{"reply": text}, {"contains": text}, {"procedure": text}],
+    }
+    connector = {"name": "look", "description": text, "responses": [{"return": {text: text}}]}
+    own = {"criteria": [{"name": text, "description": text}], "conversations": 5}
+    return {
+        "format": 1,
+        "flow": {
+            "name": text,
+            "instructions": text,
+            "audiences": {text: {text: text}},
+            "guidance": [{"text": text, "audience": text}],
+            "articles": [{"title": text, "body": text}],
+            "procedures": [{"name": text, "when": text, "steps": text}],
+            "connectors": [connector | {"parameters": {"properties": {"id": {"type": "string", "description": text}}}}],
+            "teams": [text],
+            "workflows": [text],
+        },
+        "scorecards": [{"name": text, "criteria": [{"name": text, "description": text, "options": both}]}],
+        "evaluations": [
+            {"name": text, "scorecard": text, "simulations": [simulation]},
+            {"name": f"{text} made", "source": "generated", "behaviour": text, **own},
+            {"name": f"{text} live", "source": "live", **own},
+        ],
+    }
+
+
+def script(model, text):
+    def agent(request):
+        has_called = any(message["role"] == "tool" for message in request["messages"])
+        return f"{text} answered" if has_called else calls(("look", {"id": text}), (text, {text: text}), text=text)
+
+    def judge(request):
+        ratings = {key: it["properties"]["rating"].get("enum", [100])[0] for key, it in asked_for(request).items()}
+        return json.dumps({key: {"reason": f"{text} is why", "turns": [1], "rating": it} for key, it in ratings.items()})
+
+    model.agent, model.judge, model.customer = agent, judge, says(f"{text} asked", "satisfied")
+    model.writer = writer(lambda count: [{"title": text, "instructions": f"{text} You want a refund."}])
+
+
+def fill_a_workspace(load, model, text):
+    """Returns its admin, who is a superuser too."""
+    script(model, text)
+    assert load(suite_of(text)).err == ""
+    Workspace.objects.update(name=text)
+    flow = Flow.objects.get()
+    workspace, scorecard = flow.workspace, flow.workspace.scorecards.get()
+    admin = UserFactory(workspace=workspace, is_admin=True, is_superuser=True, first_name=text, last_name=text)
+    share(admin, flow, GroupFactory(workspace=workspace, title=text), Level.READ)
+    invite(admin, workspace, "nova@example.com", is_admin=False)
+    grant_cases(admin, workspace, current_month(workspace), 5, text)
+    workspace.prices.create(model=text, input=1, output=1, currency=text[:10])
+
+    others = [part(kind, text, author=text, author_name=text, attachments=[text]) for kind in ("note", "teammate", "unknown")]
+    said = [text, tool_call(text, {text: text}, id=text), f"{text} replied", *others, part("activity", text)]
+    conversation = stored(flow, *said, id=text, subject=text, customer=Customer(attributes={text: text}))
+    save_replay(admin, conversation, 2, flow.evaluations.get(name=text), text)
+    table = io.StringIO()
+    csv.writer(table).writerows([["id", "role", "text", text], [text, text, text, text], ["", text, text, text]])
+    keep_upload(admin, flow, ContentFile(table.getvalue().encode(), name=f"{text.replace('/', '')}.csv"))
+
+    for evaluation in flow.evaluations.all():
+        assert run_now(evaluation, admin).status == "completed"
+    monitor = create_monitor(admin, flow, f"{text} watched", scorecard, Rule(question=text))
+    finish(check_now(SHELL, monitor))
+    save_review(admin, monitor.picks.get(), {scorecard.card.criteria[0].key: f"{text} bad"}, text)
+    restart_chat(admin, flow, {text: text})
+    send_message(admin, flow, text)
+    return admin

@@ -1,0 +1,49 @@
+"""A small HTTP server on loopback, whose answers a test gives."""
+
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.model_server import Raw
+
+
+@dataclass
+class Received:
+    method: str
+    path: str
+    headers: object
+    body: str
+
+
+class WebServer(ThreadingHTTPServer):
+    """`answer` is a Raw, or a function of the request. None hangs up."""
+
+    def __init__(self, answer=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.url, self.answer, self.received = f"http://{self.host}", answer, []
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.server.received.append(request := Received(self.command, self.path, self.headers, body))
+        answer = self.server.answer(request) if callable(self.server.answer) else self.server.answer
+        if isinstance(answer, Raw):
+            sent = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
+            self.send_response(answer.status)
+            for name, value in {"Content-Type": "application/json", "Content-Length": len(sent), **answer.headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(sent)
+
+    do_POST = do_DELETE = do_GET  # noqa: N815
+
+    def log_message(self, *args):
+        pass

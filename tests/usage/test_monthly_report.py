@@ -1,0 +1,93 @@
+import csv
+import io
+from datetime import date
+from decimal import Decimal
+
+import openpyxl
+import pytest
+
+from evaluations.editing import delete_evaluation
+from evaluations.finish import cancel_run
+from evaluations.start import start_run
+from tests.support.factories import EvaluationFactory, UserFactory, WorkspaceFactory, scenario
+from tests.support.pages import Browser, as_rows
+from tests.support.quota import spend, used
+from tests.support.running import run_now
+from usage.closing import month_and_report
+from usage.editing import report_volume, set_prices
+from usage.models import Price, Segment
+from workspaces.access import SHELL
+
+MARCH = date(2026, 3, 1)
+
+
+def test_a_run_that_spans_midnight_belongs_to_the_month_in_which_it_started(flow, clock, idle_model):
+    workspace = flow.workspace
+    clock("2026-03-31T23:59Z")
+    run = start_run(SHELL, EvaluationFactory(flow=flow, scenarios=[scenario(title="A"), scenario(title="B")]))
+    clock("2026-04-01T00:01Z")
+    month, report = month_and_report(workspace, MARCH)
+    assert (month.closed_at, report.total.cases, used(workspace)) == (None, 2, 0)
+
+    run.cases.filter(position=1).update(attempts=1)
+    cancel_run(SHELL, run)
+    assert workspace.months.get(first_day=MARCH).closed_at
+    report = month_and_report(workspace, MARCH)[1]
+    assert (report.total.cases, report.daily[30], report.given_back, used(workspace)) == (1, 1, 1, 0)
+
+
+def test_a_closed_months_report_never_changes(flow, browser, clock):
+    workspace = flow.workspace
+    clock("2026-03-31T23:00Z")
+    spend(workspace, 7)
+    clock("2026-04-01T00:30Z")
+    before = browser.download("usage_csv", workspace.pk, month="2026-03")
+
+    report_volume(SHELL, workspace, 20_000)
+    Segment.objects.update(cases=9)
+    set_prices(SHELL, workspace, [Price(model="agent", input=1, output=1, currency="BRL")])
+    browser.open("workspace_settings", workspace.pk).press("Save", {"time_zone": "America/Sao_Paulo"})
+    workspace.refresh_from_db()
+    # There it is still March.
+    spend(workspace, 3)
+    assert (workspace.time_zone, used(workspace)) == ("America/Sao_Paulo", 3)
+    assert browser.download("usage_csv", workspace.pk, month="2026-03") == before
+    assert b"2026-03 (UTC, closed),7," in before
+
+
+def test_the_projection_is_the_daily_mean_so_far(flow, clock):
+    clock("2026-03-10T12:00Z")
+    spend(flow.workspace, 50)
+    report = month_and_report(flow.workspace, MARCH)[1]
+    assert (report.projection(date(2026, 3, 10)), report.projection(date(2026, 4, 1))) == (155, None)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_breakdowns_tokens_and_cost_outlive_the_evaluation(flow, lead, browser, model):
+    workspace = flow.workspace
+    flow.name = "=Shop"
+    flow.save()
+    judged = EvaluationFactory(flow=flow, name="Judged", scenarios=[scenario(checks=[{"reply": "Greets"}])])
+    run_now(judged, lead)
+    run_now(EvaluationFactory(flow=flow, name="Plain", scenarios=[scenario(title="A"), scenario(title="B")]))
+    delete_evaluation(SHELL, judged)
+    prices = as_rows("prices", [{"model": "agent", "input": "1000", "output": "2500,50"}])
+    page = browser.open("prices", workspace.pk).press("Save", prices)
+    assert "=Shop · Judged" in page.text
+    assert workspace.prices.get().output == Decimal("2500.5")
+
+    rows = list(csv.reader(io.StringIO(browser.download("usage_csv", workspace.pk).decode("utf-8-sig"))))
+    found = {(row[0], row[1]): row[2:] for row in rows}
+    assert found["Flow", "'=Shop"] == ["3", "2", "4", "40", "8", "0.045003", "Some models have no price."]
+    assert found["Evaluation", "'=Shop · Judged"][0] == found["Person", lead.signature][0] == "1"
+    assert (found["Person", "Commands and schedules"][0], found["Source", "Simulations"][0]) == ("2", "3")
+    assert found["Model", "Judge · judge"][2:6] == ["1", "10", "2", ""]
+    sheet = openpyxl.load_workbook(io.BytesIO(browser.download("usage_xlsx", workspace.pk))).active
+    assert {cell.data_type for cell in sheet["B"] if cell.value == "=Shop"} == {"s"}
+
+
+def test_superusers_see_every_workspace_in_one_table(flow):
+    idle = WorkspaceFactory()
+    spend(flow.workspace, 200)
+    rows = Browser(UserFactory(is_superuser=True)).open("admin:usage_month_changelist").texts("#result_list tbody tr")
+    assert [flow.workspace.name in rows[0], "200 250 ▲ 80% or more" in rows[0], idle.name in rows[1]] == [True] * 3

@@ -1,0 +1,176 @@
+"""The limit, the warnings, and the one check that every run passes."""
+
+import json
+import multiprocessing
+from datetime import date
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.urls import reverse
+
+from evaluations.child_runs import grade_again, retry_errors
+from evaluations.models import Run
+from evaluations.start import start_run
+from records.phrases import Refusal
+from tests.support.factories import EvaluationFactory, GeneratedFactory, ScorecardFactory, UserFactory, scenario
+from tests.support.model_server import failure
+from tests.support.pages import Browser
+from tests.support.quota import spend, used
+from tests.support.running import command, finish, run_now
+from tests.support.traffic import live, receive, talk
+from usage.allowance import allowance_of, current_month
+from usage.editing import grant_cases, report_volume
+from usage.models import Entry, Segment
+from workspaces.access import SHELL
+
+
+def simulations(count):
+    return [scenario(title=f"Case {number}") for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "limit"),
+    [(0, 999, 250), (1000, 14_999, 1000), (15_000, 99_999, 1750), (100_000, 999_999, 5000), (10**6, 10**9, 12_500)],
+)
+def test_each_segments_edges(flow, least, most, limit):
+    for volume in (least, most):
+        report_volume(SHELL, flow.workspace, volume)
+        assert allowance_of(flow.workspace).limit == limit
+
+
+def test_the_larger_of_the_inbox_and_the_reported_volume_counts(flow, clock):
+    Segment.objects.create(least=2, cases=300)
+    Segment.objects.create(least=3, cases=400)
+    for moment in ("2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z", "2026-02-28T23:59:59Z", "2026-03-01T00:00:00Z"):
+        clock(moment)
+        receive(flow, talk(hours_ago=0))
+    report_volume(SHELL, flow.workspace, 1)
+    assert allowance_of(flow.workspace).limit == 300
+    report_volume(SHELL, flow.workspace, 3)
+    assert allowance_of(flow.workspace).limit == 400
+
+
+@pytest.mark.parametrize(
+    ("cases", "level", "banner"),
+    [(790, "ok", None), (799, "ok", None), (800, "warning", "warning"), (999, "warning", "warning"), (1000, "reached", "spent")],
+)
+def test_the_banner_and_the_command(flow, browser, cases, level, banner):
+    report_volume(SHELL, flow.workspace, 1000)
+    spend(flow.workspace, cases)
+    printed = json.loads(command("usage", "--json").out)
+    assert (printed["used"], printed["limit"], printed["level"]) == (cases, 1000, level)
+    for page in (browser.open("evaluations", flow.pk), browser.open("evaluation", EvaluationFactory(flow=flow).pk)):
+        assert [it["class"][-1] for it in page.html.select(".quota")] == ([banner] if banner else [])
+        assert (f"{cases}/1000" in page.text) == bool(banner)
+
+
+def test_admins_are_told_once_at_each_level(flow, lead):
+    member, told = UserFactory(workspace=flow.workspace), []
+    for cases in (199, 1, 10, 40):
+        spend(flow.workspace, cases)
+        told.append(lead.notifications.count())
+    grant_cases(SHELL, flow.workspace, current_month(flow.workspace), 500, "A launch")
+    spend(flow.workspace, 500)
+    assert told == [0, 1, 1, 2]
+    assert sorted("100%" in str(it.text) for it in lead.notifications.all()) == [False, True]
+    assert not member.notifications.exists()
+
+
+@pytest.mark.parametrize(
+    ("zone", "last_second", "first_second", "resets_on"),
+    [
+        ("America/Sao_Paulo", "2026-07-01T02:59:59Z", "2026-07-01T03:00:00Z", date(2026, 7, 1)),
+        ("America/Sao_Paulo", "2027-01-01T02:59:59Z", "2027-01-01T03:00:00Z", date(2027, 1, 1)),
+        ("Pacific/Auckland", "2026-06-30T11:59:59Z", "2026-06-30T12:00:00Z", date(2026, 7, 1)),
+        ("Pacific/Auckland", "2026-12-31T10:59:59Z", "2026-12-31T11:00:00Z", date(2027, 1, 1)),
+    ],
+)
+def test_the_month_turns_in_the_workspaces_zone(flow, clock, idle_model, zone, last_second, first_second, resets_on):
+    flow.workspace.time_zone = zone
+    flow.workspace.save()
+    evaluation = EvaluationFactory(flow=flow)
+    clock(last_second)
+    spend(flow.workspace, 250)
+    with pytest.raises(Refusal, match=f"Remaining: 0 of 250. It resets on {resets_on}"):
+        start_run(SHELL, evaluation)
+    clock(first_second)
+    start_run(SHELL, evaluation)
+    assert (allowance_of(flow.workspace).month, used(flow.workspace)) == (resets_on, 1)
+
+
+def test_a_run_is_refused_whole_and_its_form_says_so_first(flow, browser, idle_model):
+    evaluation = EvaluationFactory(flow=flow, scenarios=simulations(3))
+    spend(flow.workspace, 248)
+    page = browser.open("evaluation", evaluation.pk)
+    assert "A run uses 3 of the 2 cases that remain" in page.text
+    assert "Cases needed: 3. Remaining: 2 of 250" in browser.post(reverse("run_evaluation", args=[evaluation.pk])).text
+    assert (Run.objects.count(), used(flow.workspace)) == (0, 248)
+    start_run(SHELL, evaluation, only=evaluation.simulations.first())
+    assert used(flow.workspace) == 249
+
+
+@pytest.mark.django_db(transaction=True)
+def test_at_the_limit_no_simulated_run_starts_but_grading_is_free(flow, model):
+    model.agent = [failure(400), "Hello."]
+    evaluation = EvaluationFactory(flow=flow, scenarios=simulations(2), scorecard=ScorecardFactory(workspace=flow.workspace))
+    with_an_error, reserved = run_now(evaluation), start_run(SHELL, EvaluationFactory(flow=flow))
+    spend(flow.workspace, 250 - used(flow.workspace))
+    for start in (
+        lambda: start_run(SHELL, evaluation),
+        lambda: start_run(SHELL, evaluation, only=evaluation.simulations.first()),
+        lambda: start_run(SHELL, GeneratedFactory(flow=flow)),
+        lambda: retry_errors(SHELL, with_an_error),
+    ):
+        with pytest.raises(Refusal, match="quota"):
+            start()
+    printed = command("run", flow.name, evaluation.name)
+    assert (printed.status, "Remaining: 0" in printed.err) == (2, True)
+    receive(flow, talk())
+    runs = [finish(reserved), finish(grade_again(SHELL, with_an_error)), run_now(live(flow))]
+    assert ([run.status for run in runs], used(flow.workspace)) == (["completed"] * 3, 250)
+
+
+def test_only_a_superuser_grants_cases_and_for_one_month(flow, lead, clock):
+    workspace = flow.workspace
+    with pytest.raises(PermissionDenied):
+        grant_cases(lead, workspace, current_month(workspace), 50, "Mine")
+    form = Browser(UserFactory(is_superuser=True)).open("grant_cases", workspace.pk)
+    assert "required" in form.press("Save", {"cases": "50"}).text
+    assert "Black Friday" in form.press("Save", {"cases": "50", "reason": "Black Friday"}).text
+    assert allowance_of(workspace).limit == 300
+    clock(f"{allowance_of(workspace).resets_on}T00:00Z")
+    assert allowance_of(workspace).limit == 250
+
+
+def test_the_ledger_is_append_only(flow):
+    spend(flow.workspace, 5)
+    entry = Entry.objects.earliest("pk")
+    for change in (entry.save, entry.delete, Entry.objects.all().delete, lambda: Entry.objects.update(cases=0)):
+        with pytest.raises(TypeError):
+            change()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_twenty_processes_at_once_never_overspend(flow, idle_model):
+    evaluations = [GeneratedFactory(flow=flow, conversations=30) for _ in range(20)]
+    forking = multiprocessing.get_context("fork")
+    together = forking.Barrier(20)
+
+    def start(evaluation):
+        together.wait(60)
+        try:
+            start_run(SHELL, evaluation)
+        except Refusal:
+            raise SystemExit(2) from None
+        finally:
+            connection.close()
+
+    connection.close()
+    processes = [forking.Process(target=start, args=[evaluation]) for evaluation in evaluations]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(90)
+    assert sorted(process.exitcode for process in processes) == [0] * 8 + [2] * 12
+    assert (Run.objects.count(), used(flow.workspace)) == (8, 240)

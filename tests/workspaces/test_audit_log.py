@@ -1,0 +1,38 @@
+import pytest
+from django.urls import reverse
+
+from evaluations.erasure import erase_conversation
+from flows.credentials import save_key
+from tests.support.factories import EvaluationFactory, UserFactory
+from tests.support.traffic import stored
+from usage.allowance import current_month
+from usage.editing import grant_cases
+from workspaces.access import SHELL, Level
+from workspaces.sharing import share
+
+
+def test_it_says_who_did_what_and_outlives_both(flow, browser):
+    workspace = flow.workspace
+    other = UserFactory(workspace=workspace, is_admin=True, username="bruna")
+    share(other, flow, UserFactory(workspace=workspace, username="caio"), Level.READ)
+    save_key(other, flow, "https://bot.example/v1", "sk-secret")
+    erase_conversation(other, stored(flow, id="+5511987654321"))
+    grant_cases(SHELL, workspace, current_month(workspace), 5, "A launch")
+    evaluation = EvaluationFactory(flow=flow, name="Refunds")
+    browser.post(reverse("admin:evaluations_evaluation_delete", args=[evaluation.pk]), {"post": "yes"})
+    browser.post(reverse("delete_flow", args=[flow.pk]))
+    other.delete()
+
+    expected = {
+        "sharing": ["bruna", "caio", "Shop"],
+        "credentials": ["bruna", "bot.example"],
+        "erasure": ["bruna", "Erased conversation"],
+        "quota": ["A launch"],
+        "deletion": ["evaluation “Refunds”", "flow “Shop”"],
+    }
+    for kind, words in expected.items():
+        text = " ".join(browser.open("audit_log", workspace.pk, kind=kind).texts("tbody tr"))
+        assert [word for word in words if word not in text] == []
+    assert "987654321" not in browser.open("audit_log", workspace.pk).text
+    with pytest.raises(TypeError):
+        workspace.audit_log.all().delete()
