@@ -1,30 +1,33 @@
 """Stand-ins for a customer's personal details. One detail gets one stand-in, wherever and however it is written."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import Any
 
 from flows.config import FlowConfig
-from flows.stop_words import STOP_WORDS
 from flows.transcript import Activity, ConnectorCall, Entry, Handoff, Message, Transcript
-from inbox.personal_details import EMAIL, INTRODUCTION, LABEL, Kind, kind_of, numbers_in
+from inbox import personal_details as details
+from inbox.personal_details import AMOUNT, EMAIL, SECURITY_CODE, SECURITY_DIGITS, SECURITY_LABEL, Kind, key_words
+from inbox.personal_names import (
+    NAME_KEY,
+    WORD,
+    beside_contact_details,
+    folded,
+    introduced_in,
+    is_everyday_use,
+    words_of,
+)
 from inbox.recorded import Customer
-from records.text import without_accents
+from records.base import MAX_NAME
 from records.values import as_text, literal, typed_value
 
 FIRST_NAMES = ("Alex", "Robin", "Ariel", "Dani", "Noa", "Sasha", "Kim", "Jules")
 LAST_NAMES = ("Doe", "Roe", "Poe", "Loe", "Moe", "Noe", "Coe", "Boe")
-# Names that are also plain words. These are replaced only with a capital, or beside the rest of the name.
-PLAIN_WORDS = STOP_WORDS | {"mark", "bill", "grace", "hope", "price", "day", "long", "white", "brown", "green", "black"}
-PLAIN_WORDS |= {"rosa", "luz", "dias", "costa", "neto", "filho", "campos", "paz", "sol", "real", "blanco", "branco"}
-PARTICLES = {"da", "das", "de", "del", "do", "dos", "la", "van", "von", "mr", "mrs", "ms", "dr", "sr", "sra"}
-WORD = re.compile(r"[^\W\d_]+")
-NAME_KEY = re.compile(
-    r"((first|last|full|given|family|middle|customer|user|contact|passenger|holder)[ _.-]?name|surname"
-    r"|(customer|user|contact|cliente)[ _.-]nom(br)?e|nome[ _]completo|sobrenome|apellidos?)$",
-    re.IGNORECASE,
-)
+# Letters after a digit, as in "m4ria": its words alone would not hide such a name.
+HANDLE = re.compile(r"[^\W_]*\d[^\W\d_][^\W_]*")
+# A shorter number in a key is more likely a size, a year or a position.
+LONG_NUMBER = 7
 # A phone number is known by its end, since people give it with and without its prefixes.
 PHONE_DIGITS = 8
 LEADS: dict[Kind, str] = {"phone": "555", "card": "4", "id": "9", "postal": "9"}
@@ -38,39 +41,38 @@ class Masker:
         self.public = config.model_dump_json(include={"instructions", "guidance", "articles", "procedures"}).casefold()
         self.asked = {text.casefold() for text in also}
         self.words: dict[str, str] = {}
+        self.first_names: set[str] = set()
         self.emails: dict[str, str] = {}
         self.numbers: dict[str, str] = {}
         self.patterns: list[str] = []
+        # Short answers to a question about a card's security code, which is too short to look for everywhere.
+        self.security_answers: set[str] = set()
         # What has been replaced so far, for a preview.
         self.replaced: dict[str, str] = {}
-        names, question = [*customer.names, *also], ""
-        for key, text in _leaves([{"customer": customer.attributes}, *map(_content, transcript)]):
-            names += [text] if NAME_KEY.search(key) else INTRODUCTION.findall(text)
-            label = LABEL.search(key.rpartition(".")[2])
-            labelled = [(kind_of(label), text)] if label and len(text) < 30 and re.search(r"\d", text) else []
-            for kind, number in (*numbers_in(text, question), *labelled):
-                self._learn_number(kind, number)
-            question = text if not key else ""
+        authors = [entry.author for entry in transcript if isinstance(entry, Message) and entry.role == "customer"]
+        names = [*customer.names, *(text for text in also if not re.search(r"[\d@]", text)), *authors]
+        names += self._learn_from([{"customer": customer.attributes}, *map(_content, transcript)])
         for code in (text for text in also if re.search(r"[\d@]", text) and not EMAIL.fullmatch(text)):
             self._learn_number("id", code, shortest=1, gap=r"[\W_]{0,4}")
-        self._learn_names([name for name in names if not re.search(r"[\d@]", name)])
+        self._learn_names(list(dict.fromkeys(names)))
         self.known_numbers = re.compile("|".join(sorted(self.patterns, key=len, reverse=True)) or "(?!)", re.IGNORECASE)
 
     def text(self, text: str) -> str:
-        # Addresses are set aside, so that their stand-ins are not masked in turn.
-        pieces = [WORD.sub(self._word, self.known_numbers.sub(self._number, piece)) for piece in EMAIL.split(text)]
-        addresses = [*map(self._email, EMAIL.findall(text)), ""]
-        return "".join(piece + address for piece, address in zip(pieces, addresses, strict=True))
+        if text in self.security_answers:
+            text = SECURITY_DIGITS.sub(lambda found: self._security_code(found[0]), text)
+        text = SECURITY_CODE.sub(lambda found: found[1] + self._security_code(found[2]), text)
+        return self._around_emails(text, lambda rest: WORD.sub(self._word, self.known_numbers.sub(self._number, rest)))
 
     def value(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.text(key): self.value(item) for key, item in value.items()}
+            return {self._key(key): self._field(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.value(item) for item in value]
         if isinstance(value, str):
-            # JSON in a string may spell accents as escapes.
-            parsed = typed_value(value) if "\\u" in value else value
-            return as_text(self.value(parsed)) if isinstance(parsed, dict | list) else self.text(value)
+            # JSON in a string has keys too, and may spell accents as escapes.
+            if (parsed := _parsed(value)) is value:
+                return self.text(value)
+            return value if (masked := self.value(parsed)) == parsed else as_text(masked)
         return literal(self.text(str(value))) if type(value) is int else value
 
     def transcript(self, transcript: Transcript) -> Transcript:
@@ -79,6 +81,43 @@ class Masker:
             entry.model_copy(update={name: self.value(value) for name, value in entry if name in masked})
             for entry in transcript
         ]
+
+    def _field(self, key: str, value: Any) -> Any:
+        if SECURITY_LABEL.search(key_words(key)) and SECURITY_DIGITS.fullmatch(str(value)):
+            return type(value)(self._security_code(str(value)))
+        return self.value(value)
+
+    def _key(self, key: str) -> str:
+        """Keys are the data's shape, which the agent and the checks rely on. Only some data is filed by a detail."""
+
+        def number(found: re.Match[str]) -> str:
+            return self._number(found) if len(_bare(found[0])) >= LONG_NUMBER else found[0]
+
+        return self._around_emails(key, lambda rest: self.known_numbers.sub(number, rest))
+
+    def _around_emails(self, text: str, mask: Callable[[str], str]) -> str:
+        """Addresses are set aside, so that their stand-ins are not masked in turn."""
+        addresses = [*map(self._email, EMAIL.findall(text)), ""]
+        return "".join(mask(piece) + address for piece, address in zip(EMAIL.split(text), addresses, strict=True))
+
+    def _learn_from(self, contents: list[Any]) -> list[str]:
+        """Learns the numbers, and gives the names."""
+        names, question = list[str](), ""
+        for path, value in _walk(contents):
+            if isinstance(value, dict):
+                names += [name for name in beside_contact_details(value) if not self._is_public(name)]
+                found = [number for key in value for number in details.numbers_in(key)]
+            else:
+                names += [value] if NAME_KEY.search(path) else introduced_in(value)
+                found = list(details.numbers_in(value, question))
+                if (kind := details.kind_of_key(path)) and details.could_be(kind, value):
+                    found.append((kind, value))
+                if len(value) < details.REACH and SECURITY_LABEL.search(question):
+                    self.security_answers.add(value)
+                question = "" if path else value
+            for kind, number in found:
+                self._learn_number(kind, number)
+        return names
 
     def _learn_number(self, kind: Kind, number: str, shortest: int = 5, gap: str = r"[ .()/-]{0,2}") -> None:
         key = _bare(number)[-PHONE_DIGITS:] if kind == "phone" else _bare(number)
@@ -93,7 +132,15 @@ class Masker:
         return detail not in self.asked and bool(re.search(rf"(?<!\w){re.escape(detail)}(?!\w)", self.public))
 
     def _learn_names(self, names: list[str]) -> None:
-        split = [[key for key in WORD.findall(_folded(name)) if key[1:] and key not in PARTICLES] for name in names]
+        for name in names:
+            # A messaging app shows a number or a handle where it has no name.
+            for kind, number in details.numbers_in(name):
+                self._learn_number(kind, number)
+            for handle in HANDLE.findall(EMAIL.sub(" ", name[:MAX_NAME])):
+                self._learn_number("id", handle, gap="")
+        split = list(map(words_of, names))
+        split += [[folded(word)] for word in sorted(self.asked) if WORD.fullmatch(word)]
+        self.first_names = {keys[0] for keys in split if keys}
         real = {key for keys in split for key in keys}
         firsts, lasts = _stand_ins(FIRST_NAMES, real), _stand_ins(LAST_NAMES, real)
         for keys in split:
@@ -102,21 +149,27 @@ class Masker:
                     self.words[key] = next(lasts if place else firsts)
 
     def _word(self, found: re.Match[str]) -> str:
-        word, key = found[0], _folded(found[0])
+        word, key = found[0], folded(found[0])
         if key not in self.words:
             return word
-        if key in PLAIN_WORDS and word.islower():
-            around = WORD.findall(found.string[max(found.start() - 30, 0) : found.start()])[-1:]
-            around += WORD.findall(found.string[found.end() : found.end() + 30])[:1]
-            if not any(_folded(other) in self.words for other in around):
-                return word
+        if word.casefold() not in self.asked and is_everyday_use(found, self.words, key in self.first_names):
+            return word
         self.replaced[word.title()] = stand_in = self.words[key]
         return stand_in.lower() if word.islower() else stand_in
 
     def _number(self, found: re.Match[str]) -> str:
+        # The postal code 12999 is not in the price 129.99.
+        if AMOUNT.fullmatch(found[0]) and len(found[0]) < 10 and found[0] not in self.asked:
+            return found[0]
         digits = iter(self.numbers.get(_bare(found[0]), ""))
         self.replaced[found[0]] = re.sub(r"[^\W_]", lambda _old: next(digits, "0"), found[0])
         return self.replaced[found[0]]
+
+    def _security_code(self, code: str) -> str:
+        stand_in = "9" * len(code)
+        if code != stand_in:
+            self.replaced[code] = stand_in
+        return stand_in
 
     def _email(self, address: str) -> str:
         if self._is_public(address):
@@ -127,19 +180,26 @@ class Masker:
 
 def _content(entry: Entry) -> Any:
     if isinstance(entry, ConnectorCall):
-        result = typed_value(entry.result) if isinstance(entry.result, str) else entry.result
-        return [entry.arguments, result, entry.error]
+        return [entry.arguments, entry.result, entry.error]
     return entry.text if isinstance(entry, Message | Handoff | Activity) else None
 
 
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    """Each text, with the keys that lead to it."""
+def _parsed(text: str) -> Any:
+    """The object or list that it spells, or else the text itself."""
+    parsed = typed_value(text) if text.lstrip().startswith(("{", "[")) else text
+    return parsed if isinstance(parsed, dict | list) else text
+
+
+def _walk(value: Any, path: str = "") -> Iterator[tuple[str, str | dict[str, Any]]]:
+    """Each object and each text, with the keys that lead to it."""
+    value = _parsed(value) if isinstance(value, str) else value
     if isinstance(value, dict):
+        yield path, value
         for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}")
+            yield from _walk(item, f"{path}.{key}")
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, path)
+            yield from _walk(item, path)
     elif type(value) in (str, int):
         yield path, str(value)
 
@@ -151,7 +211,3 @@ def _stand_ins(pool: Sequence[str], real: Collection[str]) -> Iterator[str]:
 
 def _bare(number: str) -> str:
     return re.sub(r"[\W_]", "", number).upper()
-
-
-def _folded(word: str) -> str:
-    return without_accents(word).casefold()

@@ -93,3 +93,136 @@ def test_connector_calls_get_the_same_stand_ins_as_messages():
 @pytest.mark.parametrize("also", ["Rua das Flores, 12", "Flores", "order #77", "@maria_s"])
 def test_whatever_the_user_asks_to_hide_is_hidden(also):
     assert also not in masked("Rua das Flores, 12, order #77, @maria_s", also=[also])[0]
+
+
+def masked_data(data, names=()):
+    transcript = [ConnectorCall(name="get", result=data)]
+    return Masker(transcript, Customer(names=list(names)), FlowConfig()).transcript(transcript)[0].result
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You charged my card with 129.99",
+        "Use the card for order 48213",
+        "Call me about order 12345678",
+        "The zip for order no. 48213 is wrong",
+        "O celular custou 12999,90",
+        "O celular de R$ 1.299.000",
+        "El móvil de 1.299.000 pesos",
+        "My phone was 1299.99",
+        "Passport fee 15000",
+        "El pedido 48213 Madrid",
+        "Pago 48213 Gracias",
+        "The cvv failed on order 123",
+    ],
+)
+def test_a_label_does_not_claim_an_amount_or_an_order_number(text):
+    assert masked(text) == [text]
+
+
+def test_an_amount_with_the_digits_of_a_postal_code_stays():
+    assert masked("Zip 12999, paid 129.99") == ["Zip 90001, paid 129.99"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("fone 3456-7891", "fone 5550-0001"),
+        ("fixo 3456-7891", "fixo 5550-0001"),
+        ("phone for order 48213 is 34567891", "phone for order 48213 is 55500001"),
+        ("Vivo en 28013 Madrid", "Vivo en 90001 Madrid"),
+        ("Calle Mayor 5, 28223 Pozuelo", "Calle Mayor 5, 90001 Pozuelo"),
+        ("cvv 123, 123 items", "cvv 999, 123 items"),
+        ("O código de segurança é 1234.", "O código de segurança é 9999."),
+    ],
+)
+def test_short_details_are_known_by_the_words_around_them(text, expected):
+    assert masked(text) == [expected]
+
+
+def test_a_security_code_is_known_by_the_question_before_it():
+    assert masked("And the CVV?", "It is 123", "Room 123")[1:] == ["It is 999", "Room 123"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("My name is wrong on the ticket", "My name is wrong on the ticket"),
+        ("MY NAME IS MISSPELLED", "MY NAME IS MISSPELLED"),
+        ("my name is not there", "my name is not there"),
+        ("mi nombre es incorrecto", "mi nombre es incorrecto"),
+        ("meu nome é joão pedro quaresma", "meu nome é alex doe roe"),
+        ("Meu nome é João da silva e quero trocar", "Meu nome é Alex da doe e quero trocar"),
+        ("me llamo ana ruiz necesito ayuda", "me llamo alex doe necesito ayuda"),
+        ("My name is Will Tran writing again", "My name is Alex Doe writing again"),
+        ("my name is ana i'm lost", "my name is alex i'm lost"),
+    ],
+)
+def test_an_introduction_gives_the_whole_name_and_nothing_else(text, expected):
+    assert masked(text) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Maria, leite causa dores", "Alex, leite causa dores"),
+        ("comprei uma panela", "comprei uma panela"),
+        ("sou maria das dores leite", "sou alex das doe roe"),
+        ("fale com a sra. leite", "fale com a sra. roe"),
+        ("a maria ligou", "a alex ligou"),
+        ("leite", "roe"),
+    ],
+)
+def test_a_word_of_a_name_is_spared_only_in_everyday_use(text, expected):
+    assert masked(text, names=["Maria das Dores Leite Panela"]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("Maria Souza 2", "Maria Souza has 2", "Alex Doe has 2"),
+        ("joao123", "Oi João, joao123", "Oi Alex, alex123"),
+        ("m4ria", "Oi m4ria", "Oi 90001"),
+        ("Visitor 12", "A visitor", "A visitor"),
+    ],
+)
+def test_a_name_may_have_digits(name, text, expected):
+    assert masked(text, names=[name]) == [expected]
+
+
+def test_the_author_of_a_customers_message_is_a_known_name():
+    transcript = [Message(role="customer", text="Hi", author="Inês Vaz"), Message(role="agent", text="Hi Inês")]
+    first, second = Masker(transcript, Customer(), FlowConfig()).transcript(transcript)
+    assert (first.author, second.text) == ("Alex Doe", "Hi Alex")
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        ({"phoneNumber": "34567891"}, {"phoneNumber": "55500001"}),
+        ({"mobilePhone": 34567891}, {"mobilePhone": 55500001}),
+        ({"phone": {"number": "34567891", "id": 1234567}}, {"phone": {"number": "55500001", "id": 1234567}}),
+        ({"postalCode": "28013"}, {"postalCode": "90001"}),
+        ({"post_code": "28013"}, {"post_code": "90001"}),
+        ({"national_id": "AB123456"}, {"national_id": "90000001"}),
+        ({"card": {"cvv": 123, "limit": 123}}, {"card": {"cvv": 999, "limit": 123}}),
+        ({"name": "Inês Vaz", "email": "i@mail.example"}, {"name": "Alex Doe", "email": "customer1@example.com"}),
+        ({"nome": "Inês Vaz", "telefone": None}, {"nome": "Alex Doe", "telefone": None}),
+        ({"i@mail.example": 1, "52998224725": 2}, {"customer1@example.com": 1, "90000000001": 2}),
+    ],
+)
+def test_keys_say_what_their_values_are(data, expected):
+    assert masked_data(data) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"name": "Blue Kettle", "Price": 12, "price": 3},
+        '{"Price":12}',
+        {"card_balance": "129.99", "gift_card": 15000, "mobile_order_id": 12345678, "phone": "iPhone 15 Pro"},
+    ],
+)
+def test_keys_and_what_is_no_detail_stay(data):
+    assert masked_data(data, names=["Ann Price"]) == data
