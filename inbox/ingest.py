@@ -27,9 +27,9 @@ BATCH, BATCH_CHARACTERS = 250, 4_000_000
 MOST_SKIPS_NAMED = 10_000
 
 
-def ingest(actor: Actor, flow: Flow, found: Iterable[Arrival | Skipped]) -> Outcome:
+def ingest(actor: Actor, flow: Flow, found: Iterable[Arrival | Skipped], *, replace: bool = False) -> Outcome:
     require(actor, Level.EDIT, flow)
-    intake = Intake(flow)
+    intake = Intake(flow, replace)
     for batch in _batches(found):
         intake.store(batch)
     return intake.finish()
@@ -42,11 +42,16 @@ def oldest_kept(retention_days: int | None) -> datetime | None:
 @dataclass
 class Intake:
     flow: Flow
+    replace: bool = False
+    # What each replaced conversation held, by id hash. Its further payloads in the file add up as usual.
+    replaced: dict[str, str] = field(default_factory=dict)
     # By row id, since one file may hold several payloads of a conversation.
     changes: dict[int, str] = field(default_factory=dict)
     skips: list[Skip] = field(default_factory=list)
     skipped: int = 0
     has_calls: bool = False
+    # Rows that have events once the file turns out to hold a call.
+    unmarked: set[int] = field(default_factory=set)
 
     @transaction.atomic
     def store(self, batch: list[Arrival | Skipped]) -> None:
@@ -67,13 +72,17 @@ class Intake:
             except Refusal as refusal:
                 self._skip(Skipped(item.where, refusal.reason))
         self._save(list(changed.values()))
+        self.unmarked |= {row.pk for row in rows.values() if row.pk in self.changes and not row.has_events}
+        if self.has_calls:
+            self._mark_events()
 
     def finish(self) -> Outcome:
-        if self.has_calls:
-            ids = list(self.changes)
-            for start in range(0, len(ids), BATCH):
-                Conversation.objects.filter(pk__in=ids[start : start + BATCH], has_events=False).update(has_events=True)
         return Outcome(**Counter(self.changes.values()), skipped=self.skipped, skips=self.skips)
+
+    def _mark_events(self) -> None:
+        ids, self.unmarked = list(self.unmarked), set()
+        for start in range(0, len(ids), BATCH):
+            Conversation.objects.filter(pk__in=ids[start : start + BATCH]).update(has_events=True)
 
     def _take(self, row: Conversation, new: Recorded, rules: Rules) -> bool:
         """False where it brings nothing new."""
@@ -81,7 +90,10 @@ class Intake:
             raise Refusal(_("This conversation was erased, so it is not imported again."))
         # A helpdesk names a call, but not what was asked or answered.
         self.has_calls |= new.source == "openai" and any(part.kind == "call" for part in new.parts)
-        recorded = merged(row.recorded, new) if row.recorded else new
+        starts_over = self.replace and row.id_hash not in self.replaced
+        if starts_over:
+            self.replaced[row.id_hash] = row.recorded.fingerprint() if row.recorded else ""
+        recorded = merged(row.recorded, new) if row.recorded and not starts_over else new
         if recorded == row.recorded:
             return False
         said = [part for part in recorded.parts if part.kind not in ("call", "activity")]
@@ -90,7 +102,7 @@ class Intake:
             raise Refusal(_("It is older than the workspace keeps conversations."))
         row.recorded, row.started_at, row.last_at, row.message_count = recorded, min(times), max(times), len(said)
         row.closes_at, row.search_words = closing_time(recorded, row.last_at), search_words(row.source_id, recorded)
-        row.has_events |= self.has_calls
+        row.has_events = self.has_calls or (row.has_events and not starts_over)
         openings = (part.text for part in said if part.text and rules.role_of(part, recorded) == "customer")
         # Never a note, since titles are copied to results.
         others = (part.text for part in said if part.text and part.kind != "note")
@@ -102,7 +114,9 @@ class Intake:
         for row in (row for row in rows if row.pk):
             row.save()
             if self.changes.get(row.pk) != "created":
-                self.changes[row.pk] = "updated"
+                before = self.replaced.get(row.id_hash)
+                is_as_before = before and row.recorded and row.recorded.fingerprint() == before
+                self.changes[row.pk] = "unchanged" if is_as_before else "updated"
         created = Conversation.objects.bulk_create(row for row in rows if not row.pk)
         self.changes |= {row.pk: "created" for row in created}
         unplaced = {

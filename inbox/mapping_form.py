@@ -32,10 +32,9 @@ def answers_in(posted: QueryDict) -> Answers:
     """The pickers offer nothing invalid, so whatever is counts as not said."""
     roles = dict(zip(posted.getlist("word"), posted.getlist("speaker"), strict=False))
     columns = {column: posted[column] for column in COLUMNS if column in posted}
+    given = {"columns": columns, "roles": roles, "date_order": posted.get("date_order") or None}
     try:
-        return Answers.model_validate(
-            {"columns": columns, "roles": roles, "date_order": posted.get("date_order") or None}
-        )
+        return Answers.model_validate(given | {"replace": "replace" in posted})
     except ValidationError:
         return Answers()
 

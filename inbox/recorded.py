@@ -32,6 +32,8 @@ class Part(Record):
     arguments: Values = {}
     result: Value = None
     error: str | None = None
+    # Its source says that its text was taken away.
+    redacted: bool = False
 
 
 class Customer(Record):
@@ -51,3 +53,5 @@ class Recorded(Record):
     ending: RecordedEnding | None = None
     # When the source last changed it. An older payload never overrules a newer one's state.
     updated_at: datetime | None = None
+    # Parts that were made private after they were sent. The word of it may arrive before they do.
+    private_ids: list[str] = []

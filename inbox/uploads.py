@@ -122,7 +122,8 @@ def _import(upload: Upload) -> None:
             if upload.attempts > MAX_ATTEMPTS:
                 raise Refusal(_("Its worker stopped %(count)s times while importing it.", count=MAX_ATTEMPTS))
             with _on_disk(upload) as path:
-                outcome = ingest(SHELL, upload.flow, read(path, upload.answers, report))
+                found = read(path, upload.answers, report)
+                outcome = ingest(SHELL, upload.flow, found, replace=upload.answers.replace)
             kept = outcome.model_copy(update={"skips": outcome.skips[:MOST_SKIPS_KEPT]})
             _end(upload, held, status=Upload.Status.DONE, outcome=kept)
         except Question as question:

@@ -102,6 +102,7 @@ def _part(message: Fields) -> Part:
         attachments=attachments,
         author="" if kind == "activity" else author,
         author_name=label(first(sender, "name", "available_name")),
+        redacted=inside(message, "content_attributes").get("deleted") is True,
     )
 
 

@@ -50,7 +50,7 @@ def conversation(record: Fields) -> tuple[str, Recorded]:
     is_open = record.get("open")
     recorded = Recorded(
         source="intercom",
-        parts=fields.within_count([first] * (first.kind != "activity") + fields.in_time_order(parts)),
+        parts=fields.within_count([first] * (first.kind != "activity" or first.redacted) + fields.in_time_order(parts)),
         subject=label(from_html(string(opening.get("subject")))[0] or record.get("title")),
         customer=_customer(record, [inside(each, "author") for each in (opening, *later)]),
         state=STATES.get(string(record.get("state")) or ("" if is_open is None else "open" if is_open else "closed")),
@@ -75,10 +75,11 @@ def _part(part: Fields, part_id: str, at: datetime | None, is_email: bool) -> Pa
     text, images = from_html(fields.body(part.get("body")))
     files = [label(each.get("name")) or fields.file_name(each.get("url")) for each in objects(part.get("attachments"))]
     attachments, name = [each or "file" for each in files] + images, label(author.get("name"))
+    redacted = part.get("redacted") is True
     if not text and not attachments:
-        what = "Redacted message" if part.get("redacted") else fields.plain_words(part_type or "event")
+        what = "Redacted message" if redacted else fields.plain_words(part_type or "event")
         text = ": ".join(filter(None, [what, label(action.get("name"))]))
-        return Part(kind="activity", id=part_id, at=at, text=text, author_name=name)
+        return Part(kind="activity", id=part_id, at=at, text=text, author_name=name, redacted=redacted)
     return Part(
         kind="note" if any(word in part_type for word in INTERNAL) else _speaker(author),
         id=part_id,
@@ -87,6 +88,7 @@ def _part(part: Fields, part_id: str, at: datetime | None, is_email: bool) -> Pa
         attachments=attachments,
         author=fields.author_key("intercom", label(author.get("type")), label(author.get("id"))),
         author_name=name,
+        redacted=redacted,
     )
 
 

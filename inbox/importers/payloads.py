@@ -7,6 +7,7 @@ from inbox.importers import chat, chatwoot, fields, intercom, zendesk
 from inbox.importers.envelopes import Entry
 from inbox.importers.results import Arrival, Skipped
 from inbox.recorded import MAX_PARTS, Customer, Part, Recorded
+from inbox.revisions import age_of, revised, state_of, with_notes, without_description
 from records.phrases import Refusal
 from records.phrases import phrase as _
 
@@ -77,19 +78,29 @@ def _joined(run: Iterator[Arrival]) -> Arrival | Skipped:
     first = next(run)
     whole = first.recorded
     parts: dict[str | int, Part] = {part.id or place: part for place, part in enumerate(whole.parts)}
+    private_ids = set(whole.private_ids)
+    latest = max((part.at for part in whole.parts if part.at), default=None)
     for arrival in run:
+        age, goes_on = age_of(arrival.recorded, whole), False
         for part in arrival.recorded.parts:
-            parts[part.id or len(parts)] = part
+            if part.id not in parts and part.at and (latest is None or part.at > latest):
+                latest, goes_on = part.at, True
+            parts[part.id or len(parts)] = revised(parts.get(part.id, part), part, age)
         if len(parts) > MAX_PARTS:
             return Skipped(first.where, fields.TOO_MANY_PARTS)
-        whole = _updated(whole, arrival.recorded)
+        private_ids.update(arrival.recorded.private_ids)
+        whole = _updated(whole, arrival.recorded, goes_on)
     if whole is first.recorded:
         return first
-    return Arrival(first.id, first.where, whole.model_copy(update={"parts": fields.in_time_order([*parts.values()])}))
+    in_order = with_notes(without_description(fields.in_time_order([*parts.values()])), private_ids)
+    return Arrival(
+        first.id, first.where, whole.model_copy(update={"parts": in_order, "private_ids": sorted(private_ids)})
+    )
 
 
-def _updated(old: Recorded, new: Recorded) -> Recorded:
-    if old.updated_at and new.updated_at and new.updated_at < old.updated_at:
+def _updated(old: Recorded, new: Recorded, goes_on: bool) -> Recorded:
+    state = state_of(old, new, goes_on)
+    if age_of(new, old) == "older":
         old, new = new, old
     customer = old.customer
     # Bounded, so that a long run of payloads that each add a detail does not take quadratic time.
@@ -100,5 +111,5 @@ def _updated(old: Recorded, new: Recorded) -> Recorded:
             names=fields.distinct(customer.names + new.customer.names),
             attributes=customer.attributes | new.customer.attributes,
         )
-    latest = {name: getattr(new, name) or getattr(old, name) for name in ("subject", "state", "ending", "updated_at")}
-    return old.model_copy(update={**latest, "customer": customer})
+    latest = {name: getattr(new, name) or getattr(old, name) for name in ("subject", "ending", "updated_at")}
+    return old.model_copy(update={**latest, "state": state, "customer": customer})

@@ -23,6 +23,8 @@ class Answers(Record):
     # By the word in the role column.
     roles: dict[str, Speaker] = {}
     date_order: DateOrder | None = None
+    # For any format: a conversation that the inbox has is taken as the file has it, and not added to.
+    replace: bool = False
 
 
 @dataclass(frozen=True)

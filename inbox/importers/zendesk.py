@@ -8,11 +8,13 @@ from inbox.importers.bodies import from_html, without_history
 from inbox.importers.envelopes import Envelope
 from inbox.importers.fields import Fields, first, inside, label, objects, string
 from inbox.recorded import Customer, Part, Recorded
+from inbox.revisions import DESCRIPTION, with_notes, without_description
 from records.phrases import Refusal
 from records.phrases import phrase as _
 
 WEBHOOK = "zen:event-type:"
 COMMENTS = ("Comment", "VoiceComment", "FacebookComment")
+PRIVACY_CHANGE = "CommentPrivacyChange"
 STATES: dict[str, Literal["open", "closed"]] = {
     **dict.fromkeys(("new", "open", "pending", "hold"), "open"),
     **dict.fromkeys(("solved", "closed", "archived", "deleted"), "closed"),
@@ -114,10 +116,12 @@ def conversation(record: Fields, envelope: Envelope) -> tuple[str, Recorded]:
     for comment in comments:
         parts.append(people.part(comment, label(comment.get("author_id")), fields.moment(comment.get("created_at"))))
     parts = [part for part in parts if part.text or part.attachments]
-    description = {"id": "description", "body": ticket.get("description"), "public": ticket.get("is_public")}
+    description = {"id": DESCRIPTION, "body": ticket.get("description"), "public": ticket.get("is_public")}
     opening = people.part(description, _submitter(ticket), fields.moment(ticket.get("created_at")))
-    if opening.text and not any(part.text == opening.text for part in parts):
-        parts.insert(0, opening)
+    private_ids = _made_private(audits)
+    # A comment may be there twice: in its audit as it was sent, and in the list as it is now.
+    notes = [*private_ids, *(part.id for part in parts if part.id and part.kind == "note")]
+    parts = with_notes(without_description([opening, *parts] if opening.text else parts), notes)
     recorded = Recorded(
         source="zendesk",
         parts=fields.in_time_order(fields.within_count(parts)),
@@ -125,8 +129,16 @@ def conversation(record: Fields, envelope: Envelope) -> tuple[str, Recorded]:
         customer=people.customer(),
         state=STATES.get(string(status).lower()),
         updated_at=updated_at,
+        private_ids=private_ids,
     )
     return fields.conversation_id(ticket_id), recorded
+
+
+def _made_private(audits: list[Fields]) -> list[str]:
+    events = (event for audit in audits for event in objects(first(audit, "events", "child_events")))
+    changes = (event for event in events if first(event, "event_type", "type") == PRIVACY_CHANGE)
+    ids = {fields.identifier(event.get("comment_id")) for event in changes if event.get("public") not in (True, "true")}
+    return sorted(ids - {""})
 
 
 def _ticket_id(record: Fields, members: list[Fields]) -> Any:
@@ -186,4 +198,9 @@ def _from_webhook(record: Fields) -> Fields:
     comment = inside(record, "event", "comment") if string(record["type"]).endswith(".comment_added") else {}
     author = inside(comment, "author")
     comments = [{**comment, "author_id": author.get("id"), "created_at": record.get("time")}] if comment else []
-    return {"ticket": inside(record, "detail"), "comments": comments, "users": [author]}
+    payload = {"ticket": inside(record, "detail"), "comments": comments, "users": [author]}
+    if string(record["type"]).endswith(".comment_made_private"):
+        comment_id = fields.identifier(inside(record, "event", "comment").get("id"))
+        change = {"id": f"private-{comment_id}", "type": PRIVACY_CHANGE, "comment_id": comment_id}
+        return payload | {"audit": {"created_at": record.get("time"), "events": [change]}}
+    return payload

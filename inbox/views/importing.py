@@ -64,6 +64,7 @@ def _preview_context(upload: Upload, preview: Preview, answers: Answers) -> dict
         "format": FORMAT_NAMES.get(preview.source or ""),
         "mapping": MappingForm(preview, answers) if preview.source == "table" else None,
         "speakers": SPEAKERS,
+        "replace": answers.replace,
         # The import itself may have come upon a question that the file's start does not raise.
         "question": preview.question.reason if preview.question else answers == upload.answers and upload.message,
         "samples": [

@@ -99,3 +99,11 @@ def test_the_ai_agent_is_picked_in_the_settings(browser, flow):
     form.press("Save", {"ai_authors": [flow.authors.get(name="Tina").pk]})
     assert list(flow.authors.order_by("pk").values_list("is_ai", flat=True)) == [True, None]
     assert list(flow.conversations.order_by("pk").values_list("agent_spoke", flat=True)) == [True, False]
+
+
+def test_the_preview_offers_to_replace_what_is_there(upload, flow):
+    stored(flow, "Wrong", id="1")
+    table = "id,role,text\n1,customer,Right\n"
+    assert "a different conversation with this id" in upload(table).press("Import").text
+    assert "Updated: 1." in upload(table).press("Import", {"replace": "on"}).text
+    assert flow.conversations.get().title == "Right"

@@ -31,6 +31,7 @@ class Command(base.Command):
         parser.add_argument("file", type=Path, help="CSV, TSV, XLSX, JSON or JSON Lines")
         parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
         parser.add_argument("--date-order", choices=get_args(DateOrder), help="for dates that could be read two ways")
+        parser.add_argument("--replace", action="store_true", help="replace conversations that are already there")
         repeatable = {
             "--column": ("WHAT=HEADING", f"a table's column for: {', '.join(get_args(Column))}"),
             "--role": ("WORD=WHO", f"what a word in the role column means: {', '.join(get_args(Speaker))}"),
@@ -73,7 +74,8 @@ def _import(flow: Flow, path: Path, answers: Answers) -> Outcome:
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("", total=1)
-            return ingest(SHELL, flow, read(path, answers, lambda share: progress.update(bar, completed=share)))
+            found = read(path, answers, lambda share: progress.update(bar, completed=share))
+            return ingest(SHELL, flow, found, replace=answers.replace)
     except KeyboardInterrupt:
         raise Refusal(_("Stopped. What had arrived stays, and importing the file again adds the rest.")) from None
     except OSError as error:
@@ -93,7 +95,8 @@ def _answers(options: dict[str, Any]) -> Answers:
     for option, used, known in (("--column", columns, Column), ("--role", roles.values(), Speaker)):
         if not set(used) <= set(get_args(known)):
             raise Refusal(_("%(option)s takes one of: %(choices)s.", option=option, choices=", ".join(get_args(known))))
-    return Answers.model_validate({"columns": columns, "roles": roles, "date_order": options["date_order"]})
+    chosen = {name: options[name] for name in ("date_order", "replace")}
+    return Answers.model_validate({"columns": columns, "roles": roles, **chosen})
 
 
 def _add_rules(flow: Flow, names: list[str], tools: list[str]) -> None:
