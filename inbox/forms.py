@@ -6,6 +6,7 @@ from django import forms
 from django.db.models import F
 from django.utils.translation import gettext_lazy as _
 
+from inbox.authors import described
 from inbox.filtering import Filter
 from inbox.models import Author, Inbox
 from records.base import MAX_NAME
@@ -87,7 +88,7 @@ class SettingsForm(RecordForm):
         super().__init__(data, initial=initial)
         picker: Any = self.fields["ai_authors"]
         picker.queryset = authors
-        picker.widget.choices = [(author.pk, author.label) for author in self.authors]
+        picker.widget.choices = described(inbox.flow, self.authors)
 
     def build(self, values: dict[str, Any]) -> dict[str, Any]:
         return {

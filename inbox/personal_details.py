@@ -41,8 +41,8 @@ CURRENCY_AFTER = re.compile(
     r",\d\d\b(?![.,-]?\d)| ?([€£]|(usd|eur|brl|reais|euros|d[oó]ll?ar(es|s)|pesos)\b)", re.IGNORECASE
 )
 # Under a key such as "phone", these keys hold the detail itself.
-INNER_KEYS = ("number", "numero", "num", "value", "valor", "code", "raw", "formatted", "e", "full", "national")
-INNER_KEYS += ("international", "home", "work", "primary", "main", "full number", "national number")
+INNER_KEYS = {"number", "numero", "num", "value", "valor", "code", "raw", "formatted", "e", "full", "national"}
+INNER_KEYS |= {"international", "home", "work", "primary", "main", "full number", "national number"}
 
 SECURITY_LABEL = re.compile(r"\b(?:cvv2?|cvc2?|security code|c[oó]digo de segur(?:an[cç]a|idad))\b", re.IGNORECASE)
 SECURITY_DIGITS = re.compile(r"(?<![\w$€£#.,-])\d{3,4}(?![\w/]|[.,-]\d)")

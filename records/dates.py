@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -94,11 +94,11 @@ class DateColumn:
         return None
 
 
-def read_time(text: str, order: DateOrder | None = None) -> datetime:
-    """In UTC, which is also what a time with no zone is taken to be in. Raises a Refusal."""
+def read_time(text: str, order: DateOrder | None = None, zone: tzinfo = UTC) -> datetime:
+    """Gives it in UTC. A time that names no zone is taken to be in `zone`. Raises a Refusal."""
     try:
         moment = _moment(text, order)
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
     except Refusal:
         raise
     except (ValueError, OverflowError):
@@ -137,7 +137,8 @@ def _moment(text: str, order: DateOrder | None) -> datetime:
 def _counted(number: float) -> datetime:
     """Within the years that are read, days, seconds and milliseconds do not overlap. A small number is none of them."""
     if 25_569 <= number < 110_000:
-        return EXCEL_EPOCH + timedelta(seconds=round(number * 86_400))
+        # A spreadsheet counts on the wall clock.
+        return EXCEL_EPOCH.replace(tzinfo=None) + timedelta(seconds=round(number * 86_400))
     for per_second in (1, 1000, 1_000_000):
         if 1e8 <= number / per_second < 1e10:
             return UNIX_EPOCH + timedelta(seconds=number / per_second)
@@ -152,7 +153,8 @@ def _time(clock: re.Match[str]) -> time:
     if clock["sign"]:
         offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0)) * int(f"{clock['sign']}1")
     microsecond = int((clock["fraction"] or "").ljust(6, "0")[:6])
-    return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), microsecond, timezone(offset))
+    zone = timezone(offset) if clock["zone"] or clock["sign"] else None
+    return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), microsecond, zone)
 
 
 @lru_cache(maxsize=4096)

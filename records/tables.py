@@ -3,6 +3,7 @@
 import csv
 import io
 import lzma
+import re
 import warnings
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from typing import IO, Any, NamedTuple
 
 import charset_normalizer
 from openpyxl import load_workbook
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from records.documents import ENCODINGS
@@ -29,6 +31,7 @@ MOST_SHEET_ROWS = 1_048_576
 MOST_SHEETS = 20
 MOST_COLUMNS = 500
 ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MERGED_CELLS = re.compile(rb"""<(?:\w{1,20}:)?mergeCell\s{1,9}ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 # openpyxl has no error of its own: a damaged workbook fails wherever it happens to.
 ARCHIVE_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 WORKBOOK_FAULTS = (*ARCHIVE_FAULTS, ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError)
@@ -120,7 +123,8 @@ def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: 
         raise Refusal(EMPTY)
     sheet, (known, *_rest), header = max(found, key=lambda each: (each[1][0], bool(each[2].cells)))
     others = [storable(other.title) for other, fit, _row in found if other is not sheet and 0 < known == fit[0]]
-    return Table(header.cells, _under(header, _sheet_rows(sheet, len(header.cells)), None), others)
+    rows = _under(header, _sheet_rows(sheet, len(header.cells)), None)
+    return Table(header.cells, _filled_down(rows, sheet), others)
 
 
 def _header(sample: list[Row], is_known: Callable[[str], bool]) -> tuple[tuple[int, int, int], Row]:
@@ -212,6 +216,35 @@ def _sheet_rows(sheet: Any, width: int) -> Iterator[Row]:
                 cells.pop()
             if cells:
                 yield Row(number, cells)
+
+
+def _filled_down(rows: Iterable[Row], sheet: Any) -> Iterator[Row]:
+    """A cell that is merged over several rows is stored only in the first, but holds for them all."""
+    merges = _merges(sheet)
+    # By column: the last row that it reaches, and its text.
+    reaching: dict[int, tuple[int, str]] = {}
+    for row in rows:
+        for column, last in merges.pop(row.number, ()):
+            if column < len(row.cells):
+                reaching[column] = last, row.cells[column]
+        for column, (last, text) in reaching.items():
+            if row.number <= last:
+                row.cells[column] = row.cells[column] or text
+        yield row
+
+
+def _merges(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first row: the column and the last row. openpyxl tells them only of a sheet that is wholly in memory."""
+    merges: dict[int, list[tuple[int, int]]] = {}
+    with _damage_refused(), sheet._get_source() as source:
+        text = b""
+        while len(merges) < MOST_SHEET_ROWS and (piece := source.read(SAMPLE_BYTES)):
+            # A tag may lie across two pieces. To meet one twice does no harm.
+            text = text[-100:] + piece
+            for column, first, last in MERGED_CELLS.findall(text) if b"mergeCell" in text else []:
+                if int(last) > int(first):
+                    merges.setdefault(int(first), []).append((column_index_from_string(column.decode()) - 1, int(last)))
+    return merges
 
 
 def _cell_text(value: object) -> str:

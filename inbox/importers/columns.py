@@ -1,19 +1,24 @@
 """Which column of a table holds what, and what each word in its role column means."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import cached_property, reduce
 from typing import get_args
 
-from inbox.importers.results import Answers, Column, Question
-from inbox.importers.vocabulary import ACTIVITY, HEADINGS, SPEAKERS, key
+from inbox.importers.results import COLUMN_LABELS, Answers, Column, Question
+from inbox.importers.vocabulary import ACTIVITY, HEADINGS, PRIVATE, PUBLIC, SPEAKERS, YES, key
 from inbox.recorded import Speaker
 from records.dates import is_time_of_day
 from records.phrases import phrase as _
 from records.tables import Row
 from records.text import name_key, one_line
 
-KNOWN = {word for listed in HEADINGS.values() for word in listed}
-REQUIRED = ("conversation_id", "role", "text")
+# A word that also fills cells, such as "Cliente", does not show which row has the headings.
+KNOWN = {word for listed in HEADINGS.values() for word in listed} - {*SPEAKERS, *PRIVATE, *PUBLIC}
+IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
+REQUIRED: tuple[Column, ...] = ("conversation_id", "role", "text")
 
 
 def is_heading(cell: str, answers: Answers) -> bool:
@@ -21,7 +26,7 @@ def is_heading(cell: str, answers: Answers) -> bool:
 
 
 def _heading_key(heading: str) -> str:
-    return key(heading.replace("(UTC)", ""))
+    return key(IN_UTC.sub("", heading))
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,38 @@ class Columns:
     def chosen(self) -> dict[Column, str]:
         return {column: self.headings[self.places[column]] for column in get_args(Column) if column in self.places}
 
+    def ignored(self) -> list[str]:
+        return [heading for place, heading in enumerate(self.headings) if heading and place not in self.places.values()]
+
+    def zone(self, usual: tzinfo) -> tzinfo:
+        """Of times that name none, unless their heading does."""
+        headings = (self.headings[self.places[column]] for column in ("time", "clock") if column in self.places)
+        return UTC if any(map(IN_UTC.search, headings)) else usual
+
+    def is_private(self, cell: str) -> bool:
+        if not cell:
+            return False
+        if self._says_who_sees:
+            # Whatever is not plainly public, such as "Agents only", is kept from models.
+            return key(cell) not in PUBLIC and key(cell) not in YES
+        return key(cell) in PRIVATE or key(cell) in YES
+
+    @cached_property
+    def _says_who_sees(self) -> bool:
+        """Under such a heading, "yes" means public."""
+        heading = key(self.headings[self.places["private"]])
+        return bool(re.search("public|visib|visiv", heading)) and not re.search("priva|intern|invis", heading)
+
     def require(self) -> None:
         found = one_line(", ".join(filter(None, self.headings)), 200)
         if self.absent:
             reason = _("No column is headed “%(name)s”. The headings are: %(found)s.", name=self.absent[0], found=found)
             raise Question("columns", reason)
-        if missing := ", ".join(column for column in REQUIRED if column not in self.places):
-            reason = _(
-                "Say which column holds: %(missing)s. The headings are: %(found)s.", missing=missing, found=found
-            )
-            raise Question("columns", reason)
+        if missing := [column for column in REQUIRED if column not in self.places]:
+            labels = (_("“%(label)s”", label=COLUMN_LABELS[column]) for column in missing)
+            listed = reduce(lambda start, label: _("%(start)s, %(last)s", start=start, last=label), labels)
+            reason = _("Say which column holds: %(missing)s. The headings are: %(found)s.", missing=listed, found=found)
+            raise Question("columns", reason, missing)
 
 
 def find_columns(headings: list[str], sample: list[Row], answers: Answers) -> Columns:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, tzinfo
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -28,16 +29,16 @@ UNKNOWN_FORMAT = _("The file is not in a known format. Use CSV, TSV, XLSX, JSON 
 
 
 def read(
-    path: Path, answers: Answers, on_progress: Callable[[float], None] = lambda share: None
+    path: Path, answers: Answers, on_progress: Callable[[float], None] = lambda share: None, zone: tzinfo = UTC
 ) -> Iterator[Arrival | Skipped]:
-    """A Refusal or a Question is raised before anything is given, or not at all."""
+    """`zone` is that of a table's times. A Refusal or a Question is raised before anything is given, or not at all."""
     progress = Progress(on_progress)
     with _opened(path, answers, progress) as content:
         if isinstance(content, Table):
             sample = _sample(content, tables.SAMPLE_ROWS)
             columns = find_columns(content.headings, sample, answers)
             progress.stage(0.25)
-            yield from table.conversations(chain(sample, content.rows), columns, answers, progress)
+            yield from table.conversations(chain(sample, content.rows), columns, answers, progress, zone)
             for sheet in content.other_sheets:
                 why = _("Only one sheet is read. Save this one as a file of its own.")
                 yield Skipped(_("sheet “%(name)s”", name=sheet), why)
@@ -48,12 +49,12 @@ def read(
     on_progress(1)
 
 
-def preview(path: Path, answers: Answers) -> Preview:
+def preview(path: Path, answers: Answers, zone: tzinfo = UTC) -> Preview:
     """Raises a Refusal for a fault of the whole file that shows in its start."""
     progress = Progress(lambda share: None)
     with _opened(path, answers, progress) as content:
         if isinstance(content, Table):
-            return _table_preview(content, answers, progress)
+            return _table_preview(content, answers, progress, zone)
         found = _first_few(payloads.conversations(_entries(content, progress, most=START_CHARACTERS)))
     return Preview(next((each.recorded.source for each in found if isinstance(each, Arrival)), None), found)
 
@@ -107,16 +108,26 @@ def _sample(content: Table, count: int) -> list[Row]:
     return sample
 
 
-def _table_preview(content: Table, answers: Answers, progress: Progress) -> Preview:
+def _table_preview(content: Table, answers: Answers, progress: Progress, zone: tzinfo) -> Preview:
     sample = _sample(content, PREVIEW_ROWS)
     columns = find_columns(content.headings, sample[: tables.SAMPLE_ROWS], answers)
     whole = [row.cells for row in sample if not row.fault]
     place = columns.places.get("role")
     words = [] if place is None else list(dict.fromkeys(cells[place] for cells in whole if cells[place]))
     roles = dict(islice(speakers(words, answers).items(), MOST_ROLES_SHOWN))
-    shown = Preview("table", [], None, content.headings, whole[:SHOWN], columns.chosen(), roles)
+    shown = Preview(
+        "table",
+        [],
+        None,
+        content.headings,
+        whole[:SHOWN],
+        columns.chosen(),
+        columns.ignored(),
+        zone=str(columns.zone(zone)),
+        roles=roles,
+    )
     try:
-        return replace(shown, found=_first_few(table.conversations(sample, columns, answers, progress)))
+        return replace(shown, found=_first_few(table.conversations(sample, columns, answers, progress, zone)))
     except Question as question:
         return replace(shown, question=question)
 

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -12,8 +15,8 @@ from inbox.importers.columns import Columns, speakers
 from inbox.importers.progress import Progress
 from inbox.importers.results import Answers, Arrival, Question, Skipped
 from inbox.importers.spill import Spill
-from inbox.importers.vocabulary import ENDINGS, NO, STATES, YES, key
-from inbox.recorded import MAX_PARTS, Customer, Part, Recorded, Speaker
+from inbox.importers.vocabulary import ENDINGS, STATES, key
+from inbox.recorded import MAX_PARTS, Customer, Part, Recorded, RecordedEnding, Speaker
 from records.base import MAX_NAME
 from records.dates import DateColumn, DateOrder, read_time
 from records.phrases import Phrase, Refusal
@@ -22,6 +25,8 @@ from records.tables import Row
 from records.text import name_key
 
 MOST_ROLE_WORDS = 10_000
+# How many rows are looked at to tell whether a table lists the newest message first.
+ORDER_SAMPLE = 5000
 WHOLE_NUMBER = re.compile(r"([0-9]+)\.0")
 ROUNDED_NUMBER = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 
@@ -35,15 +40,30 @@ class Cells(NamedTuple):
     ending: str
     author: str
     private: str
-    public: str
     state: str
-    name: str
+    customer_name: str
     email: str
     phone: str
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What is settled for a whole table."""
+
+    columns: Columns
+    roles: dict[str, Speaker]
+    order: DateOrder | None
+    zone: tzinfo
+
+    def time(self, cells: Cells) -> datetime | None:
+        # A workbook gives a date cell as its midnight.
+        day = cells.time.removesuffix(" 00:00:00")
+        text = f"{day} {cells.clock}" if cells.clock and ":" not in day else cells.time
+        return read_time(text, self.order, self.zone) if cells.time else None
+
+
 def conversations(
-    rows: Iterable[Row], columns: Columns, answers: Answers, progress: Progress
+    rows: Iterable[Row], columns: Columns, answers: Answers, progress: Progress, zone: tzinfo
 ) -> Iterator[Arrival | Skipped]:
     """Every row is seen before anything is given, since the last one may settle the dates or belong to the first."""
     columns.require()
@@ -53,7 +73,8 @@ def conversations(
             order = answers.date_order or dates.order()
         except Refusal as doubt:
             raise Question("date_order", doubt.reason) from None
-        roles = speakers(words, answers)
+        reading = Reading(columns, speakers(words, answers), order, columns.zone(zone))
+        is_newest_first = "time" in columns.places and _is_newest_first(spill, reading)
         progress.stage(1)
         for skipped in spill.skipped():
             progress.report()
@@ -61,7 +82,7 @@ def conversations(
         # One more row may hold only the ending.
         for done, (conversation, numbered) in enumerate(spill.conversations(MAX_PARTS + 2)):
             progress.report(done / spill.count)
-            yield from _conversation(conversation, numbered, roles, order)
+            yield from _conversation(conversation, numbered, reading, is_newest_first)
 
 
 def _row(number: int) -> Phrase:
@@ -102,68 +123,90 @@ def _check(cells: Cells) -> None:
         raise Refusal(_("The role has more than %(limit)s characters.", limit=MAX_NAME))
 
 
+def _is_newest_first(spill: Spill, reading: Reading) -> bool:
+    """By the order within conversations: an export may list the newest conversation first, but each from its start."""
+    steps, seen = [], 0
+    for _conversation_id, numbered in spill.conversations(MAX_PARTS):
+        with suppress(Refusal):
+            steps += _steps([reading.time(Cells._make(picked)) for _number, picked in numbered])
+        if (seen := seen + len(numbered)) > ORDER_SAMPLE:
+            break
+    return sum(steps) < 0
+
+
+def _steps(times: list[datetime | None]) -> list[int]:
+    """1 for each step forward in time, and -1 for each step back."""
+    return [1 if after > before else -1 for before, after in pairwise(filter(None, times)) if after != before]
+
+
 def _conversation(
-    conversation: str, numbered: list[tuple[int, tuple[str, ...]]], roles: dict[str, Speaker], order: DateOrder | None
+    conversation: str, numbered: list[tuple[int, tuple[str, ...]]], reading: Reading, is_newest_first: bool
 ) -> Iterator[Arrival | Skipped]:
     where = _row(numbered[0][0])
     if len(numbered) > MAX_PARTS + 1:
         yield Skipped(where, fields.TOO_MANY_PARTS)
         return
-    parts: list[Part] = []
-    names: list[str] = []
-    contact: dict[str, str] = {}
-    endings, states = [], []
+    rows: list[tuple[Cells, Part | None]] = []
     for number, picked in numbered:
         cells = Cells._make(picked)
         try:
-            part = _part(cells, roles, order) if cells.text else None
+            rows.append((cells, _part(cells, reading) if cells.text else None))
         except Refusal as refusal:
             yield Skipped(_row(number), refusal.reason)
-            continue
-        if part:
-            parts.append(part)
-        if cells.name:
-            names.append(fields.label(cells.name))
-        if part and part.kind == "customer":
-            names.append(part.author_name)
-            contact |= {name: fields.label(cell) for name in ("email", "phone") if (cell := getattr(cells, name))}
-        if cells.ending or cells.state:
-            # Exports list the newest row first as often as last.
-            rank = (part.at.timestamp() if part and part.at else float("inf"), number)
-            endings += [(rank, ENDINGS[word]) for word in [key(cells.ending)] if word in ENDINGS]
-            states += [(rank, STATES[word]) for word in [key(cells.state or cells.ending)] if word in STATES]
-    if len(parts) > MAX_PARTS:
+    times = [part.at for _cells, part in rows if part]
+    if len(times) > MAX_PARTS:
         yield Skipped(where, fields.TOO_MANY_PARTS)
-    elif parts:
-        recorded = Recorded(
-            source="table",
-            parts=fields.in_time_order(parts),
-            customer=Customer(names=fields.distinct(names), attributes=contact),
-            ending=max(endings)[1] if endings else None,
-            state=max(states)[1] if states else None,
-        )
-        yield Arrival(conversation, where, recorded)
+    elif times:
+        # Only the order of the rows tells messages of the same minute apart.
+        steps = set(_steps(times))
+        is_backwards = all(times) and (steps == {-1} or (is_newest_first and steps != {1}))
+        yield Arrival(conversation, where, _recorded(rows[::-1] if is_backwards else rows))
     elif not any(Cells._make(picked).text for _number, picked in numbered):
         yield Skipped(where, fields.NO_MESSAGES)
 
 
-def _part(cells: Cells, roles: dict[str, Speaker], order: DateOrder | None) -> Part:
-    is_private = (cells.private and key(cells.private) in YES) or (cells.public and key(cells.public) in NO)
-    kind = "note" if is_private else roles.get(cells.role)
+def _recorded(rows: list[tuple[Cells, Part | None]]) -> Recorded:
+    names: list[str] = []
+    contact: dict[str, str] = {}
+    for cells, part in rows:
+        if cells.customer_name:
+            names.append(fields.label(cells.customer_name))
+        if part and part.kind == "customer":
+            names.append(part.author_name)
+            contact |= {name: fields.label(cell) for name in ("email", "phone") if (cell := getattr(cells, name))}
+    parts = [part for _cells, part in rows if part]
+    telling = [row for row in rows if row[0].ending or row[0].state]
+    telling.sort(key=lambda row: row[1].at.timestamp() if row[1] and row[1].at else float("inf"))
+    latest_first = [cells for cells, _part in reversed(telling)]
+    states = (STATES.get(key(cells.state or cells.ending)) for cells in latest_first)
+    return Recorded(
+        source="table",
+        parts=fields.in_time_order(parts),
+        customer=Customer(names=fields.distinct(names), attributes=contact),
+        ending=_ending(latest_first, parts),
+        state=next(filter(None, states), None),
+    )
+
+
+def _ending(latest_first: list[Cells], parts: list[Part]) -> RecordedEnding | None:
+    if stated := next(filter(None, (ENDINGS.get(key(cells.ending)) for cells in latest_first)), None):
+        return stated
+    implied = ENDINGS.get(key(next((cells.state for cells in latest_first if cells.state), "")))
+    # A ticket that a person solved after taking over is still a handoff.
+    may_be_handoff = any(part.kind in ("teammate", "unknown") for part in parts)
+    return None if implied == "resolved" and may_be_handoff else implied
+
+
+def _part(cells: Cells, reading: Reading) -> Part:
+    kind = "note" if reading.columns.is_private(cells.private) else reading.roles.get(cells.role)
     name = cells.author or (cells.role if kind == "unknown" else "")
     text, images = from_html(cells.text) if is_html(cells.text) else (cells.text, [])
     return Part(
         kind=kind or "activity",
-        at=read_time(_time(cells), order) if cells.time else None,
+        at=reading.time(cells),
         text=fields.within_length(text),
         attachments=images,
         arguments={},
         author=fields.author_key("table", name_key(name)) if kind == "unknown" else "",
         author_name=name and fields.label(name),
     )
-
-
-def _time(cells: Cells) -> str:
-    # A workbook gives a date cell as its midnight.
-    day = cells.time.removesuffix(" 00:00:00")
-    return f"{day} {cells.clock}" if cells.clock and ":" not in day else cells.time

@@ -29,14 +29,23 @@ def _meanings(lists: dict[K, str]) -> dict[str, K]:
     return {word: meaning for meaning, listed in lists.items() for word in _keys(listed)}
 
 
-# The likeliest first. Those from "private" on are used when they are there, and are never asked for.
+# As in "Nº de ticket" and "Ticket no.".
+NUMBERED = [
+    key(heading)
+    for thing in _keys("conversa, conversacion, conversation, ticket, chamado, atendimento, protocolo, caso, case")
+    for mark in _keys("id, no, n, nro, nr, num, numero, number, codigo, cod")
+    for heading in (f"{mark} {thing}", f"{thing} {mark}")
+]
+
+# The likeliest first. Those from "state" on are used when they are there, and are never asked for.
 HEADINGS = {
     "conversation_id": _keys(
         "conversation id, id conversation, conv id, id conversa, conversa id, id conversacion, conversacion id,"
         "ticket id, id ticket, chat id, id chat, thread id, session id, dialogue id, dialog id, case id, id sessao,"
-        "id sesion, id atendimento, id chamado, id caso, conversation number, ticket number, numero ticket,"
-        "conversation, conversa, conversacion, ticket, protocolo, atendimento, chamado, thread, session, chat, id"
-    ),
+        "id sesion, id atendimento, id chamado, id caso, conversation number, ticket number, numero ticket"
+    )
+    + NUMBERED
+    + _keys("conversation, conversa, conversacion, ticket, protocolo, atendimento, chamado, thread, session, chat, id"),
     "role": _keys(
         "role, papel, rol, speaker, author type, sender type, author role, sender role, tipo autor, tipo remetente,"
         "tipo remitente, funcao, falante, hablante, perfil, direction, direcao, direccion, who, quem, quien"
@@ -57,10 +66,17 @@ HEADINGS = {
         "author, autor, author name, sender name, nome autor, nombre autor, sender, remetente, remitente, from,"
         "sent by, enviado por, name, nome, nombre"
     ),
-    "private": _keys("private, is private, internal, is internal, privado, privada, interno, interna, nota interna"),
-    "public": _keys("public, is public, publico, publica"),
-    "state": _keys("state, status, estado, situacao"),
-    "name": _keys("customer name, contact name, requester name, nome cliente, nombre cliente"),
+    "private": _keys(
+        "visibility, visibilidade, visibilidad, private, is private, privacy, privacidade, privacidad, public,"
+        "is public, publico, publica, visible, visivel, visible to customer, visivel ao cliente, visible al cliente,"
+        "internal, is internal, privado, privada, interno, interna, internal note, private note, nota interna,"
+        "nota privada"
+    ),
+    "customer_name": _keys(
+        "customer name, contact name, requester name, client name, nome cliente, nombre cliente, nome contato,"
+        "nombre contacto, nome solicitante, nombre solicitante, customer, cliente, client, requester, solicitante"
+    ),
+    "state": _keys("state, status, estado, estatus, situacao, situacion, ticket status, status ticket, estado ticket"),
     "email": _keys("customer email, contact email, email cliente, correo cliente, email, correo, correo electronico"),
     "phone": _keys("customer phone, phone, phone number, telefone, telefono, celular, whatsapp"),
 }
@@ -90,10 +106,21 @@ ENDINGS: dict[str, RecordedEnding] = _meanings(
 STATES: dict[str, Literal["open", "closed"]] = _meanings(
     {
         "open": "open, new, pending, hold, on hold, snoozed, aberto, aberta, novo, pendente, abierto, abierta, nuevo,"
-        "pendiente",
+        "pendiente, in progress, ongoing, waiting, reopened, em andamento, em aberto, em atendimento, em analise,"
+        "em espera, em progresso, aguardando, aguardando cliente, reaberto, en curso, en proceso, en progreso,"
+        "en espera, esperando, reabierto",
         "closed": "closed, solved, resolved, fechado, fechada, encerrado, encerrada, finalizado, finalizada,"
-        "resolvido, resolvida, cerrado, cerrada, resuelto, resuelta",
+        "resolvido, resolvida, cerrado, cerrada, resuelto, resuelta, done, completed, concluido, concluida,"
+        "solucionado, solucionada, completado, terminado",
     }
 )
 YES = _keys("true, yes, 1, x, sim, si, verdadeiro, verdadero")
-NO = _keys("false, no, 0, nao, falso")
+PRIVATE = _keys(
+    "private, internal, hidden, note, internal note, private note, internal comment, private comment, privado, privada,"
+    "interno, interna, oculto, oculta, nota, nota interna, nota privada, comentario interno, comentario privado,"
+    "observacao interna, mensagem interna, mensaje interno"
+)
+PUBLIC = _keys(
+    "public, external, visible, everyone, all, customer, public reply, public comment, publico, publica, externo,"
+    "externa, visivel, todos, cliente, resposta publica, respuesta publica, comentario publico"
+)

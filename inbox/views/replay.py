@@ -8,15 +8,19 @@ from django.http import Http404, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from evaluations.forms import DestinationForm
+from evaluations.models import Evaluation, Simulation
 from evaluations.replays import prepare_replay, save_replay
 from evaluations.views.context import real_agent_warning
 from evaluations.views.simulations import frozen_turns, saved
+from flows.models import Flow
 from inbox.models import Conversation, Inbox
 from inbox.views.conversations import flow_context
 from records.forms import EditForm, posted, text_area
 from simulations.replay import replayable
 from workspaces.access import Level, fetch
 from workspaces.requests import Request, page_or_part
+
+RECENT_SIMULATIONS = 500
 
 
 class ReplayForm(EditForm):
@@ -39,6 +43,13 @@ class ReplayForm(EditForm):
         return values["should"], [line.strip() for line in values["also_hide"].splitlines() if line.strip()]
 
 
+def _home_of_replays(flow: Flow) -> int | None:
+    """The evaluation that last took a replay. One that holds only other simulations is not suggested."""
+    recent = Simulation.objects.filter(evaluation__flow=flow, evaluation__source=Evaluation.Source.STORED)
+    latest = recent.order_by("-updated_at")[:RECENT_SIMULATIONS]
+    return next((item.evaluation_id for item in latest.iterator(chunk_size=50) if item.scenario.original), None)
+
+
 def new(request: Request, pk: int, place: int) -> HttpResponse:
     conversation = fetch(Conversation, request.user, pk, Level.EDIT)
     flow = conversation.flow
@@ -48,6 +59,7 @@ def new(request: Request, pk: int, place: int) -> HttpResponse:
     # An import may move another reply into this place.
     reply = transcript[place].brief()
     form, destination = ReplayForm(posted(request), reply), DestinationForm(posted(request), flow)
+    destination.initial["evaluation"] = _home_of_replays(flow)
     if form.is_valid() and not request.htmx and destination.is_valid():
         with destination.reporting(), transaction.atomic():
             form.require_unchanged(reply)

@@ -159,3 +159,14 @@ def test_what_is_older_than_the_retention_is_not_imported(flow):
 def test_search_matches_the_starts_of_words_whatever_their_case_or_accents(flow, query, is_found):
     stored(flow, "Quero a devolução do pedido A-17")
     assert flow.conversations.filter(mentioning(query)).exists() is is_found
+
+
+def test_a_missing_column_is_named_with_the_option_that_gives_it(ingest):
+    assert "--column role=HEADING --column text=HEADING" in ingest("id,b,c\n1,X,Hi\n").err
+
+
+def test_times_are_read_in_the_workspaces_zone(ingest, flow):
+    flow.workspace.time_zone = "America/Sao_Paulo"
+    flow.workspace.save()
+    ingest("id,role,text,time\n1,customer,Hi,2025-03-18 12:00\n")
+    assert flow.conversations.get().last_at.isoformat() == "2025-03-18T15:00:00+00:00"

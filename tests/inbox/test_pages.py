@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from inbox import uploads
 from inbox.models import Upload, UploadChunk
+from tests.support.factories import EvaluationFactory
 from tests.support.running import eventually
 from tests.support.traffic import part, receive, stored, talk
 
@@ -107,3 +108,34 @@ def test_the_preview_offers_to_replace_what_is_there(upload, flow):
     assert "a different conversation with this id" in upload(table).press("Import").text
     assert "Updated: 1." in upload(table).press("Import", {"replace": "on"}).text
     assert flow.conversations.get().title == "Right"
+
+
+def test_the_preview_says_what_it_needs_what_it_ignores_and_which_zone_it_uses(upload, flow):
+    flow.workspace.time_zone = "America/Sao_Paulo"
+    flow.workspace.save()
+    page = upload("Ticket;Lado;Corpo;Data;<b>Tipo\n1;bot;Olá;2025-03-18 12:00;Interna\n")
+    assert "Say which column holds: “Who wrote it”." in page.texts("#upload .banner")[0]
+    assert page.texts("#ignored")[0].startswith("These columns are ignored: Lado, <b>Tipo.")
+    assert "America/Sao_Paulo" in page.texts("#zone")[0]
+    page.press("Import", {"role": "Lado", "private": "<b>Tipo"})
+    (note,) = flow.conversations.get().recorded.parts
+    assert (note.kind, note.at.hour) == ("note", 15)
+
+
+def test_each_author_is_shown_with_a_count_and_a_message(browser, flow):
+    rare, busy = part("unknown", "Let me see", author="zendesk:7"), part("unknown", "I am a bot", author="zendesk:8")
+    stored(flow, "Hi", rare, busy, busy)
+    assert browser.open("inbox_settings", flow.pk).texts("fieldset label") == [
+        "zendesk:8, 2 recent messages, such as “I am a bot”",
+        "zendesk:7, 1 recent message: “Let me see”",
+    ]
+
+
+def test_a_replay_is_suggested_only_an_evaluation_that_has_replays(browser, flow):
+    row = stored(flow, "Hi", "Yes?")
+    EvaluationFactory(flow=flow)
+    form = browser.open("new_replay", row.pk, 1)
+    assert form.texts("form.stack option[selected]") == ["A new evaluation"]
+    form.press("Save", {"destination-name": "Replays"})
+    EvaluationFactory(flow=flow)
+    assert browser.open("new_replay", row.pk, 1).texts("form.stack option[selected]") == ["Replays"]

@@ -20,7 +20,7 @@ from records.phrases import phrase as _
 from records.text import name_key, printable, storable
 from workspaces.access import SHELL
 
-ANSWERED_BY = {"columns": "--column role=HEADING", "date_order": "--date-order dmy|mdy"}
+ANSWERED_BY = {"columns": "--column WHAT=HEADING", "date_order": "--date-order dmy|mdy"}
 
 
 class Command(base.Command):
@@ -74,14 +74,15 @@ def _import(flow: Flow, path: Path, answers: Answers) -> Outcome:
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("", total=1)
-            found = read(path, answers, lambda share: progress.update(bar, completed=share))
+            found = read(path, answers, lambda share: progress.update(bar, completed=share), flow.workspace.zone)
             return ingest(SHELL, flow, found, replace=answers.replace)
     except KeyboardInterrupt:
         raise Refusal(_("Stopped. What had arrived stays, and importing the file again adds the rest.")) from None
     except OSError as error:
         cause = _("The file cannot be read: %(cause)s.", cause=error.strerror or str(error))
     except Question as question:
-        cause = _("%(question)s Answer with %(option)s.", question=question.reason, option=ANSWERED_BY[question.about])
+        option = " ".join(f"--column {column}=HEADING" for column in question.missing) or ANSWERED_BY[question.about]
+        cause = _("%(question)s Answer with %(option)s.", question=question.reason, option=option)
     except Refusal as refusal:
         cause = refusal.reason
     raise Refusal(
