@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -26,6 +27,9 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+# Building queries and pages makes many short-lived objects, and the default has them swept far too often.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

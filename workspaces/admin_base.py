@@ -28,6 +28,11 @@ class GuardedAdmin(admin.ModelAdmin):
     def has_module_permission(self, request: Any) -> bool:
         return self.admin_site.has_permission(request)
 
+    def get_model_perms(self, request: Any) -> dict[str, bool]:
+        """Every page asks this of every model for its sidebar, which does without Add links."""
+        is_index = request.resolver_match.url_name in ("index", "app_list")
+        return super().get_model_perms(request) if is_index else {"view": self.has_view_permission(request)}
+
     def has_view_permission(self, request: Any, obj: Any = None) -> bool:
         return obj is None or may(request.user, Level.READ, obj)
 
@@ -61,7 +66,8 @@ class GuardedAdmin(admin.ModelAdmin):
         return obj.get_absolute_url() if hasattr(obj, "get_absolute_url") else None
 
     def _may_edit(self, request: Any, obj: Any) -> bool:
-        return may(request.user, Level.EDIT, obj) if obj else accessible(self.model, request.user, Level.EDIT).exists()
+        # With no row, the answer only words a link.
+        return obj is None or may(request.user, Level.EDIT, obj)
 
     def _owners(self, request: Any) -> QuerySet[Model]:
         field: Any = self.opts.get_field(self.owner or "")

@@ -7,7 +7,7 @@ from aiosmtpd.controller import Controller
 
 
 class Mailbox(list):
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+    async def handle_DATA(self, server, session, envelope):
         self.append(email.message_from_bytes(envelope.content, policy=email.policy.SMTP))
         return "250 OK"
 

@@ -42,19 +42,15 @@ def test_one_edit_really_fixes_the_demos_failure(demo):
         assert {case.standing for case in run_now(evaluation).cases.all()} <= {"passed", "scored", "unscored"}
 
 
-def test_every_page_says_that_the_practice_model_is_answering(demo):
+def test_it_is_labelled_shows_the_outage_and_keeps_what_the_user_did(demo):
     run = Run.objects.first()
     pages = [demo.get(path) for path in ("/", "/admin/", "/nothing/", run.get_absolute_url())] + [Browser().get("/")]
     assert all("Practice model." in page.text for page in pages)
 
-
-def test_starting_again_keeps_what_the_user_did(demo):
-    Evaluation.objects.get(name="Refund requests").delete()
-    ensure_demo_workspace()
-    assert (Evaluation.objects.count(), Run.objects.count()) == (5, 6)
-
-
-def test_the_monitors_trend_dips_on_the_days_of_the_outage(demo):
     days = overall(Monitor.objects.get(), date.min).days
     low = [(timezone.localdate() - day.day).days for day in days if day.mean < 80]
     assert (len(days), sorted(low)) == (21, list(OUTAGE_DAYS_AGO))
+
+    Evaluation.objects.get(name="Refund requests").delete()
+    ensure_demo_workspace()
+    assert (Evaluation.objects.count(), Run.objects.count()) == (5, 6)

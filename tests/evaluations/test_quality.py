@@ -81,7 +81,10 @@ def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the
         "5 of 6 passed. Quality failed in 1. Quality is undecided in 1. The judge left ratings out in 1. 1 error."
     ]
     assert page.texts("#quality > p") == ["78 out of 100 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
-    assert page.texts("#quality .gauge") == ["Tone 50 from 4", "Clarity 83 from 3 ▲ Not evaluated in 1"]
+    assert page.texts("#quality .gauge") == [
+        "Tone 50 (4 rated)",
+        "Clarity 83 (3 rated) ▲ Not evaluated in 1 conversation",
+    ]
     assert page.texts("#by-persona .gauge") == ["Friendly 69 from 2 1 of 3 failed", "Hurried 88 from 2"]
     assert "Error rate: 17% (1 of 6)" in page.text
     assert browser.open("evaluations", flow.pk).texts("td")[5].startswith("78")

@@ -108,7 +108,7 @@ def test_an_empty_evaluation_is_refused(model, flow):
 
 
 def test_a_missing_model_is_a_message_that_says_what_to_set(flow):
-    with pytest.raises(Refusal, match="Set OPENAI_API_KEY"):
+    with pytest.raises(Refusal, match="set OPENAI_API_KEY"):
         start_run(SHELL, numbered(flow, 1))
 
 

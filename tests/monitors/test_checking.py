@@ -53,7 +53,7 @@ def test_a_real_worker_checks_monitors_on_its_schedule(model, flow, scorecard, s
     scheduler()
     spawn("worker", OPENAI_BASE_URL=model.base_url)
     assert eventually(monitor.graded().first).score == 100
-    assert Schedule.objects.count() == 3
+    assert Schedule.objects.count() == 4
 
 
 def test_two_checks_at_once_start_one_run(model, flow, scorecard):

@@ -40,7 +40,10 @@ def test_each_role_goes_to_its_own_provider_with_its_own_key(add, own, model, fl
     add().press("Save", {"judge_provider": ""})
     assert outcomes(run_now(EvaluationFactory(flow=flow, scenarios=[JUDGED]))) == ["passed"]
     assert [[it["model"] for it in server.requests] for server in (own, model)] == [["agent"], ["judge"]]
-    assert (own.headers[0]["Authorization"], model.headers[0]["Authorization"]) == (f"Bearer {KEY}", "Bearer sk-test-key")
+    assert (own.headers[0]["Authorization"], model.headers[0]["Authorization"]) == (
+        f"Bearer {KEY}",
+        "Bearer sk-test-key",
+    )
     assert "org-of-the-server" not in str(own.headers[0])
 
 

@@ -46,8 +46,6 @@ def test_the_workspaces_limit_holds_until_an_admin_raises_it(browser, flow):
     full = EvaluationFactory(flow=flow, scenarios=[scenario()] * 50)
     refused = browser.open("new_simulation", full.pk).press("Save", {"says-0-text": "One more"})
     assert "holds up to 50 simulations" in refused.text
-    browser.client.post(
-        f"/admin/workspaces/workspace/{flow.workspace_id}/change/", {"name": "W", "simulation_limit": 51}
-    )
+    browser.open("workspace_settings", flow.workspace_id).press("Save", {"simulation_limit": "51"})
     refused.press("Save")
     assert full.simulations.count() == 51

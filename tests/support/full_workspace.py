@@ -70,7 +70,9 @@ def script(model, text):
 
     def judge(request):
         ratings = {key: it["properties"]["rating"].get("enum", [100])[0] for key, it in asked_for(request).items()}
-        return json.dumps({key: {"reason": f"{text} is why", "turns": [1], "rating": it} for key, it in ratings.items()})
+        return json.dumps(
+            {key: {"reason": f"{text} is why", "turns": [1], "rating": it} for key, it in ratings.items()}
+        )
 
     model.agent, model.judge, model.customer = agent, judge, says(f"{text} asked", "satisfied")
     model.writer = writer(lambda count: [{"title": text, "instructions": f"{text} You want a refund."}])
@@ -89,7 +91,9 @@ def fill_a_workspace(load, model, text):
     grant_cases(admin, workspace, current_month(workspace), 5, text)
     workspace.prices.create(model=text, input=1, output=1, currency=text[:10])
 
-    others = [part(kind, text, author=text, author_name=text, attachments=[text]) for kind in ("note", "teammate", "unknown")]
+    others = [
+        part(kind, text, author=text, author_name=text, attachments=[text]) for kind in ("note", "teammate", "unknown")
+    ]
     said = [text, tool_call(text, {text: text}, id=text), f"{text} replied", *others, part("activity", text)]
     conversation = stored(flow, *said, id=text, subject=text, customer=Customer(attributes={text: text}))
     save_replay(admin, conversation, 2, flow.evaluations.get(name=text), text)

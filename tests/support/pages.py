@@ -2,11 +2,14 @@
 
 import html
 import re
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup
 from django.test import Client
 from django.urls import reverse
+
+INNERMOST_TEMPLATE = re.compile(r"<template>(?:[^<]++|<(?!/?template>))*+</template>")
 
 
 class Page:
@@ -14,9 +17,14 @@ class Page:
         self.browser, self.response, self.status = browser, response, response.status_code
         self.path = response.request["PATH_INFO"]
         self.address = response.wsgi_request.get_full_path()
-        self.html = BeautifulSoup(response.content, "html.parser")
-        for template in self.html.find_all("template"):
-            template.extract()
+
+    @cached_property
+    def html(self):
+        """Without its <template>s, whose content is not part of the page."""
+        source, removed = self.response.content.decode(), 1
+        while removed:
+            source, removed = INNERMOST_TEMPLATE.subn("", source)
+        return BeautifulSoup(source, "html.parser")
 
     @property
     def text(self):
@@ -99,5 +107,7 @@ def every_page(browser, *starts):
         seen.add(place)
         found[address] = response = browser.client.get(address)
         links = re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)
-        waiting += [html.unescape(link.decode()) for link in links] + ([response.url] if response.status_code == 302 else [])
+        waiting += [html.unescape(link.decode()) for link in links] + (
+            [response.url] if response.status_code == 302 else []
+        )
     return found

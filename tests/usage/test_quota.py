@@ -53,7 +53,13 @@ def test_the_larger_of_the_inbox_and_the_reported_volume_counts(flow, clock):
 
 @pytest.mark.parametrize(
     ("cases", "level", "banner"),
-    [(790, "ok", None), (799, "ok", None), (800, "warning", "warning"), (999, "warning", "warning"), (1000, "reached", "spent")],
+    [
+        (790, "ok", None),
+        (799, "ok", None),
+        (800, "warning", "warning"),
+        (999, "warning", "warning"),
+        (1000, "reached", "spent"),
+    ],
 )
 def test_the_banner_and_the_command(flow, browser, cases, level, banner):
     report_volume(SHELL, flow.workspace, 1000)
@@ -113,7 +119,9 @@ def test_a_run_is_refused_whole_and_its_form_says_so_first(flow, browser, idle_m
 @pytest.mark.django_db(transaction=True)
 def test_at_the_limit_no_simulated_run_starts_but_grading_is_free(flow, model):
     model.agent = [failure(400), "Hello."]
-    evaluation = EvaluationFactory(flow=flow, scenarios=simulations(2), scorecard=ScorecardFactory(workspace=flow.workspace))
+    evaluation = EvaluationFactory(
+        flow=flow, scenarios=simulations(2), scorecard=ScorecardFactory(workspace=flow.workspace)
+    )
     with_an_error, reserved = run_now(evaluation), start_run(SHELL, EvaluationFactory(flow=flow))
     spend(flow.workspace, 250 - used(flow.workspace))
     for start in (

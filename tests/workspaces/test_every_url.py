@@ -104,7 +104,8 @@ PAGES = {
     "share_flow": ("flow", EDITORS, ACTION),
     "try_it": ("flow", EDITORS, EDITORS),
     "restart_chat": ("flow", NO_METHOD, ACTION),
-    "save_chat": ("flow", EDITORS, EDITORS),
+    # The admin has no chat to save.
+    "save_chat": ("flow", [*EDITORS, DONE], [*EDITORS, DONE]),
     "publish_draft": ("flow", NO_METHOD, ACTION),
     "snapshots": ("flow", READERS, READERS),
     "snapshot": ("snapshot", READERS, READERS),

@@ -49,7 +49,16 @@ def test_every_field_that_picks_a_row(rows, browser, flow, lead):
                 theirs = rows[1][field.field.queryset.model]
                 assert theirs not in field.field.queryset, (address, name)
                 tried.add(type(theirs).__name__)
-    assert tried >= {"Workspace", "Flow", "Evaluation", "Simulation", "Scorecard", "Author", "User", "WorkspaceProvider"}
+    assert tried >= {
+        "Workspace",
+        "Flow",
+        "Evaluation",
+        "Simulation",
+        "Scorecard",
+        "Author",
+        "User",
+        "WorkspaceProvider",
+    }
     # So admin's autocomplete has nothing to answer.
     assert not any(it.autocomplete_fields or it.raw_id_fields for it in admin.site._registry.values())
 
@@ -68,6 +77,13 @@ def test_even_an_admin_of_both_cannot_mix_them(rows, browser, flow, lead):
         ("new_group", [workspace], {"title": "QA", "members": theirs["User"].pk}, invalid),
         ("run_evaluation", [evaluation], {"snapshot": theirs["Snapshot"].pk}, "belongs to another flow"),
         ("share_flow", [flow.pk], {"holder": f"user-{theirs['User'].pk}", "level": "read"}, "of this workspace"),
-        ("share_flow", [flow.pk], {"holder": f"membergroup-{theirs['MemberGroup'].pk}", "level": "read"}, "of this workspace"),
+        (
+            "share_flow",
+            [flow.pk],
+            {"holder": f"membergroup-{theirs['MemberGroup'].pk}", "level": "read"},
+            "of this workspace",
+        ),
     ]
-    assert [name for name, args, data, said in posts if said not in browser.post(reverse(name, args=args), data).text] == []
+    assert [
+        name for name, args, data, said in posts if said not in browser.post(reverse(name, args=args), data).text
+    ] == []

@@ -24,12 +24,18 @@ def test_no_key_is_shown_or_stored_in_the_clear(flow, model, settings, caplog):
     settings.PRIVATE_HOSTS, workspace = ["127.0.0.1"], flow.workspace
     admin = UserFactory(workspace=workspace, is_admin=True, is_superuser=True)
     browser = Browser(admin)
-    save_provider(admin, WorkspaceProvider(workspace=workspace, name="Ours", base_url=model.base_url, model="agent"), PROVIDERS)
+    save_provider(
+        admin, WorkspaceProvider(workspace=workspace, name="Ours", base_url=model.base_url, model="agent"), PROVIDERS
+    )
     model.agent = [call("get_order", order_id="A1"), failure(400, message=f"Bad request with {PROVIDERS}")]
     with WebServer(lambda request: Raw(500, {"error": {"message": request.headers["Authorization"]}})) as echo:
         form = browser.open("part", flow.pk, "connectors", id_of(SHOP.connectors[0]))
-        shown = [form.press("Save", {"enabled": "on", "url": url, "key": CONNECTORS}) for url in ("no address", echo.url)]
-        outside = FlowFactory(workspace=workspace, name="Outside", config={"external": {"protocol": "openai", "url": echo.url}})
+        shown = [
+            form.press("Save", {"enabled": "on", "url": url, "key": CONNECTORS}) for url in ("no address", echo.url)
+        ]
+        outside = FlowFactory(
+            workspace=workspace, name="Outside", config={"external": {"protocol": "openai", "url": echo.url}}
+        )
         shown.append(browser.open("flow", outside.pk).press("Save", {"key": AGENTS}))
         runs = [run_now(EvaluationFactory(flow=it), admin) for it in (flow, outside)]
     sent = {request.headers["Authorization"] for request in echo.received} | {model.headers[0]["Authorization"]}
