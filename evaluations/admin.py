@@ -112,7 +112,7 @@ class RunAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "evaluation", "status", "purpose", "started_at"]
     list_filter = ["status", "purpose"]
     fields = [
-        "evaluation",
+        "evaluation_name",
         "number",
         "purpose",
         "parent",
@@ -122,6 +122,11 @@ class RunAdmin(ReadOnlyAdmin):
         "started_at",
         "finished_at",
     ]
+
+    @admin.display(description=_("evaluation"))
+    def evaluation_name(self, run: Run) -> str:
+        """With no link, since a monitor's evaluation has no page here."""
+        return run.evaluation.name
 
 
 @admin.register(Case)

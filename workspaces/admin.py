@@ -51,6 +51,8 @@ class AccountAdmin(UserAdmin):
 class WorkspaceAdmin(GuardedAdmin):
     list_display = ["name", "time_zone", "simulation_limit"]
     fields = [*SETTINGS]
+    # The product's own page asks before a shorter period erases anything.
+    readonly_fields = ["retention_days"]
 
     def save_model(self, request: Any, obj: Workspace, form: Any, change: bool) -> None:
         if change:
@@ -81,11 +83,9 @@ class MembershipAdmin(GuardedAdmin):
     def get_readonly_fields(self, request: Any, obj: Any = None) -> Any:
         return [*super().get_readonly_fields(request, obj), *(["user"] if obj else [])]
 
-    def formfield_for_foreignkey(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
-        if db_field.name == "user":
-            # Typed and not picked: a list would show every account on the server.
-            kwargs |= {"to_field_name": "username", "widget": forms.TextInput, "label": _("Username")}
-        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+    def has_add_permission(self, request: Any) -> bool:
+        """Workspace admins invite instead: here they could find any account on the server, and add it unasked."""
+        return bool(request.user.is_superuser)
 
 
 class MemberGroupForm(forms.ModelForm):

@@ -96,18 +96,17 @@ def as_rows(field, rows):
     return data
 
 
-def every_page(browser, *starts):
-    """Follows every link within the site, and gives each address's response. Of a page's queries, it takes the first."""
-    found, waiting, seen = {}, list(starts or ["/"]), set()
+def every_page(browser, leaving_out="^$"):
+    """Follows the site's links from its home page. Of those that differ only in their query, it takes one."""
+    found, waiting, seen = {}, ["/"], set()
     while waiting:
         address = waiting.pop()
         place = urlsplit(address).path, "?" in address
-        if place in seen:
+        if place in seen or re.search(leaving_out, address):
             continue
         seen.add(place)
         found[address] = response = browser.client.get(address)
-        links = re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)
-        waiting += [html.unescape(link.decode()) for link in links] + (
-            [response.url] if response.status_code == 302 else []
-        )
+        waiting += [html.unescape(link.decode()) for link in re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)]
+        if response.status_code == 302:
+            waiting.append(response.url)
     return found

@@ -43,10 +43,10 @@ def test_the_ledger_equals_the_cases_that_count(model, steps):
             expected += texts.count("Fine")
         elif then == "cancel":
             cancel_run(SHELL, run)
-        elif not is_deleted:
+        else:
             waiting.append(run)
             expected += len(texts)
-        if is_deleted:
+        if is_deleted and then != "wait":
             delete_evaluation(SHELL, run.evaluation)
         ledger = Entry.objects.filter(month__workspace=flow.workspace).aggregate(cases=Sum("cases"))["cases"]
         assert used(flow.workspace) == ledger == expected

@@ -52,7 +52,7 @@ def test_a_closed_months_report_never_changes(flow, browser, clock):
     spend(workspace, 3)
     assert (workspace.time_zone, used(workspace)) == ("America/Sao_Paulo", 3)
     assert browser.download("usage_csv", workspace.pk, month="2026-03") == before
-    assert b"2026-03 (UTC, closed),7," in before
+    assert b'"2026-03 (UTC, closed)",7,' in before
 
 
 def test_the_projection_is_the_daily_mean_so_far(flow, clock):

@@ -185,7 +185,7 @@ OWN = (SUPERUSERS, *([*answers, ABSENT] for answers in PRIVATE[1:]))
 ADMIN = {
     "workspaces.user": (SUPERUSERS,) * 4,
     "workspaces.workspace": (SUPERUSERS, READERS, ADMINS, NOBODY),
-    "workspaces.membership": (ADDED_BY_ADMINS, READERS, ADMINS_ACTION, ADMINS_ACTION),
+    "workspaces.membership": (SUPERUSERS, READERS, ADMINS_ACTION, ADMINS_ACTION),
     "workspaces.membergroup": (ADDED_BY_ADMINS, READERS, ADMINS, ADMINS_ACTION),
     "workspaces.notification": OWN,
     "workspaces.auditentry": ADMINS_RECORD,

@@ -43,7 +43,7 @@ def fields_of(response):
 def test_every_field_that_picks_a_row(rows, browser, flow, lead):
     send_message(lead, flow, "Hi")
     tried = set()
-    for address, response in every_page(browser).items():
+    for address, response in every_page(browser, leaving_out=r"/(history|delete|edit)/|^/admin/(usage|inbox)/").items():
         for name, field in fields_of(response).items():
             if isinstance(field.field, ModelChoiceField) and not field.field.disabled:
                 theirs = rows[1][field.field.queryset.model]

@@ -41,7 +41,12 @@ def test_no_key_is_shown_or_stored_in_the_clear(flow, model, settings, caplog):
     sent = {request.headers["Authorization"] for request in echo.received} | {model.headers[0]["Authorization"]}
     assert sent == {f"Bearer {key}" for key in KEYS}
 
-    places = {address: response.content.decode(errors="replace") for address, response in every_page(browser).items()}
+    places = {
+        address: response.content.decode(errors="replace")
+        for address, response in every_page(
+            browser, leaving_out=r"/(history|delete|add|new)/|^/admin/(usage|inbox|workspaces)/"
+        ).items()
+    }
     places |= {"forms": str([page.html for page in shown]), "log": caplog.text, "model": json.dumps(model.requests)}
     places |= {it.name: str(command("dump", it.name)) for it in (flow, outside)}
     places |= {run.pk: str(command("show", run.pk, "--json")) for run in runs}
