@@ -38,7 +38,8 @@ def test_markup_and_formulas_stay_text(load, model, spawn):
 
     pages = {address: it for address, it in responses.items() if it.status_code == 200 and it not in exports}
     assert [address for address, it in pages.items() if b"<i data-injected" in it.content] == []
-    # Scripts could still turn text into markup, so one page of each kind is opened in Chromium too.
+    # The product's scripts could still turn text into markup, so one page of each kind is opened in Chromium too.
+    pages = [address for address in pages if not re.match(r"/admin/(?!scorecards/scorecard/)", address)]
     kinds = {re.sub(r"/(\d+|[0-9a-f]{8,})/", "/", address.partition("?")[0]): address for address in pages}
     site, shown = re.search(r"http\S+(?=/)", spawn("serve", "--port", 0, "--no-worker").stdout.readline())[0], set()
     with chromium_page() as page:
