@@ -44,6 +44,27 @@ class ProfileForm(forms.ModelForm):
         return email
 
 
+class OwnAccountForm(ProfileForm):
+    """The address can reset the password, so an open session alone must not change it."""
+
+    current_password = forms.CharField(
+        label=_("Password"),
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+        help_text=_("Needed only to change the e-mail address."),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.has_usable_password():
+            del self.fields["current_password"]
+
+    def clean_current_password(self) -> None:
+        if "email" in self.changed_data and not self.instance.check_password(self.cleaned_data["current_password"]):
+            raise forms.ValidationError(_("Enter your password to change the e-mail address."))
+
+
 class NewAccountForm(ProfileForm, UserCreationForm):
     class Meta(ProfileForm.Meta):
         fields = [*ProfileForm.Meta.fields, "username"]

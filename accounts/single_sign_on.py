@@ -35,6 +35,10 @@ def turn_away(request: HttpRequest, reason: str) -> HttpResponse:
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        """allauth adds the request's host, whose port anyone may vary to start the count again."""
+        return str(credentials.get("username", "")).lower()
+
     def respond_user_inactive(self, request: HttpRequest, user: Any) -> HttpResponse:
         return turn_away(request, _("This account is switched off. Ask whoever runs this server."))
 
@@ -58,16 +62,22 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         if email and type(sociallogin.user).objects.filter(email__iexact=email).exists():
             _stop(
                 request,
-                _("An account has this address already. Sign in with its password, then connect it under Account."),
+                _(
+                    "An account has this address already. Sign in with its password, then connect it under Account. "
+                    "If it is not yours, tell whoever runs this server."
+                ),
             )
-        if not _invitations_for(request, sociallogin):
+        sociallogin.invitations = _invitations_for(request, sociallogin)
+        # allauth would compare them with its own list of addresses, which Evalsite does not keep up.
+        sociallogin.email_addresses = []
+        if not sociallogin.invitations:
             _stop(
                 request, _("You have no account here yet. Ask a workspace admin for an invitation, and open its link.")
             )
 
     @transaction.atomic
     def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> Any:
-        found = _invitations_for(request, sociallogin)
+        found = sociallogin.invitations
         user = super().save_user(request, sociallogin, form)
         for invitation in found:
             invitations.accept(user, invitation)

@@ -6,6 +6,7 @@ from evaluations.models import Case, Evaluation, Run
 from flows.turns import Origin
 from records.phrases import Phrase, verbatim
 from records.phrases import phrase as _
+from simulations.endings import Ending
 from usage.closing import close_past_months
 from usage.ledger import reserve, settle
 from usage.report import Label, Labels, Spent
@@ -34,11 +35,13 @@ def charge(run: Run, cases_to_play: int) -> None:
 
 
 def give_back(run: Run) -> None:
-    """The run has just ended. Cases that never started, or that the provider failed, do not count."""
-    played = run.cases.filter(attempts__gt=0, is_carried_over=False, scenario__isnull=False)
+    """The run has just ended. Cases that never started, or that the provider kept from being played, do not count."""
+    started = run.cases.filter(attempts__gt=0, is_carried_over=False, scenario__isnull=False)
     # A fault that stops the whole run, such as a bad key, has failed those that were in flight.
     stopped = Q(status=Case.Status.CANCELLED) if run.status == Run.Status.ERROR else Q()
-    counted = played.exclude(Q(error_origin=Origin.PROVIDER) | stopped).count()
+    # A whole conversation counts even if its judge failed, since judging it later is free.
+    unfinished = Q(ending__in=["", Ending.ERROR])
+    counted = started.exclude(unfinished & (Q(error_origin=Origin.PROVIDER) | stopped)).count()
     tokens = combined([run.tokens, *run.cases.values_list("tokens", flat=True)])
     spent = [Spent(role=role, model=run.settings.model_for(role), use=use) for role, use in tokens.items()]
     close_past_months(settle(run.pk, counted, spent).workspace)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from flows.config import PROCEDURE_TOOL, SEARCH_TOOL, TEAM_TOOL, WORKFLOW_TOOL, FlowConfig
 from flows.connectors import Overrides, call_connector, override_for, result_for_model
-from flows.endpoints import Endpoints
+from flows.endpoints import Endpoints, unusable_in_address
 from flows.history import History
 from flows.knowledge import Knowledge, Passage
 from flows.prompt import Briefing, articles_text, steps_text
@@ -122,6 +122,9 @@ class BuiltInAgent:
         connector = next(item for item in self.config.connectors if item.name == call.name)
         endpoint = self.config.real_endpoints.get(connector.name)
         if self.endpoints and endpoint and not override_for(connector, arguments, self.overrides):
+            if missing := unusable_in_address(endpoint, arguments):
+                transcript.append(InvalidCall(name=call.name, text=call.raw_arguments, **timing))
+                return f"Error: Give a value for {missing}."
             return result_for_model(await self.endpoints.call(connector.name, endpoint, arguments, transcript))
         event = call_connector(connector, arguments, self.overrides)
         transcript.append(event)

@@ -39,6 +39,8 @@ def delete_flow(actor: Actor, flow: Flow) -> None:
 
 
 def refuse_while_running(flows: QuerySet[Flow]) -> None:
+    # In the order in which a run that starts takes them.
+    list(Draft.objects.filter(flow__in=flows).select_for_update().values_list("pk"))
     # The join locks their evaluations too, so that no run starts before the transaction ends.
     list(flows.filter(evaluations__isnull=False).select_for_update())
     if flows.filter(evaluations__runs__status="evaluating").exists():

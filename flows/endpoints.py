@@ -36,10 +36,7 @@ class Endpoints:
         began, key = time.monotonic(), self.keys.get(origin_of(endpoint.url), "")
         pending = ConnectorCall(name=name, arguments=arguments, is_real=True, error="No answer.", **since(began))
         transcript.append(pending)
-        if unusable := _unusable_in_address(endpoint, arguments):
-            outcome = {"is_real": False, "error": f"Give a value for {unusable}."}
-        else:
-            outcome = _outcome(await self._send(name, endpoint, arguments, key), key)
+        outcome = _outcome(await self._send(name, endpoint, arguments, key), key)
         transcript[-1] = event = pending.model_copy(update=outcome | dict(since(began)))
         return event
 
@@ -68,7 +65,7 @@ class Endpoints:
         raise TurnFailed(Origin.AGENT, _("The connector %(name)s failed. %(cause)s", name=name, cause=cause))
 
 
-def _unusable_in_address(endpoint: Endpoint, arguments: dict[str, Any]) -> str | None:
+def unusable_in_address(endpoint: Endpoint, arguments: dict[str, Any]) -> str | None:
     """An empty value, or dots, would make it the address of something else."""
     names = PLACEHOLDER.findall(endpoint.url)
     return next(

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.models.functions import Greatest, Now
 
@@ -67,6 +68,9 @@ def _book(pk: int, per_minute: int) -> float:
         with transaction.atomic():
             row.update(booked_until=Greatest("booked_until", Now()) + gap)
             booked = row.values_list("booked_until", Now()).first()
+    except DatabaseError:
+        # A brief outage must not fail the case. This process's calls book in turn, so they stay spaced.
+        return gap.total_seconds()
     finally:
         # The thread is the loop's, and nothing else would close it.
         connection.close()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from django.conf import settings
@@ -50,6 +51,9 @@ def save_provider(actor: Actor, provider: WorkspaceProvider, key: str | None) ->
 @transaction.atomic
 def delete_provider(actor: Actor, provider: WorkspaceProvider) -> None:
     require(actor, Level.EDIT, provider)
+    if settings.MODEL_PROVIDER and provider.assignments.exists():
+        # Monitors would go on, and send real conversations where nobody chose.
+        raise Refusal(_("Give this provider's roles to another model first."))
     text = _("Deleted the provider “%(name)s”, with its key.", name=provider.name)
     audit(actor, provider.workspace, Kind.CREDENTIALS, text)
     provider.delete()
@@ -61,9 +65,20 @@ def assign_models(actor: Actor, workspace: Workspace, chosen: Mapping[Role, tupl
     require(actor, Level.EDIT, workspace)
     if any(provider.workspace_id != workspace.pk for provider, _model in chosen.values()):
         raise Refusal(_("That provider belongs to another workspace."))
+    before = {
+        row.role: f"{row.provider.name} · {row.model or row.provider.model}" for row in workspace.assignments.all()
+    }
+    after = {role: f"{provider.name} · {model or provider.model}" for role, (provider, model) in chosen.items()}
     workspace.assignments.all().delete()
     for role, (provider, model) in chosen.items():
         workspace.assignments.create(role=role, provider=provider, model=model)
+    for role in (role for role in ROLE_LABELS if before.get(role) != after.get(role)):
+        text = _(
+            "Gave the role %(role)s to: %(model)s.",
+            role=ROLE_LABELS[role],
+            model=after.get(role) or _("the server's own model"),
+        )
+        audit(actor, workspace, Kind.SETTINGS, text)
 
 
 def try_provider(actor: Actor, provider: WorkspaceProvider) -> dict[str, list[Finding]]:
@@ -71,7 +86,8 @@ def try_provider(actor: Actor, provider: WorkspaceProvider) -> dict[str, list[Fi
     require(actor, Level.EDIT, provider)
     models = [provider.model, *filter(None, provider.assignments.values_list("model", flat=True))]
     try:
-        return asyncio.run(_probe(reached(provider), list(dict.fromkeys(models))))
+        # A person is waiting, so these few requests do not queue behind a run's.
+        return asyncio.run(_probe(replace(reached(provider), book_request=None), list(dict.fromkeys(models))))
     except SetupFault as fault:
         raise Refusal(fault.reason) from None
 

@@ -19,8 +19,12 @@ class Played:
     failure: TurnFailed | None = None
 
 
-async def play(scenario: Scenario, agent: Agent, customer: Model, turn_timeout: float) -> Played:
-    transcript = [turn.entry() for turn in scenario.history]
+async def play(
+    scenario: Scenario, agent: Agent, customer: Model, turn_timeout: float, into: Transcript | None = None
+) -> Played:
+    """With `into`, the caller keeps what was said even if the conversation is interrupted."""
+    transcript = [] if into is None else into
+    transcript += [turn.entry() for turn in scenario.history]
     script = deque(scenario.says)
     turn = 0
     try:

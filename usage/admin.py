@@ -5,12 +5,14 @@ from django.db import transaction
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from records.phrases import phrase
 from usage.allowance import Allowance
 from usage.closing import close_past_months
 from usage.ledger import open_month
 from usage.models import Entry, Grant, Month, Price, Segment
 from workspaces.access import Level, accessible
 from workspaces.admin_base import GuardedAdmin, ReadOnlyAdmin
+from workspaces.audit import Kind, audit, audit_deletion
 from workspaces.models import Workspace
 
 LEVELS = {"ok": "", "warning": _("▲ 80% or more"), "reached": _("✕ Limit reached")}
@@ -23,6 +25,15 @@ class SegmentAdmin(GuardedAdmin):
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return bool(request.user.is_superuser) and not (obj and obj.least == 0)
+
+    def save_model(self, request: Any, obj: Segment, form: Any, change: bool) -> None:
+        obj.save()
+        text = phrase("From %(least)s conversations, the quota is now %(cases)s.", least=obj.least, cases=obj.cases)
+        audit(request.user, None, Kind.QUOTA, text)
+
+    def delete_model(self, request: Any, obj: Segment) -> None:
+        audit_deletion(request.user, None, obj)
+        obj.delete()
 
 
 @admin.register(Month)

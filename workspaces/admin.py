@@ -15,6 +15,7 @@ from workspaces.editing import SETTINGS, create_workspace, save_settings
 from workspaces.members import delete_group, remove_member, save_group, set_member
 from workspaces.models import AuditEntry, MemberGroup, Membership, Notification, User, Workspace
 
+PASSWORD_SET = gettext_noop("Set the password of %(person)s.")
 ACCOUNT_CHANGED = gettext_noop("Changed the account of %(person)s: %(fields)s.")
 
 
@@ -39,6 +40,13 @@ class AccountAdmin(UserAdmin):
         if changed := ", ".join(name for name in form.changed_data if "password" not in name):
             text = Phrase(template=ACCOUNT_CHANGED, values={"person": obj.signature, "fields": changed})
             audit(request.user, None, Kind.MEMBERS, text)
+
+    def log_change(self, request: Any, obj: Any, message: Any) -> Any:
+        """The page that sets a password calls nothing else."""
+        if request.resolver_match.url_name == "auth_user_password_change":
+            text = Phrase(template=PASSWORD_SET, values={"person": obj.signature})
+            audit(request.user, None, Kind.CREDENTIALS, text)
+        return super().log_change(request, obj, message)
 
     def delete_model(self, request: Any, obj: User) -> None:
         for membership in obj.memberships.all():

@@ -4,7 +4,7 @@ from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -23,7 +23,6 @@ BY_PASSWORD = "django.contrib.auth.backends.ModelBackend"
 
 
 @login_not_required
-@transaction.atomic
 def make_first_admin(request: Request, token: str) -> HttpResponse:
     if not first_admin.is_open_to(token):
         reason = _(
@@ -34,19 +33,22 @@ def make_first_admin(request: Request, token: str) -> HttpResponse:
     existing = list(Workspace.objects.all())
     form, workspace_form = NewAccountForm(posted(request)), None if existing else NewWorkspaceForm(posted(request))
     if form.is_valid() and (workspace_form is None or workspace_form.is_valid()):
-        form.instance.is_superuser = True
-        admin = form.save()
-        if workspace_form:
-            workspace_form.create_workspace(admin)
-        for workspace in existing:
-            set_member(admin, workspace, admin, is_admin=True)
+        admin = form.save(commit=False)
+        with transaction.atomic():
+            if not first_admin.is_needed():
+                return redirect(request.path)
+            admin.is_superuser = True
+            admin.save()
+            if workspace_form:
+                workspace_form.create_workspace(admin)
+            for workspace in existing:
+                set_member(admin, workspace, admin, is_admin=True)
         login(request, admin, BY_PASSWORD)
         return done(request, _("Welcome. You are this server's admin."), "home")
     return render(request, "accounts/first_admin.html", {"form": form, "workspace_form": workspace_form})
 
 
 @login_not_required
-@transaction.atomic
 def open_invitation(request: Request, token: str) -> HttpResponse:
     invitation = invitations.find(token)
     if invitation is None:
@@ -54,8 +56,11 @@ def open_invitation(request: Request, token: str) -> HttpResponse:
     is_new = not request.user.is_authenticated
     form = NewAccountForm(posted(request), initial={"email": invitation.email}) if is_new else None
     if request.method == "POST" and (form is None or form.is_valid()):
-        user = form.save() if form else request.user
-        invitations.accept(user, invitation)
+        # The password is hashed first, since a transaction holds SQLite's one write lock.
+        user = form.save(commit=False) if form else request.user
+        with transaction.atomic():
+            user.save()
+            invitations.accept(user, invitation)
         if form:
             login(request, user, BY_PASSWORD)
         return done(request, _("Welcome to “%(name)s”.") % {"name": invitation.workspace.name}, invitation.workspace)

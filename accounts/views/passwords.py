@@ -19,7 +19,7 @@ from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from accounts import mail
-from accounts.forms import ProfileForm
+from accounts.forms import OwnAccountForm
 from accounts.single_sign_on import with_button
 from records.forms import posted
 from workspaces.models import User
@@ -27,7 +27,7 @@ from workspaces.requests import Request, done
 
 
 def account(request: Request) -> HttpResponse:
-    form = ProfileForm(posted(request), instance=User.objects.get(pk=request.user.pk))
+    form = OwnAccountForm(posted(request), instance=User.objects.get(pk=request.user.pk))
     if form.is_valid():
         form.save()
         return done(request, _("Your details are saved."), "account")

@@ -14,6 +14,7 @@ from evaluations.engine.writer import CaseChange, Writer
 from evaluations.erasure import ERASED
 from evaluations.models import Case, Grade, RunSettings
 from flows.stage import Stage
+from flows.transcript import Transcript
 from flows.turns import Origin
 from gateway.chat import Model
 from gateway.errors import SetupFault
@@ -32,6 +33,9 @@ from simulations.play import play
 from usage.tokens import metered
 
 MAX_ATTEMPTS = 3
+INTERRUPTED = _(
+    "It was stopped in mid-conversation. A call to an external agent or a real connector is never repeated."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -65,11 +69,7 @@ class CaseWorker:
         if case.attempts >= MAX_ATTEMPTS:
             return _give_up(case, _("Its worker stopped %(count)s times while on this case.", count=case.attempts))
         if case.attempts and case.transcript is None and self._acts_for_real(case):
-            reason = _(
-                "Its worker stopped in mid-conversation. "
-                "A call to an external agent or a real connector is never repeated."
-            )
-            return _give_up(case, reason)
+            return _give_up(case, INTERRUPTED)
         # Saved before the first call, so that a crash is counted and a cancelled run starts nothing.
         case.status, case.attempts, case.started_at = Case.Status.RUNNING, case.attempts + 1, timezone.now()
         await self._save(case, "status", "attempts", "started_at")
@@ -109,7 +109,16 @@ class CaseWorker:
             self._model(case, "agent"), scenario.attributes, scenario.connectors, canned_only=canned_only
         )
         customer = self._model(case, "customer")
-        played = await play(scenario, agent, customer, self.settings.turn_timeout)
+        so_far: Transcript = []
+        try:
+            played = await play(scenario, agent, customer, self.settings.turn_timeout, so_far)
+        except (SetupFault, asyncio.CancelledError):
+            # What was really done must stay in sight.
+            kept = {"transcript": so_far, "ending": Ending.ERROR, "error": INTERRUPTED, "error_origin": Origin.EVALSITE}
+            self.writer.save_soon(
+                self.lease, CaseChange(case.pk, {"tokens": case.tokens} | ({} if canned_only else kept))
+            )
+            raise
         case.transcript, case.ending = played.transcript, played.ending
         if played.failure:
             case.error, case.error_origin = played.failure.reason, played.failure.origin

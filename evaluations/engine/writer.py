@@ -61,9 +61,12 @@ class Writer:
 
     async def save(self, lease: Lease, change: CaseChange) -> None:
         """Returns once the change is committed. If the lease is lost it never returns: `on_loss` cancels the caller."""
+        self.save_soon(lease, change)
+        await change.written.wait()
+
+    def save_soon(self, lease: Lease, change: CaseChange) -> None:
         self.pending.get(lease, []).append(change)
         self.wanted.set()
-        await change.written.wait()
 
     async def keep_flushing(self) -> None:
         while True:

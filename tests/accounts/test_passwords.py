@@ -14,6 +14,8 @@ def test_failed_sign_ins_are_throttled_for_that_account(lead):
     for _ in range(5):
         assert "correct username" in sign_in(lead.username, "wrong").text
     assert "Too many failed" in sign_in(lead.username, PASSWORD).text
+    typed = {"username": lead.username, "password": PASSWORD}
+    assert "Too many failed" in Browser().post("/sign-in/", typed, Host="testserver:81").text
     assert sign_in(UserFactory().username, PASSWORD).path == "/"
 
 
@@ -37,3 +39,10 @@ def test_a_reset_link_works_once_and_signs_other_browsers_out(db, mailbox):
 
 def test_without_e_mail_the_page_says_whom_to_ask(db):
     assert "sends no e-mail" in Browser().open("ask_for_reset").text
+
+
+def test_changing_the_address_needs_the_password(browser, lead):
+    form = browser.open("account")
+    assert "details are saved" in form.press("Save", {"first_name": "Nova"}).text
+    assert "Enter your password" in form.press("Save", {"email": "nova@example.com"}).text
+    assert "details are saved" in form.press("Save", {"email": "nova@example.com", "current_password": PASSWORD}).text

@@ -107,3 +107,12 @@ def test_an_answer_that_is_not_for_this_sign_in_is_refused(company, flow, lead, 
 def test_a_provider_that_is_down_is_named(company):
     company.answer = Raw(503)
     assert "Company could not be reached" in Browser().open("login").press("Continue with Company").text
+
+
+def test_an_address_that_its_first_owner_gave_up_can_be_used_again(company, flow, lead):
+    for person in ("1", "2"):
+        User.objects.update(email="")
+        invite(lead, flow.workspace, "nova@example.com", is_admin=False)
+        company.person["sub"] = person
+        assert signed_in(through_the_provider(Browser())).email == "nova@example.com"
+    assert flow.workspace.memberships.count() == 3

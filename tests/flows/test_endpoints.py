@@ -5,11 +5,15 @@ import threading
 
 import pytest
 
-from flows.config import FlowConfig
+from evaluations.start import start_run
+from flows.config import Endpoint, FlowConfig
 from gateway.errors import SetupFault
+from tests.support.factories import SHOP, EvaluationFactory, FlowFactory, UserFactory, scenario
 from tests.support.model_server import Raw, call
-from tests.support.running import simulate
+from tests.support.pages import Browser
+from tests.support.running import finish, run_now, simulate
 from tests.support.web_server import WebServer
+from workspaces.access import SHELL
 
 
 @pytest.fixture
@@ -52,7 +56,7 @@ def test_a_post_sends_json_and_the_key_in_the_chosen_header(look_up, shop):
 def test_nothing_is_called_while_it_is_off_overridden_or_lacks_a_value(look_up, shop):
     assert look_up(enabled=False).events[-1].result == "canned"
     assert look_up(overrides={"get_order": [{"return": "mine"}]}).events[-1].result == "mine"
-    assert look_up("..").events[-1].error == "Give a value for order_id."
+    assert look_up("..").events[-1].type == "invalid_call"
     assert shop.received == []
 
 
@@ -83,3 +87,26 @@ def test_a_private_address_needs_the_servers_leave(look_up, shop, settings):
     with pytest.raises(SetupFault, match="EVALSITE_PRIVATE_HOSTS"):
         look_up()
     assert shop.received == []
+
+
+@pytest.fixture
+def really_cancels(transactional_db, shop, model):
+    model.agent = [call("cancel_order"), "Done."]
+    connector = SHOP.connectors[1].changed(http=Endpoint(url=shop.url, method="POST", enabled=True))
+    return FlowFactory(config=SHOP.changed(connectors=[connector]))
+
+
+def test_a_refused_key_stops_the_run_and_the_call_stays_in_sight(really_cancels, shop):
+    shop.answer = Raw(401)
+    run = run_now(EvaluationFactory(flow=really_cancels))
+    case = run.cases.get()
+    assert (run.status, "refused the key" in str(run.message), case.tokens["agent"].calls) == ("error", True, 1)
+    assert "cancel_order" in Browser(UserFactory(is_superuser=True)).open("case", run.pk, 1).texts("#case")[0]
+
+
+def test_a_replay_or_a_case_whose_worker_died_calls_nothing(really_cancels, shop):
+    replay = scenario(title="Replay", says=[], history=[{"role": "customer", "text": "Cancel it"}])
+    run = start_run(SHELL, EvaluationFactory(flow=really_cancels, scenarios=[replay, scenario()]))
+    run.cases.filter(position=2).update(status="running", attempts=1)
+    replayed, interrupted = finish(run).cases.all()
+    assert (replayed.transcript[-2].result, interrupted.verdict, shop.received) == ("cancelled", "error", [])

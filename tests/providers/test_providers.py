@@ -72,7 +72,7 @@ def test_the_connection_test_says_which_of_the_three_works(add, own):
     def findings():
         return [("Works" in text, "JSON mode" in text) for text in page.press("Test connection").texts(".findings li")]
 
-    page = add()
+    page = add(requests_per_minute="1")
     assert findings() == [(True, False), (False, True), (False, False)]
     own.agent = lambda request: call("get_order", order_id="A17") if "tools" in request else '{"shade_seen": "blue"}'
     assert findings() == [(True, False)] * 3
@@ -96,9 +96,12 @@ def test_a_saved_key_does_not_follow_a_change_of_address(add, own, flow):
     assert own.headers[0]["Authorization"] == f"Bearer {KEY}"
 
 
-def test_a_run_whose_provider_is_deleted_goes_to_no_other(add, model, flow):
-    add()
+def test_deleting_a_provider_sends_nothing_to_another(add, model, flow):
+    page = add()
     run = start_run(SHELL, EvaluationFactory(flow=flow))
+    assert "roles to another model first" in page.follow("Edit").press("Delete").text
+    page.press("Save", {f"{role}_provider": "" for role in ("agent", "customer", "judge", "writer")})
+    assert "the server's own model" in str(flow.workspace.audit_log.first().text)
     delete_provider(SHELL, flow.workspace.providers.get())
     assert ("has been deleted" in str(finish(run).message), model.requests) == (True, [])
 

@@ -9,21 +9,25 @@ from evaluations.child_runs import retry_errors
 from evaluations.editing import delete_evaluation
 from evaluations.finish import cancel_run
 from evaluations.start import start_run
-from tests.support.factories import EvaluationFactory, FlowFactory, GeneratedFactory, scenario
-from tests.support.model_server import draft, failure, last_heard, writer
+from flows.editing import delete_flow
+from tests.support.factories import EvaluationFactory, FlowFactory, GeneratedFactory, WorkspaceFactory, scenario
+from tests.support.model_server import draft, failure, last_heard, passes_everything, writer
 from tests.support.quota import used
-from tests.support.running import eventually, finish, in_background, run_now
+from tests.support.running import eventually, finish, in_background, outcomes, run_now
 from usage.models import Entry
 from workspaces.access import SHELL
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-CASES = st.lists(st.sampled_from(["Fine", "Provider fails"]), min_size=1, max_size=3)
-STEPS = st.tuples(CASES, st.sampled_from(["play", "cancel", "wait"]), st.booleans())
+CASES = st.lists(st.sampled_from(["Fine", "Provider fails", "Judge fails"]), min_size=1, max_size=3)
+THEN = st.sampled_from(["play", "play and retry", "bad key", "cancel", "wait"])
 
 
 def saying(flow, *texts):
-    scenarios = [scenario(title=f"Case {number}", says=[text]) for number, text in enumerate(texts)]
+    checks = {"Judge fails": [{"reply": "Greets"}]}
+    scenarios = [
+        scenario(title=f"Case {at}", says=[text], checks=checks.get(text, [])) for at, text in enumerate(texts)
+    ]
     return EvaluationFactory(flow=flow, scenarios=scenarios)
 
 
@@ -31,27 +35,37 @@ def fails_when_told(request):
     return failure(500) if last_heard(request) == "Provider fails" else "Hello."
 
 
-@settings(max_examples=10)
-@given(steps=st.lists(STEPS, min_size=2, max_size=5))
+@settings(max_examples=8)
+@given(steps=st.lists(st.tuples(CASES, THEN, st.booleans()), min_size=3, max_size=5))
 def test_the_ledger_equals_the_cases_that_count(model, steps):
-    flow, model.agent, expected, waiting = FlowFactory(), fails_when_told, 0, []
-    for texts, then, is_deleted in steps:
-        run = start_run(SHELL, saying(flow, *texts))
-        assert used(flow.workspace) == expected + len(texts)
-        if then == "play":
-            finish(run)
-            expected += texts.count("Fine")
+    workspace, expected, waiting = WorkspaceFactory(), 0, []
+    for number, (texts, then, is_deleted) in enumerate(steps):
+        model.agent, model.judge = failure(401) if then == "bad key" else fails_when_told, failure(500)
+        run = start_run(SHELL, saying(FlowFactory(workspace=workspace, name=f"Flow {number}"), *texts))
+        assert used(workspace) == expected + len(texts)
+        if then == "wait":
+            waiting.append(run)
         elif then == "cancel":
             cancel_run(SHELL, run)
-        else:
-            waiting.append(run)
-            expected += len(texts)
+        elif finish(run) and then == "play and retry" and set(texts) != {"Fine"}:
+            model.agent, model.judge = "Hello.", passes_everything
+            finish(retry_errors(SHELL, run))
+        expected += {"play": len(texts) - texts.count("Provider fails"), "cancel": 0, "bad key": 0}.get(
+            then, len(texts)
+        )
         if is_deleted and then != "wait":
-            delete_evaluation(SHELL, run.evaluation)
-        ledger = Entry.objects.filter(month__workspace=flow.workspace).aggregate(cases=Sum("cases"))["cases"]
-        assert used(flow.workspace) == ledger == expected
+            delete_evaluation(SHELL, run.evaluation) if number % 2 else delete_flow(SHELL, run.evaluation.flow)
+        ledger = Entry.objects.filter(month__workspace=workspace).aggregate(cases=Sum("cases"))["cases"]
+        assert used(workspace) == ledger == expected
     for run in waiting:
         cancel_run(SHELL, run)
+
+
+def test_a_conversation_counts_once_though_its_judge_failed(flow, model):
+    model.judge = failure(401)
+    run = run_now(saying(flow, "Judge fails"))
+    model.judge = passes_everything
+    assert (outcomes(finish(retry_errors(SHELL, run))), used(flow.workspace)) == (["passed"], 1)
 
 
 def test_retried_calls_count_once_and_a_retry_counts_what_it_plays(flow, model):
@@ -70,11 +84,6 @@ def test_a_cancelled_run_keeps_only_the_cases_that_started(flow, model, settings
         eventually(lambda: run.cases.filter(status="running").count() == 2)
         cancel_run(SHELL, run)
     assert used(flow.workspace) == 2
-
-
-def test_a_bad_key_costs_nothing(flow, model):
-    model.agent = failure(401)
-    assert (run_now(saying(flow, "Fine", "Fine")).status, used(flow.workspace)) == ("error", 0)
 
 
 def test_scenarios_that_were_never_written_are_given_back(flow, model):

@@ -4,9 +4,11 @@ from django.urls import reverse
 from evaluations.erasure import erase_conversation
 from flows.credentials import save_key
 from tests.support.factories import EvaluationFactory, UserFactory
+from tests.support.pages import Browser
 from tests.support.traffic import stored
 from usage.allowance import current_month
 from usage.editing import grant_cases
+from usage.models import Segment
 from workspaces.access import SHELL, Level
 from workspaces.sharing import share
 
@@ -36,3 +38,13 @@ def test_it_says_who_did_what_and_outlives_both(flow, browser):
     assert "987654321" not in browser.open("audit_log", workspace.pk).text
     with pytest.raises(TypeError):
         workspace.audit_log.all().delete()
+
+
+def test_what_a_superuser_does_to_the_whole_server_is_in_django_admin(lead):
+    browser, password = Browser(UserFactory(is_superuser=True)), "a long walk home"
+    browser.post(
+        reverse("admin:auth_user_password_change", args=[lead.pk]), {"password1": password, "password2": password}
+    )
+    browser.open("admin:usage_segment_change", Segment.objects.get(least=0).pk).press("Save", {"cases": "300"})
+    log = browser.open("admin:workspaces_auditentry_changelist").text
+    assert (f"Set the password of {lead.signature}" in log, "the quota is now 300" in log) == (True, True)
