@@ -208,8 +208,11 @@ def _sheet_rows(sheet: Any, width: int) -> Iterator[Row]:
     with _damage_refused():
         # The size that a sheet declares is often wrong.
         sheet.reset_dimensions()
+        blank = None
         for number, values in enumerate(islice(sheet.iter_rows(max_col=width, values_only=True), MOST_SHEET_ROWS), 1):
-            if values.count(None) == len(values):
+            # openpyxl fills a gap, which may be a million rows long, with one and the same row.
+            if values is blank or values.count(None) == len(values):
+                blank = values
                 continue
             cells = ["" if value is None else _cell_text(value) for value in values]
             while cells and not cells[-1]:
