@@ -7,10 +7,11 @@ from django.db.models import QuerySet
 
 from flows.config import FlowConfig
 from flows.models import Draft, Flow
+from gateway.addresses import origin_of
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from workspaces.access import Actor, Level, require
-from workspaces.audit import audit_deletion
+from workspaces.audit import Kind, audit, audit_deletion
 from workspaces.models import Workspace
 from workspaces.sharing import grant_to_creator
 
@@ -52,6 +53,15 @@ def edit_draft(actor: Actor, flow: Flow, change: Callable[[FlowConfig], FlowConf
     """`change` gets the latest draft under a lock, so that edits to different parts never undo each other."""
     require(actor, Level.EDIT, flow)
     draft = Draft.objects.select_for_update().get(flow=flow)
-    draft.config = change(draft.config)
+    called, draft.config = draft.config.real_endpoints, change(draft.config)
     draft.save()
+    for name, endpoint in draft.config.real_endpoints.items():
+        if name not in called or called[name].url != endpoint.url:
+            names = {"name": name, "flow": flow.name, "origin": origin_of(endpoint.url)}
+            audit(
+                actor,
+                flow.workspace,
+                Kind.SETTINGS,
+                _("The connector %(name)s of “%(flow)s” now really calls %(origin)s.", **names),
+            )
     flow.draft = draft

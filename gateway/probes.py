@@ -1,10 +1,11 @@
 """“Test connection”: it really asks a model for each of the three things that Evalsite needs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from gateway.chat import Completion, Model, Request, strict_object
+from gateway.roles import ROLE_LABELS, Role
 from records.phrases import Phrase, PhrasedError
 from records.phrases import phrase as _
 
@@ -22,6 +23,7 @@ class Probe:
     request: Request
     is_met: Callable[[Completion], object]
     advice: Phrase
+    needed_by: Collection[Role] = tuple(ROLE_LABELS)
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,19 @@ PROBES = [
         Request(_asking("What colour is the sky?"), schema=strict_object({"shade_seen": {"type": "string"}})),
         lambda answer: isinstance((answer.as_object() or {}).get("shade_seen"), str),
         _("The answer did not follow the schema. If the server lacks json_schema, turn JSON mode on."),
+        ["judge", "customer", "writer"],
     ),
     Probe(
         _("A tool call, for the agent"),
         Request(_asking(f"Look up order {ORDER} with your tool."), tools=[{"type": "function", "function": LOOK_UP}]),
         lambda answer: any(call.name == "get_order" and ORDER in str(call.arguments) for call in answer.calls),
         _("The model did not call the tool. A local server may need a chat template that lists tools."),
+        ["agent"],
     ),
 ]
 
 
-async def probe(model: Model, seconds: float) -> list[Finding]:
+async def probe(model: Model, roles: Collection[str], seconds: float) -> list[Finding]:
     async def attempt(wanted: Probe) -> Finding:
         try:
             async with asyncio.timeout(seconds):
@@ -67,4 +71,4 @@ async def probe(model: Model, seconds: float) -> list[Finding]:
         except TimeoutError:
             return Finding(wanted.name, _("The provider did not answer within %(seconds)s s.", seconds=f"{seconds:g}"))
 
-    return await asyncio.gather(*map(attempt, PROBES))
+    return await asyncio.gather(*(attempt(wanted) for wanted in PROBES if set(wanted.needed_by) & set(roles)))

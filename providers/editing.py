@@ -43,7 +43,9 @@ def save_provider(actor: Actor, provider: WorkspaceProvider, key: str | None) ->
     provider.save(update_fields=EDITED if old else None)
     if is_first:
         assign_models(actor, workspace, dict.fromkeys(ROLE_LABELS, (provider, "")))
-    change = _("Its key is unchanged.") if key is None else _("Its key is new.") if key else _("It has no key.")
+    change = (
+        _("Its key is new.") if key else _("Its key is unchanged.") if provider.encrypted_key else _("It has no key.")
+    )
     text = _("Saved the provider “%(name)s” at %(origin)s. %(key)s", name=provider.name, origin=origin, key=change)
     audit(actor, workspace, Kind.CREDENTIALS, text)
 
@@ -82,20 +84,24 @@ def assign_models(actor: Actor, workspace: Workspace, chosen: Mapping[Role, tupl
 
 
 def try_provider(actor: Actor, provider: WorkspaceProvider) -> dict[str, list[Finding]]:
-    """Each model that it is set to serve."""
+    """Each model that it is set to serve, on what its roles need. A default model with no role is tried on all."""
     require(actor, Level.EDIT, provider)
-    models = [provider.model, *filter(None, provider.assignments.values_list("model", flat=True))]
+    models: dict[str, list[str]] = {provider.model: []}
+    for row in provider.assignments.order_by("pk"):
+        models.setdefault(row.model or provider.model, []).append(row.role)
     try:
         # A person is waiting, so these few requests do not queue behind a run's.
-        return asyncio.run(_probe(replace(reached(provider), book_request=None), list(dict.fromkeys(models))))
+        return asyncio.run(_probe(replace(reached(provider), book_request=None), models))
     except SetupFault as fault:
         raise Refusal(fault.reason) from None
 
 
-async def _probe(provider: Provider, models: list[str]) -> dict[str, list[Finding]]:
+async def _probe(provider: Provider, models: dict[str, list[str]]) -> dict[str, list[Finding]]:
     from gateway.client import Client
 
     seconds = 2 * settings.TURN_TIMEOUT
     async with aclosing(Client(provider, seconds)) as client:
-        found = await asyncio.gather(*(probe(partial(client.complete, model), seconds) for model in models))
+        found = await asyncio.gather(
+            *(probe(partial(client.complete, model), roles or ROLE_LABELS, seconds) for model, roles in models.items())
+        )
     return dict(zip(models, found, strict=True))

@@ -20,8 +20,11 @@ from workspaces.models import Workspace
 class KeyFields(forms.Form):
     """A key is typed, and never shown again."""
 
+    has_lost_key = False
+
     key = forms.CharField(label=_("Key"), required=False, widget=forms.PasswordInput({"autocomplete": "new-password"}))
     remove_key = forms.BooleanField(label=_("Remove the saved key"), required=False)
+    key_was_typed = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def describe_key(self, saved_for: str | None) -> None:
         if saved_for:
@@ -29,8 +32,18 @@ class KeyFields(forms.Form):
             self.fields["key"].help_text = saved % {"origin": saved_for}
         else:
             del self.fields["remove_key"]
+        if self.is_bound:
+            # A form that comes back with an error has lost its key, which must not pass unnoticed.
+            self.has_lost_key = bool(self.data.get("key_was_typed")) and not self.data.get("key")
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data["key_was_typed"] = "True" if self.data.get("key") else ""
         if self.data.get("key"):
             self.fields["key"].help_text = gettext("▲ The key that you typed was not saved. Enter it again.")
+
+    def clean_key(self) -> str:
+        if self.has_lost_key:
+            raise forms.ValidationError(gettext("Enter the key again, or save once more to go on without a new one."))
+        return str(self.cleaned_data["key"])
 
     @property
     def new_key(self) -> str | None:

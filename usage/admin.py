@@ -73,7 +73,7 @@ class MonthAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("report"))
     def links(self, row: Month) -> str:
-        return format_html('<a href="{}">{}</a>', row.get_absolute_url(), _("Open"))
+        return format_html('<a href="{}">{}</a>', row.get_absolute_url(), _("View report"))
 
 
 @admin.register(Entry)

@@ -55,3 +55,4 @@ def set_prices(actor: Actor, workspace: Workspace, prices: Sequence[Price]) -> N
     close_past_months(workspace)
     workspace.prices.all().delete()
     workspace.prices.add(*prices, bulk=False)
+    audit(actor, workspace, Kind.SETTINGS, _("Saved the prices of models."))

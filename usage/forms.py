@@ -8,6 +8,8 @@ from django.utils.translation import gettext_lazy as _
 from records.base import MAX_NAME, require_unique
 from records.form_fields import NumberField, RowsField, number_input
 from records.forms import RecordForm
+from records.phrases import phrase
+from records.problems import RefusalAt
 from usage.editing import LARGEST_VOLUME
 from usage.models import MOST_CASES, Price
 from workspaces.models import Workspace
@@ -19,7 +21,7 @@ def volume_field() -> NumberField:
         whole=True,
         min_value=0,
         max_value=LARGEST_VOLUME,
-        help_text=_("In all your support channels. It sets how many simulated cases you may run a month."),
+        help_text=_("In all your support channels, or 0. It sets how many simulated cases you may run a month."),
     )
 
 
@@ -35,7 +37,9 @@ class GrantForm(RecordForm):
 
 class PriceField(forms.DecimalField):
     def __init__(self, label: Any) -> None:
-        super().__init__(label=label, min_value=0, max_digits=12, decimal_places=4, widget=number_input())
+        super().__init__(
+            label=label, required=False, min_value=0, max_digits=12, decimal_places=4, widget=number_input()
+        )
 
     def prepare_value(self, value: Any) -> Any:
         """With a fourth decimal, 1.125 is not taken for a number with a thousands separator."""
@@ -48,18 +52,25 @@ class PriceField(forms.DecimalField):
 
 
 class PriceRow(RecordForm):
-    model = forms.CharField(label=_("Model"), max_length=MAX_NAME, widget=forms.TextInput({"list": "model-names"}))
+    model = forms.CharField(label=_("Model"), max_length=MAX_NAME)
     input = PriceField(_("A million input tokens"))
     output = PriceField(_("A million output tokens"))
+
+    def build(self, values: dict[str, Any]) -> dict[str, Any] | None:
+        missing = [name for name in ("input", "output") if values[name] is None]
+        if len(missing) == 1:
+            raise RefusalAt(missing, phrase("Give both prices, or neither."))
+        return None if missing else values
 
 
 class PricesForm(RecordForm):
     currency = forms.CharField(label=_("Currency"), max_length=10, help_text=_("Such as USD, BRL or EUR."))
     prices = RowsField(PriceRow, label=_("Prices"), add_label=_("Add a model"))
 
-    def __init__(self, data: Any, workspace: Workspace) -> None:
+    def __init__(self, data: Any, workspace: Workspace, in_use: set[str]) -> None:
         stored = list(workspace.prices.all())
         rows = [{"model": row.model, "input": row.input, "output": row.output} for row in stored]
+        rows += [{"model": model} for model in sorted(in_use - {row.model for row in stored})]
         super().__init__(data, initial={"currency": stored[0].currency if stored else "USD", "prices": rows})
 
     def build(self, values: dict[str, Any]) -> list[Price]:

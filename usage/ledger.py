@@ -55,7 +55,8 @@ def settle(run_id: int, counted: int, spent: Sequence[Spent]) -> Month:
 def refusal_of(cases: int, allowance: Allowance) -> Phrase:
     return _(
         "The monthly quota is too low for this run. Cases needed: %(cases)s. Remaining: %(remaining)s of %(limit)s. "
-        "It resets on %(day)s. An admin can report last month's volume under Usage, or with `evalsite usage`.",
+        "It resets on %(day)s. To raise it, an admin reports last month's volume under Workspace → Usage, "
+        "or a superuser grants extra cases.",
         cases=cases,
         remaining=allowance.remaining,
         limit=allowance.limit,

@@ -53,8 +53,8 @@ class Month(models.Model):
     final_report = RecordField[Report | None](Report, null=True, editable=False)
 
     class Meta:
-        verbose_name = _("monthly use")
-        verbose_name_plural = _("monthly use")
+        verbose_name = _("monthly report")
+        verbose_name_plural = _("monthly reports")
         ordering = ["-first_day", "-used"]
         constraints = [models.UniqueConstraint(fields=["workspace", "first_day"], name="one_month")]
 

@@ -19,8 +19,8 @@ ROLES = {False: _("Member"), True: _("Admin")}
 def set_member(actor: Actor, workspace: Workspace, user: User, *, is_admin: bool) -> Membership:
     """Adds them, or changes their role."""
     require(actor, Level.EDIT, workspace)
-    if not is_admin:
-        _keep_an_admin(actor, workspace, user)
+    if not is_admin and person(actor):
+        _keep_an_admin(workspace, user)
     membership, _is_new = workspace.memberships.update_or_create(user=user, defaults={"is_admin": is_admin})
     text = _("Gave %(person)s the role: %(role)s.", person=user.signature, role=ROLES[is_admin])
     audit(actor, workspace, Kind.MEMBERS, text)
@@ -30,16 +30,17 @@ def set_member(actor: Actor, workspace: Workspace, user: User, *, is_admin: bool
 @transaction.atomic
 def remove_member(actor: Actor, membership: Membership) -> None:
     require(actor, Level.EDIT, membership)
-    _keep_an_admin(actor, membership.workspace, membership.user)
+    # A superuser must be able to delete any account, and can always name another admin.
+    if (who := person(actor)) and not who.is_superuser:
+        _keep_an_admin(membership.workspace, membership.user)
     audit(actor, membership.workspace, Kind.MEMBERS, _("Removed %(person)s.", person=membership.user.signature))
     membership.delete()
 
 
-def _keep_an_admin(actor: Actor, workspace: Workspace, leaving: User) -> None:
-    """Locked, so that two admins cannot remove each other at once. A superuser can always name another."""
+def _keep_an_admin(workspace: Workspace, leaving: User) -> None:
+    """Locked, so that two admins cannot remove each other at once."""
     admins = workspace.memberships.filter(is_admin=True, user__is_active=True).select_for_update(of=["self"])
-    who = person(actor)
-    if [row.user_id for row in admins.order_by("pk")] == [leaving.pk] and who and not who.is_superuser:
+    if [row.user_id for row in admins.order_by("pk")] == [leaving.pk]:
         raise Refusal(_("A workspace needs an admin. Make someone else one first."))
 
 

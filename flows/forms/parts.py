@@ -118,8 +118,8 @@ class ConnectorForm(FlowKeyFields, PartForm):
         label=_("Call a real address instead"),
         required=False,
         help_text=_(
-            "Whatever it does there is real, so use a staging system. A simulation's own responses still come first, "
-            "and replays never call it."
+            "Whatever it does there is real, so use a staging system. A simulation's own responses still come first. "
+            "The canned responses above then serve only replays, which never call it."
         ),
     )
     method = forms.ChoiceField(

@@ -122,5 +122,7 @@ PRIVATE = _keys(
 )
 PUBLIC = _keys(
     "public, external, visible, everyone, all, customer, public reply, public comment, publico, publica, externo,"
-    "externa, visivel, todos, cliente, resposta publica, respuesta publica, comentario publico"
+    "externa, visivel, todos, cliente, resposta publica, respuesta publica, comentario publico,"
+    "visible to customer, visible to the customer, visivel ao cliente, visivel para o cliente, visible al cliente,"
+    "visible para el cliente"
 )

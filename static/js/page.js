@@ -11,7 +11,9 @@ function showLocalTimes() {
     const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
     const parts = "clock" in time.dataset ? { second: "2-digit" } : { day: "numeric", month: "short", year };
     const locale = language ?? document.documentElement.lang;
-    time.textContent = moment.toLocaleString(locale, { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...parts });
+    // The text keeps the workspace's clock, as the server wrote it. The tooltip has the reader's own.
+    const wallClock = new Date(`${time.dateTime.slice(0, 19)}Z`);
+    time.textContent = wallClock.toLocaleString(locale, { timeZone: "UTC", hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...parts });
     time.title = moment.toLocaleString(locale, { dateStyle: "full", timeStyle: "long" });
   }
 }

@@ -110,3 +110,15 @@ def test_a_lost_encryption_key_is_named(add, flow, settings):
     add()
     settings.ENCRYPTION_KEY = "another"
     assert "EVALSITE_ENCRYPTION_KEY" in str(run_now(EvaluationFactory(flow=flow)).message)
+
+
+def test_a_key_is_not_lost_unnoticed_to_an_error_in_another_field(add, flow):
+    asked = add(requests_per_minute="0").press("Save", {"requests_per_minute": "5"})
+    assert ("Enter the key again" in asked.text, flow.workspace.providers.count()) == (True, 0)
+    assert "key saved" in asked.press("Save", {"key": KEY}).text
+
+
+def test_a_model_that_only_judges_is_not_asked_for_a_tool_call(add, own):
+    own.judge = "Hello."
+    findings = add().press("Save", {"judge_model": "judge"}).press("Test connection").texts(".findings")
+    assert ["tool call" in text for text in findings] == [True, False]

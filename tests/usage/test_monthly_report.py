@@ -10,7 +10,7 @@ from evaluations.editing import delete_evaluation
 from evaluations.finish import cancel_run
 from evaluations.start import start_run
 from tests.support.factories import EvaluationFactory, UserFactory, WorkspaceFactory, scenario
-from tests.support.pages import Browser, as_rows
+from tests.support.pages import Browser
 from tests.support.quota import spend, used
 from tests.support.running import run_now
 from usage.closing import month_and_report
@@ -71,8 +71,7 @@ def test_breakdowns_tokens_and_cost_outlive_the_evaluation(flow, lead, browser, 
     run_now(judged, lead)
     run_now(EvaluationFactory(flow=flow, name="Plain", scenarios=[scenario(title="A"), scenario(title="B")]))
     delete_evaluation(SHELL, judged)
-    prices = as_rows("prices", [{"model": "agent", "input": "1000", "output": "2500,50"}])
-    page = browser.open("prices", workspace.pk).press("Save", prices)
+    page = browser.open("prices", workspace.pk).press("Save", {"prices-0-input": "1000", "prices-0-output": "2500,50"})
     assert "=Shop · Judged" in page.text
     assert workspace.prices.get().output == Decimal("2500.5")
 

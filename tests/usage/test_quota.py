@@ -109,7 +109,7 @@ def test_a_run_is_refused_whole_and_its_form_says_so_first(flow, browser, idle_m
     evaluation = EvaluationFactory(flow=flow, scenarios=simulations(3))
     spend(flow.workspace, 248)
     page = browser.open("evaluation", evaluation.pk)
-    assert "A run uses 3 of the 2 cases that remain" in page.text
+    assert "Cases that a run uses: 3 . Remaining this month: 2." in page.text
     assert "Cases needed: 3. Remaining: 2 of 250" in browser.post(reverse("run_evaluation", args=[evaluation.pk])).text
     assert (Run.objects.count(), used(flow.workspace)) == (0, 248)
     start_run(SHELL, evaluation, only=evaluation.simulations.first())

@@ -37,10 +37,10 @@ def grant(request: Request, pk: int) -> HttpResponse:
 
 def prices(request: Request, pk: int) -> HttpResponse:
     workspace = fetch(Workspace, request.user, pk, Level.EDIT)
-    form = PricesForm(posted(request), workspace)
+    form = PricesForm(posted(request), workspace, set(cast_of(pk).models.values()))
     if form.is_valid():
         set_prices(request.user, workspace, form.result)
         return done(request, _("The prices are saved."), reverse("usage", args=[pk]))
     about = _("Copy them from your provider's price list. They apply to all of this month, and change no closed one.")
-    context = {"form": form, "heading": _("Prices"), "about": about, "models": set(cast_of(pk).models.values())}
+    context = {"form": form, "heading": _("Prices"), "about": about}
     return render(request, "usage/form.html", FRAME | context)
