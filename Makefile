@@ -8,10 +8,10 @@ demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
 
 test: .venv/.ready
-	.venv/bin/pytest -q -n auto --maxprocesses 4
+	.venv/bin/pytest -q -n 3 --dist worksteal
 
 journey: .venv/.ready
-	.venv/bin/pytest -q -m browser
+	.venv/bin/pytest -q -m browser -n 2
 
 lint: .venv/.ready
 	.venv/bin/ruff check .

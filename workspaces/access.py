@@ -4,7 +4,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest
 
 if TYPE_CHECKING:
@@ -72,13 +72,3 @@ def fetch(model: type[M], actor: Actor, pk: int, level: Level = Level.READ) -> M
     if level is not Level.READ:
         require(actor, level, target)
     return target
-
-
-def granted(model: type[Model], user: "User", level: Level) -> Q:
-    """Rows shared with the user or one of their groups. Each level includes those below it."""
-    from guardian.shortcuts import get_objects_for_user
-
-    enough = set(list(Level)[list(Level).index(level) :]).intersection(Level.on_offer(model))
-    names = [f"{held.value}_{model._meta.model_name}" for held in enough]
-    rows = get_objects_for_user(user, names, model, any_perm=True, with_superuser=False, accept_global_perms=False)
-    return Q(pk__in=rows.values("pk"))

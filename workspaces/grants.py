@@ -4,15 +4,34 @@ from typing import Any
 
 from django.db.models import Model, Q
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
+from guardian.utils import get_group_obj_perms_model, get_user_obj_perms_model
 
-from workspaces.access import Level, accessible, granted
-from workspaces.models import User, Workspace
+from workspaces.access import Level, accessible
+from workspaces.models import Membership, User, Workspace
 
 
 def shared_in_workspace(model: type[Model], user: User, level: Level) -> Q:
     """Admins reach everything in their workspace. A grant counts only while its holder is a member."""
-    shared = Q(workspace__in=accessible(Workspace, user)) & granted(model, user, level)
-    return Q(workspace__in=accessible(Workspace, user, Level.EDIT)) | shared
+    return Q(workspace__in=workspaces_of(user, is_admin=True)) | Q(workspace__in=workspaces_of(user)) & granted(
+        model, user, level
+    )
+
+
+def workspaces_of(user: User, **conditions: bool) -> Any:
+    return Membership.objects.filter(user_id=user.pk, **conditions).values("workspace_id")
+
+
+def granted(model: Any, user: User, level: Level) -> Q:
+    """Rows shared with the user or one of their groups. Each level includes those below it.
+
+    guardian's `get_objects_for_user` finds the same rows, but every page builds this query many times.
+    """
+    names = [f"{held.value}_{model._meta.model_name}" for held in list(Level)[list(Level).index(level) :]]
+    for_users: Any = get_user_obj_perms_model(model)
+    for_groups: Any = get_group_obj_perms_model(model)
+    own = for_users.objects.filter(user_id=user.pk, permission__codename__in=names)
+    of_groups = for_groups.objects.filter(group__user=user.pk, permission__codename__in=names)
+    return Q(pk__in=own.values("content_object_id")) | Q(pk__in=of_groups.values("content_object_id"))
 
 
 class _SeenByEditors:

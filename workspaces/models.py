@@ -8,6 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from records.append_only import AppendOnly
@@ -26,7 +27,7 @@ class User(AbstractUser):
         """For records and pickers, since two people may share a name."""
         return f"{self.get_full_name()} ({self.username})" if self.get_full_name() else self.username
 
-    @property
+    @cached_property
     def may_use_admin(self) -> bool:
         return self.is_active and (
             self.is_staff or self.is_superuser or self.memberships.filter(is_admin=True).exists()

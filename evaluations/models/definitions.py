@@ -16,8 +16,8 @@ from scorecards.models import Scorecard
 from scorecards.own import OwnCriteria
 from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
-from workspaces.access import Level, accessible, granted
-from workspaces.grants import GroupGrant, UserGrant
+from workspaces.access import Level, accessible
+from workspaces.grants import GroupGrant, UserGrant, granted, workspaces_of
 from workspaces.models import User, Workspace
 from workspaces.naming import NamedModel
 
@@ -90,7 +90,7 @@ class Evaluation(NamedModel):
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:
-        shared_alone = Q(flow__workspace__in=accessible(Workspace, user)) & granted(Evaluation, user, level)
+        shared_alone = Q(flow__workspace__in=workspaces_of(user)) & granted(Evaluation, user, level)
         return Q(flow__in=accessible(Flow, user, level)) | shared_alone
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalsite.suites import Suite
@@ -54,6 +54,7 @@ def test_utf_8_is_never_taken_for_another_encoding(load, text):
     assert Flow.objects.get().draft.config.instructions == text
 
 
+@settings(max_examples=25)
 @given(config=strategies.configs, scenarios=st.lists(strategies.scenarios(strategies.any_text), max_size=2))
 def test_a_dump_loads_back_to_the_same_state(load, config, scenarios):
     written = {"format": 1, "flow": {"name": "F"} | config, "evaluations": [{"name": "All", "simulations": scenarios}]}

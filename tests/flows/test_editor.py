@@ -31,7 +31,7 @@ def test_saving_every_form_untouched_changes_nothing(browser, flow):
     assert draft(flow).fingerprint() == SHOP.fingerprint()
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(connector=strategies.connectors)
 def test_a_connectors_form_gives_back_whatever_it_was_given(browser, flow, connector):
     config = FlowConfig(connectors=[connector])

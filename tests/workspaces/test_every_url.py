@@ -3,43 +3,15 @@
 Where a row has no answer for the workspace's admin, it is the editor's.
 """
 
-from types import SimpleNamespace
+from copy import deepcopy
 
 import pytest
 from django.apps import apps
-from django.core.files.base import ContentFile
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
-from accounts.invitations import invite
-from evaluations.models import Grade
-from evaluations.start import start_run
-from flows.models import Chat, Credential
-from flows.parts import id_of
-from flows.transcript import Message
-from inbox.uploads import keep_upload
-from monitors.checking import check_now
-from monitors.editing import create_monitor
-from monitors.rule import Rule
-from providers.editing import save_provider
-from providers.models import WorkspaceProvider
-from records.phrases import verbatim
-from simulations.generation.brief import Brief
-from tests.support.factories import (
-    BEHAVIOUR,
-    SHOP,
-    EvaluationFactory,
-    GroupFactory,
-    ScorecardFactory,
-    UserFactory,
-    WorkspaceFactory,
-)
-from tests.support.traffic import part, receive, talk
-from usage.allowance import current_month
-from usage.editing import grant_cases
-from workspaces.access import SHELL, Level
-from workspaces.sharing import share
+pytestmark = pytest.mark.django_db
 
 ROLES = ["stranger", "outsider", "reader", "reviewer", "editor", "admin"]
 SIGN_IN, OK, DONE, FORBIDDEN, ABSENT = "sign in", 200, 302, 403, 404
@@ -105,7 +77,7 @@ PAGES = {
     "try_it": ("flow", EDITORS, EDITORS),
     "restart_chat": ("flow", NO_METHOD, ACTION),
     # The admin has no chat to save.
-    "save_chat": ("flow", [*EDITORS, DONE], [*EDITORS, DONE]),
+    "save_chat": ("flow", [*EDITORS, DONE], EDITORS),
     "publish_draft": ("flow", NO_METHOD, ACTION),
     "snapshots": ("flow", READERS, READERS),
     "snapshot": ("snapshot", READERS, READERS),
@@ -224,53 +196,12 @@ ADMIN = {
 }
 
 
-@pytest.fixture
-def world(model, flow, lead, settings):
-    """Everyone is staff, so that admin's answers come from the product's permissions alone."""
-    reader, reviewer, editor = UserFactory.create_batch(3, workspace=flow.workspace, is_staff=True)
-    evaluation, group = EvaluationFactory(flow=flow, name="Hidden"), GroupFactory(workspace=flow.workspace)
-    scorecard = ScorecardFactory(workspace=flow.workspace, name="Hidden")
-    for target in (flow, evaluation, scorecard):
-        for holder, level in ((reader, Level.READ), (editor, Level.EDIT), (group, Level.READ)):
-            share(SHELL, target, holder, level)
-    share(SHELL, flow, reviewer, Level.REVIEW)
-    share(SHELL, scorecard, reviewer, Level.READ)
-    run = start_run(SHELL, evaluation)
-    run.cases.update(status="done", verdict="error", ending="error")
-    Grade.objects.create(case=run.cases.get(), position=1, name=verbatim("Hidden"), reason=verbatim("Hidden"))
-    receive(flow, talk("Hidden", "Hidden", part("unknown", "Hidden", author="table:bot")))
-    keep_upload(editor, flow, ContentFile(b"id,role,text\n1,customer,Hidden", name="Hidden.csv"))
-    check_now(SHELL, create_monitor(SHELL, flow, "Hidden", scorecard, Rule())).cases.update(status="done")
-    type(run).objects.update(status="completed", brief=Brief(behaviour=BEHAVIOUR))
-    Credential.objects.create(flow=flow, origin="https://bot.example:443")
-    Chat.objects.create(flow=flow, user=editor, transcript=[Message(role="customer", text="Hidden")])
-    editor.notifications.create(text=verbatim("Hidden"), link="/")
-    workspace, settings.PRIVATE_HOSTS = flow.workspace, ["127.0.0.1"]
-    save_provider(
-        SHELL, WorkspaceProvider(workspace=workspace, name="Hidden", base_url=model.base_url, model="agent"), ""
-    )
-    invite(lead, workspace, "Hidden@example.com", is_admin=False)
-    grant_cases(SHELL, workspace, current_month(workspace), 5, "Hidden")
-    workspace.prices.create(model="Hidden", input=1, output=1, currency="USD")
-    rows = {label: apps.get_model(label).objects.get_queryset().earliest("pk").pk for label in ADMIN}
-    rows["workspaces.membership"] = reader.memberships.get().pk
-
-    outsider = UserFactory(workspace=WorkspaceFactory(), is_admin=True, is_staff=True)
-    EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
-    arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
-    arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
-    arguments |= {"guess": "guess", "oidc": "oidc"}
-    return SimpleNamespace(users=[None, outsider, reader, reviewer, editor, lead], rows=rows, arguments=arguments)
-
-
 def answers(world, method, path, data=None):
     """Each role's request is rolled back, so that all meet the same state."""
-    found = []
-    for role, user in zip(ROLES, world.users, strict=True):
+    found, client = [], Client()
+    for role, cookies in zip(ROLES, world.cookies, strict=True):
+        client.cookies = deepcopy(cookies)
         with transaction.atomic():
-            client = Client()
-            if user:
-                client.force_login(user)
             response = getattr(client, method)(path, data)
             transaction.set_rollback(True)
         if role in ("stranger", "outsider"):

@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 from django.core import serializers
 
+from flows.config import FlowConfig
 from flows.parts import id_of
 from providers.editing import save_provider
 from providers.models import WorkspaceProvider
@@ -34,7 +35,7 @@ def test_no_key_is_shown_or_stored_in_the_clear(flow, model, settings, caplog):
             form.press("Save", {"enabled": "on", "url": url, "key": CONNECTORS}) for url in ("no address", echo.url)
         ]
         outside = FlowFactory(
-            workspace=workspace, name="Outside", config={"external": {"protocol": "openai", "url": echo.url}}
+            workspace=workspace, name="Outside", config=FlowConfig(external={"protocol": "openai", "url": echo.url})
         )
         shown.append(browser.open("flow", outside.pk).press("Save", {"key": AGENTS}))
         runs = [run_now(EvaluationFactory(flow=it), admin) for it in (flow, outside)]
