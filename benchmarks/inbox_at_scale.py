@@ -21,10 +21,11 @@ MESSAGES = 10
 WORDS = [
     "".join(syllables) for syllables in product(["ra", "ti", "mo", "ção", "le", "pe", "dis", "un", "ver"], repeat=4)
 ]
+SAMPLES = (50, 1000)
 SUITE = {
     "format": 1,
     "flow": {"name": "Shop"},
-    "evaluations": [{"name": "Live", "source": "live", "conversations": 1000}],
+    "evaluations": [{"name": f"Live {size}", "source": "live", "conversations": size} for size in SAMPLES],
 }
 
 
@@ -78,7 +79,8 @@ def time_pages() -> None:
     client.force_login(User.objects.create(username="benchmark", is_superuser=True))
     for label, query in {"first page": "", "search, common": WORDS[5], "search, no match": "absent"}.items():
         _time(f"Inbox, {label}", 200, partial(client.get, "/flows/1/inbox/", {"words": query}))
-    _time("Sample 1,000 and copy them into a run", 302, partial(client.post, "/evaluations/1/run/"))
+    for pk, size in enumerate(SAMPLES, 1):
+        _time(f"Sample {size:,} and copy them into a run", 302, partial(client.post, f"/evaluations/{pk}/run/"))
     print(f"  Cases: {Case.objects.count()}")
 
 

@@ -1,5 +1,6 @@
 """The entry point of both `evalsite` and `manage.py`."""
 
+import gc
 import os
 import sys
 
@@ -11,6 +12,8 @@ COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel", 
 
 
 def main() -> None:
+    # Imports, runs and pages make many short-lived objects, and the default has them swept far too often.
+    gc.set_threshold(50_000)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalsite.settings")
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command == "demo":

@@ -12,6 +12,15 @@ from gateway.addresses import checked_url
 from gateway.provider import OPENAI_URL, Provider
 from records.phrases import Refusal
 
+SQLITE_PRAGMAS = {
+    "journal_mode": "WAL",
+    "synchronous": "NORMAL",
+    # Erased text does not linger in the file's free pages.
+    "secure_delete": "ON",
+    # A search reads every row, which otherwise takes a system call each.
+    "mmap_size": 2**30,
+}
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -80,8 +89,7 @@ def database(folder: Path) -> dict[str, Any]:
         "NAME": folder / "evalsite.sqlite3",
         # Without IMMEDIATE, a transaction that reads and then writes fails at once when another process is writing.
         "OPTIONS": {
-            # With secure_delete, erased text does not linger in the file's free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+            "init_command": ";".join(f"PRAGMA {name}={value}" for name, value in SQLITE_PRAGMAS.items()),
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
         },

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from flows.models import Flow
@@ -52,6 +52,11 @@ class Intake:
     has_calls: bool = False
     # Rows that have events once the file turns out to hold a call.
     unmarked: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if connection.vendor == "sqlite":
+            # A mapped file would grow this process by all that it writes.
+            connection.cursor().execute("PRAGMA mmap_size=0")
 
     @transaction.atomic
     def store(self, batch: list[Arrival | Skipped]) -> None:

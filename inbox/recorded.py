@@ -29,7 +29,7 @@ class Part(Record):
     author: str = ""
     author_name: str = ""
     tool: str = ""
-    arguments: Values = {}
+    arguments: Values = Field(default_factory=dict)
     result: Value = None
     error: str | None = None
     # Its source says that its text was taken away.

@@ -1,14 +1,18 @@
 """Searching conversations by the starts of their words, whatever the letter case or accents."""
 
+import re
+
 from django.db.models import Q, Value
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 
 from inbox.recorded import Recorded
-from records.text import without_accents, words
+from records.text import without_accents
 from records.values import as_text
 
 MOST_WORDS = 12
+# Spaces are left to `split`, which is much quicker.
+BETWEEN_WORDS = re.compile(r"[^\w ]+|_")
 
 
 def search_words(source_id: str, recorded: Recorded) -> str:
@@ -30,4 +34,4 @@ def mentioning(query: str) -> Q:
 
 
 def _distinct_words(text: str) -> list[str]:
-    return list(dict.fromkeys(words(without_accents(text))))
+    return list(dict.fromkeys(BETWEEN_WORDS.sub(" ", without_accents(text).casefold()).split()))

@@ -73,7 +73,7 @@ class Record(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _empty_keys_take_their_default(cls, data: Any) -> Any:
-        if isinstance(data, dict) and any(value is None for value in data.values()):
+        if isinstance(data, dict) and None in data.values():
             known = {field.alias or name for name, field in cls.model_fields.items()}
             return {key: value for key, value in data.items() if value is not None or key not in known}
         return data

@@ -1,7 +1,6 @@
 """Dates and times as exports and spreadsheets spell them. One that could be read two ways is never guessed."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any, Literal
@@ -74,7 +73,7 @@ class DateColumn:
         self.doubtful = ""
 
     def see(self, text: str) -> None:
-        if found := YEAR_LAST.search(text[:LONGEST]):
+        if not ISO.match(text) and (found := YEAR_LAST.search(text[:LONGEST])):
             first, second = int(found[1]), int(found[2])
             if 1 <= second <= 12 < first <= 31:
                 self.proofs.setdefault("dmy", found[0])
@@ -124,8 +123,11 @@ def _moment(text: str, order: DateOrder | None) -> datetime:
     if len(text) > LONGEST:
         raise ValueError(text)
     if ISO.match(text):
-        with suppress(ValueError):
+        # Not `suppress`, which would double the time that a large table's dates take.
+        try:
             return datetime.fromisoformat(text)
+        except ValueError:
+            pass
     text = _plain(text)
     if NUMBER.fullmatch(text):
         return _counted(float(text.replace(",", ".")))

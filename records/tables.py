@@ -160,10 +160,10 @@ def _under(header: Row, rows: Iterable[Row], most_cells: int | None) -> Iterator
 
 
 def _text_rows(file: IO[str], separator: str) -> Iterator[Row]:
-    for number, cells in enumerate(_split(lines_of(file, LONGEST_ROW), separator), 1):
+    for number, cells in enumerate(_split(map(storable, lines_of(file, LONGEST_ROW)), separator), 1):
         if cells is None:
             yield Row(number, [], BAD_QUOTES)
-        elif any(trimmed := [storable(cell).strip().lstrip("\ufeff") for cell in cells]):
+        elif any(trimmed := [cell.strip().lstrip("\ufeff") for cell in cells]):
             yield Row(number, trimmed)
 
 

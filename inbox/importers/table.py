@@ -206,7 +206,6 @@ def _part(cells: Cells, reading: Reading) -> Part:
         at=reading.time(cells),
         text=fields.within_length(text),
         attachments=images,
-        arguments={},
         author=fields.author_key("table", name_key(name)) if kind == "unknown" else "",
         author_name=name and fields.label(name),
     )
