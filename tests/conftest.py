@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import hypothesis
 import pytest
 from django.core.cache import cache
-from django.db import connection
+from django.db import connection, transaction
+from django.test import TransactionTestCase
 
 from gateway.provider import Provider
 from tests.support.factories import FlowFactory, UserFactory
@@ -30,6 +31,17 @@ hypothesis.settings.load_profile("seeded")
 
 # Building queries and pages makes many short-lived objects, and the default has them swept far too often.
 gc.set_threshold(50_000)
+
+
+def _empty_the_tables(test_case):
+    """Django's flush also drops what migrating made, and takes longer to make it again than most tests take."""
+    made_by_migrating = {"auth_permission", "django_content_type", "usage_segment"}
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table in set(connection.introspection.django_table_names()) - made_by_migrating:
+            cursor.execute(f'DELETE FROM "{table}"')
+
+
+TransactionTestCase._fixture_teardown = _empty_the_tables
 
 
 @pytest.fixture(autouse=True)

@@ -59,7 +59,7 @@ def new(request: Request, pk: int, place: int) -> HttpResponse:
     # An import may move another reply into this place.
     reply = transcript[place].brief()
     form, destination = ReplayForm(posted(request), reply), DestinationForm(posted(request), flow)
-    destination.initial["evaluation"] = _home_of_replays(flow)
+    destination.initial.update(evaluation=_home_of_replays(flow), name=_("Replays"))
     if form.is_valid() and not request.htmx and destination.is_valid():
         with destination.reporting(), transaction.atomic():
             form.require_unchanged(reply)

@@ -136,6 +136,6 @@ def test_a_replay_is_suggested_only_an_evaluation_that_has_replays(browser, flow
     EvaluationFactory(flow=flow)
     form = browser.open("new_replay", row.pk, 1)
     assert form.texts("form.stack option[selected]") == ["A new evaluation"]
-    form.press("Save", {"destination-name": "Replays"})
+    form.press("Save")
     EvaluationFactory(flow=flow)
     assert browser.open("new_replay", row.pk, 1).texts("form.stack option[selected]") == ["Replays"]
