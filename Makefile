@@ -2,7 +2,7 @@ PYTHON ?= python3
 # uv installs the locked versions. Where the machine lacks it, it gets a small environment of its own.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint journey
+.PHONY: demo test lint journey thorough
 
 demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
@@ -12,6 +12,9 @@ test: .venv/.ready
 
 journey: .venv/.ready
 	.venv/bin/pytest -q -m browser -n 2
+
+thorough: .venv/.ready
+	.venv/bin/pytest -q -m 'browser or thorough' -n 2
 
 lint: .venv/.ready
 	.venv/bin/ruff check .

@@ -33,6 +33,18 @@ hypothesis.settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--database-only", action="store_true", help="leave out the tests that use no database")
+
+
+def pytest_collection_modifyitems(config, items):
+    def uses_the_database(item):
+        return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+    if config.getoption("--database-only"):
+        items[:] = filter(uses_the_database, items)
+
+
 def _empty_the_tables(test_case):
     """Django's flush also drops what migrating made, and takes longer to make it again than most tests take."""
     made_by_migrating = {"auth_permission", "django_content_type", "usage_segment"}

@@ -63,6 +63,7 @@ REFUSED = [
 ]
 
 
+@pytest.mark.thorough
 def test_every_limit_holds(create):
     for fields, message in REFUSED:
         assert message in create(**fields), fields

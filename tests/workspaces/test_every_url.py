@@ -220,6 +220,7 @@ def test_a_page(world, name):
     assert on_post is None or answers(world, "post", path) == on_post
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("label", ADMIN)
 def test_a_models_admin(world, label):
     add, view, change, delete = ADMIN[label]

@@ -40,6 +40,7 @@ def fields_of(response):
     return {field.html_name: field for form in forms if isinstance(form, BaseForm) for field in form}
 
 
+@pytest.mark.thorough
 def test_every_field_that_picks_a_row(rows, browser, flow, lead):
     send_message(lead, flow, "Hi")
     tried = set()

@@ -19,6 +19,7 @@ from tests.support.web_server import WebServer
 PROVIDERS, CONNECTORS, AGENTS = KEYS = ["sk-hush-provider", "sk-hush-connector", "sk-hush-agent"]
 
 
+@pytest.mark.thorough
 @pytest.mark.django_db(transaction=True)
 def test_no_key_is_shown_or_stored_in_the_clear(flow, model, settings, caplog):
     caplog.set_level("DEBUG")
