@@ -53,6 +53,10 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "evalsite",
     "accounts",
+    "assistant",
+    "authoring",
+    "releases",
+    "reviews",
     "monitors",
     "evaluations",
     "usage",

@@ -15,5 +15,9 @@ urlpatterns = [
     path("", include("scorecards.urls")),
     path("", include("inbox.urls")),
     path("", include("monitors.urls")),
+    path("", include("assistant.urls")),
+    path("", include("authoring.urls")),
+    path("", include("releases.urls")),
+    path("", include("reviews.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -39,6 +39,7 @@ class Evaluation(NamedModel):
     shortest_name = 3
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="evaluations", verbose_name=_("flow"))
+    folder = models.CharField(_("folder"), max_length=100, blank=True, default="")
     source = models.CharField(_("source"), max_length=20, choices=Source, default=Source.STORED, editable=False)
     brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what to generate"))
     sampling = RecordField[Sampling | None](Sampling, null=True, verbose_name=_("what to sample"))

@@ -96,6 +96,8 @@ class Run(models.Model):
         REGRADE = "regrade", _("Graded again")
         TRIAL = "trial", _("Trial")
         MONITOR = "monitor", _("Monitor")
+        BASELINE = "baseline", _("For a release check")
+        CONFIRM = "confirm", _("Confirmation")
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="runs", verbose_name=_("evaluation"))
     number = models.PositiveIntegerField(_("number"))

@@ -36,6 +36,7 @@ from tests.support.factories import (
 from tests.support.model_server import ScriptedModel
 from tests.support.pages import Browser
 from tests.support.traffic import part, receive, talk
+from tests.workspaces.packages import PACKAGES
 from usage.allowance import current_month
 from usage.editing import grant_cases
 from workspaces.access import SHELL, Level
@@ -87,6 +88,9 @@ def build_world(model):
     invite(lead, workspace, "Hidden@example.com", is_admin=False)
     grant_cases(SHELL, workspace, current_month(workspace), 5, "Hidden")
     workspace.prices.create(model="Hidden", input=1, output=1, currency="USD")
+    built = SimpleNamespace(flow=flow, evaluation=evaluation, run=run, scorecard=scorecard, editor=editor, lead=lead)
+    for package in PACKAGES:
+        package.furnish(built)
     first = {table._meta.label_lower: table._base_manager.order_by("pk").first() for table in apps.get_models()}
     rows = {label: row.pk for label, row in first.items() if row}
     rows["workspaces.membership"] = reader.memberships.get().pk

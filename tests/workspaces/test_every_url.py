@@ -11,23 +11,37 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
+from tests.support.answers import (
+    ABSENT,
+    ACTION,
+    ADDED_BY_ADMINS,
+    ADDED_BY_EDITORS,
+    ADMINS,
+    ADMINS_ACTION,
+    ADMINS_ALONE,
+    ADMINS_DELETE,
+    ADMINS_RECORD,
+    DONE,
+    EDITORS,
+    EDITORS_ALONE,
+    FORBIDDEN,
+    NO_METHOD,
+    NOBODY,
+    OK,
+    OWN,
+    PRIVATE,
+    PUBLIC,
+    READERS,
+    RESULT,
+    SIGN_IN,
+    SIGNED_IN,
+    SUPERUSERS,
+)
+from tests.workspaces.packages import PACKAGES
+
 pytestmark = pytest.mark.django_db
 
 ROLES = ["stranger", "outsider", "reader", "reviewer", "editor", "admin"]
-SIGN_IN, OK, DONE, FORBIDDEN, ABSENT = "sign in", 200, 302, 403, 404
-
-PUBLIC = [OK, OK, OK, OK, OK]
-SIGNED_IN = [SIGN_IN, OK, OK, OK, OK]
-READERS = [SIGN_IN, ABSENT, OK, OK, OK]
-# A form that is posted empty comes back with its errors, which is a 200.
-EDITORS = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, OK]
-ACTION = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, DONE]
-NOBODY = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, FORBIDDEN]
-EDITORS_ALONE = [SIGN_IN, ABSENT, ABSENT, ABSENT, OK]
-ADMINS = [SIGN_IN, ABSENT, FORBIDDEN, FORBIDDEN, FORBIDDEN, OK]
-ADMINS_ACTION = [*ADMINS[:5], DONE]
-ADMINS_ALONE = [SIGN_IN, ABSENT, ABSENT, ABSENT, ABSENT, OK]
-NO_METHOD = [SIGN_IN, 405, 405, 405, 405]
 
 # Name: the URL's arguments, then what GET and POST answer to each role.
 PAGES = {
@@ -137,22 +151,6 @@ PAGES = {
     "admin:auth_user_password_change": ("user", [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN], None),
 }
 
-SUPERUSERS = [SIGN_IN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN]
-# The outsider is an admin of another workspace, and may add things there.
-ADDED_BY_EDITORS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, OK]
-ADDED_BY_ADMINS = [SIGN_IN, OK, FORBIDDEN, FORBIDDEN, FORBIDDEN, OK]
-ADMINS_READ = [*ADMINS_ALONE[:5], FORBIDDEN]
-ADMINS_RECORD = (SUPERUSERS, ADMINS_ALONE, ADMINS_READ, ADMINS_READ)
-ADMINS_DELETE = (*ADMINS_RECORD[:3], [*ADMINS_ALONE[:5], DONE])
-RESULT = (SUPERUSERS, READERS, NOBODY, NOBODY)
-PRIVATE = (
-    SUPERUSERS,
-    EDITORS_ALONE,
-    [SIGN_IN, ABSENT, ABSENT, ABSENT, FORBIDDEN],
-    [SIGN_IN, ABSENT, ABSENT, ABSENT, DONE],
-)
-OWN = (SUPERUSERS, *([*answers, ABSENT] for answers in PRIVATE[1:]))
-
 # Model: what admin answers to adding, viewing, changing and deleting a row.
 ADMIN = {
     "workspaces.user": (SUPERUSERS,) * 4,
@@ -194,6 +192,10 @@ ADMIN = {
     "monitors.monitor": (SUPERUSERS, READERS, NOBODY, ACTION),
     "monitors.pick": RESULT,
 }
+
+for package in PACKAGES:
+    PAGES |= package.PAGES
+    ADMIN |= package.ADMIN
 
 
 def answers(world, method, path, data=None):

@@ -1,0 +1,1 @@
+"""The Operator: it drafts, runs and explains evaluations."""

@@ -1,0 +1,1 @@
+"""Comparing runs, checking a release, publishing it, and scheduled runs."""

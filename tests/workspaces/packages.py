@@ -1,0 +1,8 @@
+"""The packages that keep their rows of the access tables beside their own tests."""
+
+from tests.assistant import access as assistant
+from tests.authoring import access as authoring
+from tests.releases import access as releases
+from tests.reviews import access as reviews
+
+PACKAGES = [authoring, releases, reviews, assistant]
