@@ -57,7 +57,7 @@ def from_chat(request: Request, pk: int) -> HttpResponse:
         return done(request, _("Send a message first."), reverse("try_it", args=[flow.pk]), messages.INFO)
     start = scenario_from(chat.transcript, chat.attributes) if chat.transcript else None
     hint = _("The checks below describe what the agent just did. Change them to say what it should do.")
-    return _save_elsewhere(request, flow, start, chat.transcript, hint, reverse("try_it", args=[flow.pk]))
+    return save_elsewhere(request, flow, start, chat.transcript, hint, reverse("try_it", args=[flow.pk]))
 
 
 def from_case(request: Request, pk: int, position: int) -> HttpResponse:
@@ -68,10 +68,10 @@ def from_case(request: Request, pk: int, position: int) -> HttpResponse:
         raise Http404
     hint = _("Its check is the behaviour that you described. Make it say what the agent should do in this very case.")
     start = pinned(case.scenario, case.transcript or [], run.brief.behaviour)
-    return _save_elsewhere(request, run.evaluation.flow, start, case.transcript or [], hint, case.get_absolute_url())
+    return save_elsewhere(request, run.evaluation.flow, start, case.transcript or [], hint, case.get_absolute_url())
 
 
-def _save_elsewhere(
+def save_elsewhere(
     request: Request, flow: Flow, start: Scenario | None, transcript: Transcript, hint: str, back: str
 ) -> HttpResponse:
     names = Names.of(flow.draft.config, [start] if start else [])

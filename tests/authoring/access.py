@@ -1,8 +1,13 @@
 """This package's rows of the tables in test_every_url."""
 
-PAGES = {}
+from tests.support.answers import EDITORS, READERS
+
+PAGES = {
+    "coverage": ("flow", READERS, READERS),
+    "fill_gap": ("flow section part", EDITORS, EDITORS),
+}
 ADMIN = {}
 
 
 def furnish(built):
-    """Adds one row of each of its models."""
+    """It has no models."""
