@@ -6,7 +6,8 @@ from flows.config import FlowConfig
 from flows.transcript import ConnectorCall, Entry
 from records.phrases import Phrase
 from records.phrases import phrase as _
-from records.text import name_key
+from records.text import name_key, one_line
+from simulations.polite_nothing import asks_only_for_manners, passes_on_a_polite_nothing
 from simulations.scenario import Check, Scenario
 
 
@@ -51,11 +52,23 @@ def warnings_for(scenario: Scenario, config: FlowConfig) -> list[Phrase]:
         found.append(_("A check wants the argument “%(name)s” to be empty. Remove it to allow any value.", name=name))
     if len(scenario.says) + scenario.opens_unanswered > scenario.max_turns:
         found.append(_("The turn limit of %(limit)s ends it before the last message.", limit=scenario.max_turns))
-    if scenario.needs_a_check:
-        found.append(_("Needs a check: say what the reply should have done. Until then any reply passes."))
-    if not scenario.checks and scenario.handoff == "any":
-        found.append(_("Nothing is checked, so it can neither pass nor fail."))
+    found += weaknesses_of(scenario)
     return list({str(warning): warning for warning in found if warning}.values())
+
+
+def weaknesses_of(scenario: Scenario) -> list[Phrase]:
+    """Why it would pass for an agent that does not help, whatever the flow."""
+    if scenario.needs_a_check:
+        return [_("Needs a check: say what the reply should have done. Until then any reply passes.")]
+    if not scenario.checks and scenario.handoff == "any":
+        return [_("Nothing is checked, so it can neither pass nor fail.")]
+    if passes_on_a_polite_nothing(scenario):
+        return [_("A polite reply that does nothing would pass this simulation. Check what the agent must say or do.")]
+    return [
+        _("A polite reply that does nothing would pass the check “%(check)s”.", check=one_line(text, 80))
+        for check in scenario.checks
+        if (text := check.reply or check.contains) and asks_only_for_manners(check)
+    ]
 
 
 def _unknown_argument(config: FlowConfig, connector: str, names: Iterable[str]) -> Phrase | None:

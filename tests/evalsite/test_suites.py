@@ -164,7 +164,7 @@ def test_a_check_that_cannot_be_evaluated_is_warned_about(load):
 
 def test_load_names_the_simulations_that_it_removes(load):
     load(SUITE)
-    assert load(SUITE.replace("      - {title: Dois, says: [Oi]}\n", "")).err == (
+    assert load(SUITE.replace("      - {title: Dois, says: [Oi]}\n", "")).err.endswith(
         "Warning: “Dois”: Removed, since the file does not list it.\n"
     )
 

@@ -27,7 +27,7 @@ def test_a_message_alone_is_enough_and_the_default_check_is_shown(browser, evalu
     form = browser.open("new_simulation", evaluation.pk)
     assert form.texts("[name=handoff] option[selected]")[0].startswith("Default: no handoff")
     listing = form.press("Save", {"says-0-text": "Where is my order?"})
-    assert listing.texts("td.name") == ["Where is my order? No handoff (applies by default)"]
+    assert listing.texts("td.name :is(a, .few-lines)") == ["Where is my order?", "No handoff (applies by default)"]
 
 
 def test_a_refused_form_keeps_what_was_typed(browser, evaluation):
