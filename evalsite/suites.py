@@ -13,7 +13,7 @@ from flows.editing import create_flow
 from flows.models import Flow
 from flows.snapshots import replace_draft
 from inbox.sampling import Sampling
-from records.base import Name, Record, require_unique
+from records.base import Name, OptionalName, Record, require_unique
 from records.documents import to_yaml
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -59,6 +59,8 @@ class SuiteEvaluation(Record):
 
     name: Annotated[Name, StringConstraints(min_length=Evaluation.shortest_name)]
     source: Literal["stored", "generated", "live"] = "stored"
+    # Left out, the evaluation stays where it is.
+    folder: OptionalName | None = None
     scorecard: Name | None = None
     simulations: list[Scenario] | None = None
     behaviour: Any = None
@@ -74,7 +76,9 @@ class SuiteEvaluation(Record):
 
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:
-        for key in sorted(self.model_fields_set - {"name", "source", "scorecard", *KEYS_OF_SOURCE[self.source]}):
+        for key in sorted(
+            self.model_fields_set - {"name", "source", "folder", "scorecard", *KEYS_OF_SOURCE[self.source]}
+        ):
             raise RefusalAt([key], _("An evaluation with the source %(source)s has no such key.", source=self.source))
         for key in sorted(self.model_fields_set & OwnCriteria.model_fields.keys()) if self.scorecard else []:
             raise RefusalAt([key], _("An evaluation with a scorecard takes this from the scorecard."))
@@ -93,14 +97,14 @@ class SuiteEvaluation(Record):
 
     @property
     def is_only_a_name(self) -> bool:
-        return self.model_fields_set <= {"name", "source"}
+        return self.model_fields_set <= {"name", "source", "folder"}
 
     def setup(self, workspace: Workspace) -> Setup:
         scorecard = workspace.scorecards.filter(named(self.scorecard)).first() if self.scorecard else None
         if self.scorecard and not scorecard:
             reason = _("Neither the file nor the workspace has a scorecard “%(name)s”.", name=self.scorecard)
             raise RefusalAt(["scorecard"], reason)
-        return replace(self._setup, scorecard=scorecard)
+        return replace(self._setup, scorecard=scorecard, folder=self.folder)
 
 
 class Suite(Record):
@@ -155,6 +159,8 @@ def _load_evaluation(actor: Actor, flow: Flow, written: SuiteEvaluation) -> None
         change_evaluation(actor, evaluation, replace(setup, name=evaluation.name, own_criteria=own))
         if written.simulations is not None:
             replace_simulations(actor, evaluation, written.simulations)
+    elif written.folder is not None:
+        change_evaluation(actor, evaluation, replace(Setup.of(evaluation), folder=written.folder))
 
 
 def dump_suite(actor: Actor, flow: Flow) -> str:
@@ -174,6 +180,8 @@ def dump_suite(actor: Actor, flow: Flow) -> str:
 
 def _written(evaluation: Evaluation) -> dict[str, Any]:
     written: dict[str, Any] = {"name": evaluation.name, "source": evaluation.source}
+    if evaluation.folder:
+        written["folder"] = evaluation.folder
     if plan := evaluation.brief or evaluation.sampling:
         written |= plan.brief()
     if evaluation.scorecard:

@@ -8,12 +8,13 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 
 from evaluations.models import Evaluation, Run, Simulation
+from evaluations.models.definitions import MAX_FOLDER
 from flows.models import Flow
 from inbox.sampling import Sampling
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
-from records.text import name_key
+from records.text import name_key, one_line, storable, without_accents
 from scorecards.models import Scorecard
 from scorecards.own import OwnCriteria
 from simulations.generation.brief import Brief
@@ -56,6 +57,8 @@ class Setup:
     own_criteria: OwnCriteria | None = None
     scores_handoffs: bool = False
     sampling: Sampling | None = None
+    # None leaves it where it is.
+    folder: str | None = None
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Setup":
@@ -90,9 +93,34 @@ def change_evaluation(actor: Actor, evaluation: Evaluation, setup: Setup) -> Non
 
 def _apply(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
     check_setup(actor, evaluation, setup)
+    folder = evaluation.folder if setup.folder is None else _folder_called(setup.folder, evaluation.flow)
     for field in fields(setup):
-        setattr(evaluation, field.name, getattr(setup, field.name))
+        setattr(evaluation, field.name, folder if field.name == "folder" else getattr(setup, field.name))
     evaluation.save()
+
+
+def folders_in(evaluations: QuerySet[Evaluation]) -> list[str]:
+    """A folder is only a name that evaluations share, so it goes with the last of them."""
+    names = evaluations.exclude(folder="").order_by().values_list("folder", flat=True).distinct()
+    return sorted(names, key=lambda name: without_accents(name_key(name)))
+
+
+def _folder_called(name: str, flow: Flow, besides: str = "") -> str:
+    """As the flow already spells it, if it has that folder."""
+    name = one_line(storable(name))
+    if len(name) > MAX_FOLDER:
+        raise RefusalAt(["folder"], _("A folder's name has at most %(limit)s characters.", limit=MAX_FOLDER))
+    others = folders_in(flow.evaluations.exclude(folder=storable(besides)))
+    return next((folder for folder in others if name_key(folder) == name_key(name)), name)
+
+
+def rename_folder(actor: Actor, flow: Flow, old: str, new: str) -> str:
+    """Another folder's name merges the two, and an empty one takes the evaluations out. Returns the name."""
+    require(actor, Level.EDIT, flow)
+    new = _folder_called(new, flow, besides=old)
+    if not old or not flow.evaluations.filter(folder=storable(old)).update(folder=new):
+        raise Refusal(_("This folder has been renamed or removed."))
+    return new
 
 
 def check_setup(actor: Actor, evaluation: Evaluation, setup: Setup) -> None:
@@ -139,13 +167,25 @@ def delete_evaluation(actor: Actor, evaluation: Evaluation) -> None:
     evaluation.delete()
 
 
-@transaction.atomic
 def add_simulation(actor: Actor, evaluation: Evaluation, scenario: Scenario) -> Simulation:
+    return add_simulations(actor, evaluation, [scenario])[0]
+
+
+@transaction.atomic
+def add_simulations(actor: Actor, evaluation: Evaluation, scenarios: Sequence[Scenario]) -> list[Simulation]:
+    """All of them or none, each with an identity of its own."""
     require(actor, Level.EDIT, evaluation)
+    placed = enumerate(scenarios, make_room(evaluation, len(scenarios)))
+    return Simulation.objects.bulk_create(
+        Simulation(evaluation=evaluation, scenario=scenario, position=position) for position, scenario in placed
+    )
+
+
+def make_room(evaluation: Evaluation, count: int) -> int:
+    """Returns the first free position, which stays free until the transaction ends."""
     lock(evaluation)
-    check_room(evaluation, evaluation.simulations.count() + 1)
-    last = evaluation.simulations.aggregate(last=Max("position"))["last"] or 0
-    return evaluation.simulations.create(scenario=scenario, position=last + 1)
+    check_room(evaluation, evaluation.simulations.count() + count)
+    return int(evaluation.simulations.aggregate(last=Max("position"))["last"] or 0) + 1
 
 
 def change_simulation(actor: Actor, simulation: Simulation, scenario: Scenario) -> None:

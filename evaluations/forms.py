@@ -8,8 +8,9 @@ from django.db.models import F, Max
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from evaluations.editing import Setup, create_evaluation, scorecards_on_offer
+from evaluations.editing import Setup, create_evaluation, folders_in, scorecards_on_offer
 from evaluations.models import Evaluation, Simulation
+from evaluations.models.definitions import MAX_FOLDER
 from flows.models import Flow
 from inbox.sampling_form import SamplingFields
 from records.base import MAX_NAME
@@ -17,6 +18,7 @@ from records.forms import EditForm, RecordForm, offer_rows
 from scorecards.own_form import OwnCriteriaFields
 from simulations.generation.form import BriefFields
 from simulations.personas import Persona
+from workspaces.access import accessible
 from workspaces.models import User
 
 NEW_SCORECARD = "new"
@@ -32,13 +34,21 @@ class StoredForm(EditForm):
     without_scorecard = _("None: checks only")
 
     name = name_field(_("Name"), help_text=_("Say what it tests, such as “Refund requests”."))
+    folder = forms.CharField(
+        label=_("Folder"),
+        required=False,
+        max_length=MAX_FOLDER,
+        widget=forms.TextInput({"list": "folders", "autocomplete": "off"}),
+        help_text=_("Optional. Pick one, or type a new name."),
+    )
     scorecard = forms.ChoiceField(label=_("Scorecard"), required=False)
 
     def __init__(self, data: Any, user: User, flow: Flow, start: Setup | None, frozen: list[Persona]) -> None:
         self.start, self.frozen = start, frozen
         attached = start.scorecard.pk if start and start.scorecard else None
-        initial = {"name": start.name, "scorecard": attached} if start else {}
+        initial = {"name": start.name, "folder": start.folder, "scorecard": attached} if start else {}
         super().__init__(data, state_of(start), initial=initial)
+        self.folders = folders_in(accessible(Evaluation, user).filter(flow=flow))
         on_offer = scorecards_on_offer(user, flow.workspace, attached)
         self.scorecards = {str(scorecard.pk): scorecard for scorecard in on_offer}
         picker: Any = self.fields["scorecard"]
@@ -53,7 +63,7 @@ class StoredForm(EditForm):
         return bool(self.is_bound and self["scorecard"].data == NEW_SCORECARD)
 
     def build(self, values: dict[str, Any]) -> Setup:
-        return Setup(values["name"], scorecard=self.scorecards.get(values["scorecard"]))
+        return Setup(values["name"], scorecard=self.scorecards.get(values["scorecard"]), folder=values["folder"])
 
     def copy_simulations_of(self, original: Evaluation) -> None:
         self.initial["name"] = (gettext("Copy of %(name)s") % {"name": original.name})[:MAX_NAME]
@@ -89,7 +99,7 @@ class ScoredForm(OwnCriteriaFields, StoredForm):
         waiting = self.start.own_criteria if self.start else None
         own = waiting if values["scorecard"] else self.own_criteria(values)
         scorecard = self.scorecards.get(values["scorecard"])
-        return Setup(values["name"], None, scorecard, own, values["scores_handoffs"])
+        return Setup(values["name"], None, scorecard, own, values["scores_handoffs"], folder=values["folder"])
 
 
 class GeneratedForm(BriefFields, ScoredForm):
@@ -120,6 +130,7 @@ def state_of(setup: Setup | None) -> Any:
         setup.own_criteria and setup.own_criteria.brief(),
         setup.scores_handoffs,
         setup.sampling and setup.sampling.brief(),
+        setup.folder,
     ]
 
 

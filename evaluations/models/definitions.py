@@ -21,6 +21,8 @@ from workspaces.grants import GroupGrant, UserGrant, granted, workspaces_of
 from workspaces.models import User, Workspace
 from workspaces.naming import NamedModel
 
+MAX_FOLDER = 100
+
 
 class WithoutMonitors(models.Manager["Evaluation"]):
     def get_queryset(self) -> models.QuerySet["Evaluation"]:
@@ -39,7 +41,7 @@ class Evaluation(NamedModel):
     shortest_name = 3
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="evaluations", verbose_name=_("flow"))
-    folder = models.CharField(_("folder"), max_length=100, blank=True, default="")
+    folder = models.CharField(_("folder"), max_length=MAX_FOLDER, blank=True, default="")
     source = models.CharField(_("source"), max_length=20, choices=Source, default=Source.STORED, editable=False)
     brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what to generate"))
     sampling = RecordField[Sampling | None](Sampling, null=True, verbose_name=_("what to sample"))

@@ -1,10 +1,13 @@
 """The evaluations table: a side panel of the flow's editor, and a page of its own."""
 
+from urllib.parse import urlsplit
+
 from django.core.paginator import Paginator
-from django.db.models import Count, F, OuterRef, Subquery
+from django.db.models import Case, Count, F, OuterRef, Subquery, When
 from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 
+from evaluations.editing import folders_in
 from evaluations.engine.leases import is_unattended
 from evaluations.models import Evaluation, Run, Simulation
 from evaluations.results import counts_by_run
@@ -22,10 +25,15 @@ def table(request: Request, pk: int) -> HttpResponse:
     evaluations = flow.evaluations.annotate(
         run_id=Subquery(latest.values("pk")), date=Coalesce(Subquery(latest.values("started_at")), F("created_at"))
     )
-    page = Paginator(evaluations.order_by("-date", "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    folders = {name: place for place, name in enumerate(folders_in(flow.evaluations.all()), 1)}
+    folder = request.GET.get("folder", "") if request.GET.get("folder") in folders else ""
+    by_folder = Case(*(When(folder=name, then=place) for name, place in folders.items()), default=0)
+    listed = (evaluations.filter(folder=folder) if folder else evaluations).alias(place=by_folder)
+    page = Paginator(listed.order_by("place", "-date", "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    in_folder = dict(flow.evaluations.order_by().values_list("folder").annotate(Count("pk")))
     # A refresh passes the order on screen, so that no row moves under the pointer.
     on_screen = {whole_number(item): place for place, item in enumerate(request.GET.get("order", "").split(","))}
-    shown = sorted(page, key=lambda evaluation: on_screen.get(evaluation.pk, -1))
+    shown = sorted(page, key=lambda evaluation: (folders.get(evaluation.folder, 0), on_screen.get(evaluation.pk, -1)))
     with_versions = Run.objects.select_related("snapshot").defer("snapshot__config")
     runs = with_versions.in_bulk([evaluation.run_id for evaluation in shown if evaluation.run_id])
     counts = counts_by_run(runs)
@@ -38,6 +46,10 @@ def table(request: Request, pk: int) -> HttpResponse:
         "flow": flow,
         "nav": "evaluations",
         "page": page,
+        "folder": folder,
+        "folders": [(name, in_folder.get(name, 0)) for name in folders],
+        "is_full_page": not request.htmx or urlsplit(request.htmx.current_url_abs_path or "").path == request.path,
+        "total": sum(in_folder.values()),
         "rows": [
             {
                 "evaluation": evaluation,

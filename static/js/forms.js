@@ -86,6 +86,15 @@ on("input", ({ target }) => {
   if (target.matches("[data-filters] select")) target.form.requestSubmit();
 });
 
+on("change", ({ target }) => {
+  const all = target.form?.elements["tick-all"];
+  if (!all) return;
+  const boxes = [...target.form.elements].filter((box) => box.name === all.dataset.ticks);
+  if (target === all) for (const box of boxes) box.checked = all.checked;
+  all.checked = boxes.every((box) => box.checked);
+  all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+});
+
 // A file that the server would refuse is not sent at all.
 on("change", ({ target }) => {
   if (!target.matches("[data-most-bytes]")) return;

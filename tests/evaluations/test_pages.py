@@ -45,6 +45,7 @@ def test_the_table_polls_only_while_something_is_evaluating(browser, flow, refun
         "View results",
         "Simulations and runs",
         "Duplicate",
+        "Move to a folder",
         "Cancel the run",
     ]
 
