@@ -8,7 +8,21 @@ from django.core.exceptions import ImproperlyConfigured
 
 from evalsite.data_folder import data_folder
 
-COMMANDS = ("demo", "serve", "worker", "load", "dump", "run", "show", "cancel", "ingest", "conversations", "usage")
+COMMANDS = (
+    "demo",
+    "serve",
+    "worker",
+    "load",
+    "dump",
+    "run",
+    "show",
+    "cancel",
+    "compare",
+    "publish",
+    "ingest",
+    "conversations",
+    "usage",
+)
 
 
 def main() -> None:

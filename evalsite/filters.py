@@ -42,6 +42,16 @@ STATES = {
     "works": ("✓", _("Works")),
     "broken": ("✕", _("Fails")),
     "not_run": ("○", _("Not run")),
+    "broke": ("✕", _("Broke")),
+    "worse": ("↓", _("Worse")),
+    "fixed": ("✓", _("Fixed")),
+    "flaky": ("~", _("Flaky")),
+    "unchanged": ("=", _("Unchanged")),
+    "not_compared": ("–", _("Not compared")),
+    "not_checked": ("○", _("Not checked")),
+    "inconclusive": ("?", _("Inconclusive")),
+    "outdated": ("○", _("Out of date")),
+    "clear": ("✓", _("Clear")),
 }
 HIGH_FROM = 75
 SPEAKERS = {"customer": _("Customer"), "agent": _("Agent"), "teammate": _("Teammate"), "note": _("Internal note")}

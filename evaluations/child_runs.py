@@ -33,6 +33,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
         raise Refusal(_("Only a run that ended with errors, and was not cancelled, can be retried."))
     # The child takes its parent's place in the table, but never a newer run's.
     is_latest = evaluation.runs.filter(purpose=Run.Purpose.FULL).first() == parent
+    purpose = parent.purpose if parent.purpose in Run.ASIDE else Run.Purpose.FULL if is_latest else Run.Purpose.PARTIAL
     run = create_run(
         actor,
         evaluation,
@@ -41,7 +42,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
         settings=_todays_settings(parent, old_cases),
         standard=parent.standard,
         **_inherited(parent),
-        purpose=Run.Purpose.FULL if is_latest else Run.Purpose.PARTIAL,
+        purpose=purpose,
         parent=parent,
     )
     children = [
@@ -96,7 +97,7 @@ def _todays_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
 def _inherited(parent: Run) -> dict[str, Any]:
     """A message about how the cases were chosen still holds. One about what stopped the parent does not."""
     message = None if parent.status == Run.Status.ERROR else parent.message
-    return {"brief": parent.brief, "sample": parent.sample, "message": message}
+    return {"brief": parent.brief, "sample": parent.sample, "repeats": parent.repeats, "message": message}
 
 
 def can_retry(run: Run, cases: Sequence[Case]) -> bool:
@@ -112,7 +113,7 @@ def cases_to_retry(cases: Sequence[Case]) -> int:
 
 
 def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:
-    return not run.is_evaluating and any(map(_was_completed, cases))
+    return not run.is_evaluating and run.purpose not in Run.ASIDE and any(map(_was_completed, cases))
 
 
 def _needs_retry(case: Case) -> bool:

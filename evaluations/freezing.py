@@ -73,3 +73,11 @@ def refuse_old_real_parts(snapshot: Snapshot) -> None:
                 name=name,
             )
             raise Refusal(reason)
+
+
+def can_be_played(snapshot: Snapshot) -> bool:
+    try:
+        refuse_old_real_parts(snapshot)
+    except Refusal:
+        return False
+    return True

@@ -6,7 +6,8 @@ from typing import Any
 from django.db.models import Prefetch
 
 from evaluations.models import Case, Grade, Run
-from evaluations.results import counts_in, criterion_results, ratings_of, tokens_of
+from evaluations.results import counts_in, criterion_results, pass_rate_in, ratings_of, tokens_of
+from evaluations.statistics import PassRate
 from flows.transcript import transcript_json
 from inbox.models import Conversation
 
@@ -33,6 +34,8 @@ def result_json(run: Run) -> dict[str, Any]:
         "finished_at": run.finished_at and run.finished_at.isoformat(),
         "score": counts.score,
         "pass_mark": run.pass_mark,
+        "repeats": run.repeats,
+        **pass_rate_json(pass_rate_in(cases), run.repeats),
         "counts": {
             "total": counts.total,
             "passed": counts.passed,
@@ -48,11 +51,17 @@ def result_json(run: Run) -> dict[str, Any]:
     }
 
 
+def pass_rate_json(rate: PassRate, repeats: int) -> dict[str, Any]:
+    all_pass = {str(k): rate.all_pass(k) for k in range(1, repeats + 1)}
+    return {"pass_rate": rate.share, "interval": rate.interval and list(rate.interval), "pass_k": all_pass}
+
+
 def _case_json(case: Case) -> dict[str, Any]:
     return {
         "title": str(case),
         "conversation": case.conversation.source_id if case.conversation and not case.is_erased else None,
         "simulation": str(case.simulation_key),
+        "repeat": case.repeat,
         "persona": case.persona or None,
         "angle": case.angle or None,
         "status": case.status,

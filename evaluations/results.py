@@ -5,15 +5,20 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.db.models import Count, Sum
 
 from evaluations.models import Case, Grade, Run
 from evaluations.report import Counts, percent
+from evaluations.statistics import PassRate, Split
+from records.phrases import Phrase
+from records.phrases import phrase as _
 from scorecards.criteria import Criterion
 from usage.tokens import Tally, combined
 
 QUALITY_COUNTS = {"passed": "quality_passed", "failed": "quality_failed", "undecided": "undecided"}
+WORST_FIRST = ("failed", "quality_failed", "error", "undecided")
 ENDING_COUNTS = {"handoff": "handoffs", "error": "ended_in_error"}
 
 
@@ -38,6 +43,32 @@ def counts_in(cases: Sequence[Case]) -> Counts:
     counted = Counter(name for case in cases for name in _counted_as(case))
     lost = sum(case.score is None for case in cases if case.unrated)
     return Counts(**counted, scored=len(scores), points=math.fsum(scores), lost_scores=lost)
+
+
+def pass_rate_in(cases: Iterable[Case]) -> PassRate:
+    return PassRate(Split.of([case.outcome for case in trials]) for trials in by_simulation(cases).values())
+
+
+def by_simulation(cases: Iterable[Case]) -> dict[UUID, list[Case]]:
+    trials: dict[UUID, list[Case]] = {}
+    for case in cases:
+        trials.setdefault(case.simulation_key, []).append(case)
+    return trials
+
+
+def passes_in(trials: Sequence[Case]) -> Phrase:
+    """Checks decide, as in the pass rate. Where there are none, quality does."""
+    has_checks = any(case.verdict in ("passed", "failed") for case in trials)
+    passed = sum((case.outcome if has_checks else case.standing) == "passed" for case in trials)
+    return _("%(passed)s of %(trials)s", passed=passed, trials=len(trials))
+
+
+def badness(state: str) -> int:
+    return WORST_FIRST.index(state) if state in WORST_FIRST else len(WORST_FIRST)
+
+
+def worst_first(case: Case) -> tuple[int, bool, bool, float]:
+    return badness(case.standing), case.status == Case.Status.DONE, case.score is None, case.score or 0
 
 
 def _counted_as(case: Case) -> list[str]:

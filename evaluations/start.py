@@ -1,7 +1,8 @@
 """Starting runs: authorise, freeze and enqueue, in one transaction. No model is called here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -24,6 +25,7 @@ from inbox.sampling import Sampling, closed
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
+from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, may, person, require
 
 
@@ -35,9 +37,11 @@ def start_run(
     snapshot: Snapshot | None = None,
     only: Simulation | None = None,
     new_scenarios: bool = False,
+    repeats: int = 1,
 ) -> Run:
     """Runs every simulation, or `only` one, against `snapshot` or else the draft as it is now."""
     require(actor, Level.EDIT, evaluation)
+    check_repeats(repeats)
     if snapshot:
         require(actor, Level.READ, snapshot)
         if snapshot.flow_id != evaluation.flow_id:
@@ -46,10 +50,12 @@ def start_run(
     snapshot = snapshot or (version_in_production if evaluation.sampling else freeze_draft)(actor, evaluation.flow)
     evaluation = lock(evaluation)
     if evaluation.brief:
-        return _start_generated(actor, evaluation, snapshot, new_scenarios)
+        return _start_generated(actor, evaluation, snapshot, new_scenarios, repeats)
     if new_scenarios:
         raise Refusal(_("Only an AI-generated evaluation has scenarios written for it."))
     if evaluation.sampling:
+        if repeats > 1:
+            raise Refusal(_("A live evaluation plays nothing, so it has no repeats."))
         if not may(actor, Level.READ, evaluation.flow):
             raise Refusal(_("A new sample is drawn from the flow's inbox, which is not shared with you."))
         with timezone.override(evaluation.workspace.zone):
@@ -57,47 +63,65 @@ def start_run(
     simulations = list(evaluation.simulations.filter(pk=only.pk) if only else evaluation.simulations.all())
     if not simulations:
         raise Refusal(_("This evaluation has no simulations. Add one before running it."))
-    standard = evaluation.standard()
+    planned = [(simulation.key, simulation.scenario, "") for simulation in simulations]
+    purpose = Run.Purpose.PARTIAL if only else Run.Purpose.FULL
+    return start_planned(actor, evaluation, snapshot, planned, evaluation.standard(), repeats=repeats, purpose=purpose)
+
+
+def check_repeats(repeats: int) -> None:
+    if not 1 <= repeats <= Run.MAX_REPEATS:
+        raise Refusal(_("Repeats must be a whole number from 1 to %(most)s.", most=Run.MAX_REPEATS))
+
+
+def start_planned(
+    actor: Actor,
+    evaluation: Evaluation,
+    snapshot: Snapshot,
+    planned: Sequence[tuple[UUID, Scenario, str]],
+    standard: Standard | None,
+    *,
+    repeats: int = 1,
+    **fields: Any,
+) -> Run:
+    """Plays scenarios that are written already. The caller has checked the right, and locked the evaluation."""
+    fields.setdefault("settings", settings_for(snapshot, [scenario for _key, scenario, _angle in planned], standard))
+    cases = len(planned) * repeats
     run = create_run(
-        actor,
-        evaluation,
-        cases_to_play=len(simulations),
-        snapshot=snapshot,
-        settings=settings_for(snapshot, [simulation.scenario for simulation in simulations], standard),
-        standard=standard,
-        purpose=Run.Purpose.PARTIAL if only else Run.Purpose.FULL,
+        actor, evaluation, cases_to_play=cases, snapshot=snapshot, standard=standard, repeats=repeats, **fields
     )
-    Case.objects.bulk_create(
-        Case.planned(run.pk, position, simulation.key, simulation.scenario)
-        for position, simulation in enumerate(simulations, 1)
-    )
+    Case.objects.bulk_create(Case.planned(run, planned))
     return run
 
 
-def _start_generated(actor: Actor, evaluation: Evaluation, snapshot: Snapshot, new_scenarios: bool) -> Run:
+def planned_in(run: Run) -> list[tuple[UUID, Scenario, str]]:
+    cases = run.cases.filter(repeat=1).defer("transcript")
+    return [(case.simulation_key, case.scenario, case.angle) for case in cases if case.scenario]
+
+
+def _start_generated(
+    actor: Actor, evaluation: Evaluation, snapshot: Snapshot, new_scenarios: bool, repeats: int
+) -> Run:
     brief, standard = evaluation.brief, _required_standard(evaluation)
     assert brief
     if evaluation.runs.filter(status=Run.Status.EVALUATING, scenarios_written__isnull=False).exists():
         raise Refusal(_("This evaluation's scenarios are being written. Wait for that run, or cancel it."))
-    source = None if new_scenarios else run_with_scenarios(evaluation)
-    earlier = list(source.cases.defer("transcript")) if source else []
-    scenarios = [case.scenario for case in earlier if case.scenario]
-    run = create_run(
+    if not new_scenarios and (source := run_with_scenarios(evaluation)):
+        planned = planned_in(source)
+        message = shortfall(len(planned), brief.conversations)
+        return start_planned(
+            actor, evaluation, snapshot, planned, standard, repeats=repeats, brief=brief, message=message
+        )
+    return create_run(
         actor,
         evaluation,
-        cases_to_play=len(scenarios) if source else brief.conversations,
+        cases_to_play=brief.conversations * repeats,
         snapshot=snapshot,
-        settings=settings_for(snapshot, scenarios, standard, is_writing=not source),
+        settings=settings_for(snapshot, [], standard, is_writing=True),
         standard=standard,
         brief=brief,
-        scenarios_written=None if source else 0,
-        message=shortfall(len(earlier), brief.conversations) if source else None,
+        repeats=repeats,
+        scenarios_written=0,
     )
-    Case.objects.bulk_create(
-        Case.planned(run.pk, case.position, case.simulation_key, scenario, case.angle)
-        for case, scenario in zip(earlier, scenarios, strict=True)
-    )
-    return run
 
 
 def _start_live(actor: Actor, evaluation: Evaluation, snapshot: Snapshot) -> Run:

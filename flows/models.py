@@ -21,6 +21,7 @@ class Flow(NamedModel):
     published = models.ForeignKey(
         "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+", verbose_name=_("published version")
     )
+    requires_release_check = models.BooleanField(_("publishing takes a release check"), default=False, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:

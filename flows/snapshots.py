@@ -7,6 +7,8 @@ from django.utils import timezone
 from flows.config import FlowConfig
 from flows.editing import edit_draft
 from flows.models import Draft, Flow, Snapshot
+from records.phrases import Refusal
+from records.phrases import phrase as _
 from workspaces.access import Actor, Level, person, require
 
 
@@ -22,9 +24,13 @@ def freeze_draft(actor: Actor, flow: Flow) -> Snapshot:
 
 
 @transaction.atomic
-def publish(actor: Actor, flow: Flow, snapshot: Snapshot | None = None) -> Snapshot:
+def publish(
+    actor: Actor, flow: Flow, snapshot: Snapshot | None = None, *, has_passed_the_gate: bool = False
+) -> Snapshot:
     """Marks one of the flow's snapshots, or else the draft, as the live version."""
     require(actor, Level.EDIT, flow)
+    if not has_passed_the_gate and Flow.objects.filter(pk=flow.pk, requires_release_check=True).exists():
+        raise Refusal(_("This flow is published only after a clear release check, or else with a written reason."))
     snapshot = snapshot or freeze_draft(actor, flow)
     flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now())
     Flow.objects.filter(pk=flow.pk).update(published=snapshot)

@@ -15,9 +15,7 @@ urlpatterns = [
     path("flows/<int:pk>/share/", share_dialog, {"model": Flow}, name="share_flow"),
     path("flows/<int:pk>/try/", chat.try_it, name="try_it"),
     path("flows/<int:pk>/try/restart/", chat.restart, name="restart_chat"),
-    path("flows/<int:pk>/publish/", versions.publish_draft, name="publish_draft"),
     path("flows/<int:pk>/snapshots/", versions.snapshot_list, name="snapshots"),
     path("snapshots/<int:pk>/", versions.snapshot_detail, name="snapshot"),
-    path("snapshots/<int:pk>/publish/", versions.publish_snapshot, name="publish_snapshot"),
     path("snapshots/<int:pk>/restore/", versions.restore, name="restore_snapshot"),
 ]

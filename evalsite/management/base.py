@@ -92,9 +92,9 @@ def find_flow(options: dict[str, Any]) -> Flow:
     return find_named(flows, name, _("There is no flow “%(name)s”.", name=storable(name)))
 
 
-def find_run(options: dict[str, Any]) -> Run:
+def find_run(options: dict[str, Any], argument: str = "run") -> Run:
     # A monitor may start a run at any moment, which must not become a script's `last`.
-    wanted, runs = options["run"], Run.objects.exclude(purpose=Run.Purpose.MONITOR)
+    wanted, runs = options[argument], Run.objects.exclude(purpose=Run.Purpose.MONITOR)
     if options["workspace"] or wanted == "last":
         runs = runs.filter(evaluation__flow__workspace=find_workspace(options["workspace"]))
     if wanted != "last":

@@ -3,6 +3,10 @@
 import json
 import signal
 import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from django.core.management.base import OutputWrapper
 from rich.console import Console
@@ -11,10 +15,22 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from evaluations.models import Case, Run
 from evaluations.report import exit_status, summary
 from evaluations.result_json import result_json
-from evaluations.results import counts_in, counts_of, criterion_results, ratings_of
+from evaluations.results import (
+    by_simulation,
+    counts_in,
+    counts_of,
+    criterion_results,
+    passes_in,
+    ratings_of,
+    worst_first,
+)
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.text import printable
+from releases.changes import Change
+from releases.comparison import Row
+from releases.junit import runs_junit
+from releases.reports import LABELS, movement, runs_markdown
 from scorecards.scoring import shown
 
 MARKS = {"passed": "✓", "failed": "✕", "quality_failed": "✕", "error": "!", "undecided": "?"}
@@ -54,10 +70,12 @@ def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_j
         stdout.write(json.dumps(result_json(run), indent=1))
         return
     cases = list(run.cases.defer(*Case.BULKY))
-    for case in cases:
+    for trials in by_simulation(cases).values():
+        case = min(trials, key=worst_first)
         score = f"{shown(case.score, run.pass_mark):>4}  " if run.standard else ""
         standing = case.standing.replace("quality_failed", "quality")
-        stdout.write(f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(str(case))}")
+        share = f" ({passes_in(trials)})" if run.repeats > 1 else ""
+        stdout.write(f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(str(case))}{share}")
         if case.why:
             stdout.write(" " * 12 + printable(case.why))
     if run.standard:
@@ -69,6 +87,39 @@ def print_result(run: Run, stdout: OutputWrapper, stderr: OutputWrapper, *, as_j
     stdout.write("\n" + printable(str(ending)))
 
 
-def exit_with_result(run: Run) -> None:
-    if status := exit_status(run.status, counts_of(run)):
-        sys.exit(status)
+def print_changes(rows: Sequence[Row], stdout: OutputWrapper) -> None:
+    for row in rows:
+        if row.change != Change.UNCHANGED:
+            stdout.write(f"{LABELS[row.change]!s:13} {printable(row.title)} ({movement(row)})")
+    if unchanged := sum(row.change == Change.UNCHANGED for row in rows):
+        stdout.write(f"{LABELS[Change.UNCHANGED]!s:13} {unchanged}")
+
+
+def add_report_options(parser: ArgumentParser, *, junit: bool = True) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    if junit:
+        parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write a summary for a pull request")
+
+
+def write_report(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise Refusal(
+            _("%(path)s cannot be written: %(cause)s.", path=printable(str(path)), cause=str(error.strerror))
+        ) from None
+
+
+def write_reports(options: dict[str, Any], runs: Sequence[Run]) -> None:
+    if options["junit"]:
+        write_report(options["junit"], runs_junit(runs))
+    if options["markdown"]:
+        write_report(options["markdown"], runs_markdown(runs).encode())
+
+
+def exit_with_result(*runs: Run) -> None:
+    """A failure comes before a doubt."""
+    if statuses := {exit_status(run.status, counts_of(run)) for run in runs} - {0}:
+        sys.exit(min(statuses))

@@ -4,6 +4,7 @@ from django_q.models import Schedule
 
 MINUTES_BETWEEN = {
     "monitors.checking.check_monitors": 1,
+    "releases.schedules.keep_schedules": 1,
     "inbox.uploads.work": 1,
     "evaluations.erasure.apply_retention": 60,
     "usage.closing.keep_months": 15,

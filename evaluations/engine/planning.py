@@ -38,7 +38,4 @@ def _save(run: Run, lease: Lease, written: Sequence[tuple[Kind, Scenario]]) -> N
     assert run.brief
     message = shortfall(len(written), run.brief.conversations)
     if lease.held().update(scenarios_written=None, message=message, tokens=run.tokens):
-        Case.objects.bulk_create(
-            Case.planned(run.pk, position, uuid.uuid4(), scenario, kind)
-            for position, (kind, scenario) in enumerate(written, 1)
-        )
+        Case.objects.bulk_create(Case.planned(run, ((uuid.uuid4(), scenario, kind) for kind, scenario in written)))

@@ -1,5 +1,6 @@
 """What runs leave behind. Each row copies what it needs, so that nothing done later changes it."""
 
+from collections.abc import Iterable, Iterator
 from uuid import UUID
 
 from django.db import models
@@ -98,6 +99,11 @@ class Run(models.Model):
         MONITOR = "monitor", _("Monitor")
         BASELINE = "baseline", _("For a release check")
         CONFIRM = "confirm", _("Confirmation")
+
+    # These play some other version in order to compare with it, and are nobody's latest result.
+    ASIDE = (Purpose.TRIAL, Purpose.BASELINE, Purpose.CONFIRM)
+    MAX_REPEATS = 20
+    USUAL_REPEATS = (1, 2, 3, 5, 10, MAX_REPEATS)
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="runs", verbose_name=_("evaluation"))
     number = models.PositiveIntegerField(_("number"))
@@ -216,17 +222,22 @@ class Case(models.Model):
         return reverse("case", args=[self.run_id, self.position])
 
     @classmethod
-    def planned(cls, run_id: int, position: int, key: UUID, scenario: Scenario, angle: str = "") -> "Case":
-        return cls(
-            run_id=run_id,
-            position=position,
-            title=scenario.shown_title,
-            simulation_key=key,
-            scenario=scenario,
-            scenario_hash=scenario.fingerprint(),
-            persona=scenario.persona.name if scenario.persona else "",
-            angle=angle,
-        )
+    def planned(cls, run: Run, simulations: Iterable[tuple[UUID, Scenario, str]]) -> Iterator["Case"]:
+        """A case for each repeat of each simulation, which is given as its key, its scenario and its angle."""
+        for index, (key, scenario, angle) in enumerate(simulations):
+            scenario_hash = scenario.fingerprint()
+            for repeat in range(1, run.repeats + 1):
+                yield cls(
+                    run_id=run.pk,
+                    position=index * run.repeats + repeat,
+                    repeat=repeat,
+                    title=scenario.shown_title,
+                    simulation_key=key,
+                    scenario=scenario,
+                    scenario_hash=scenario_hash,
+                    persona=scenario.persona.name if scenario.persona else "",
+                    angle=angle,
+                )
 
     @property
     def outcome(self) -> str:

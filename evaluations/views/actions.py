@@ -19,16 +19,31 @@ from workspaces.requests import Request, done, whole_number
 def run_evaluation(request: Request, pk: int) -> HttpResponse:
     evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
     fresh = request.POST.get("scenarios") == "new"
-    return running(
-        request, start_run(request.user, evaluation, snapshot=_chosen_snapshot(request), new_scenarios=fresh)
+    run = start_run(
+        request.user,
+        evaluation,
+        snapshot=_chosen_snapshot(request),
+        new_scenarios=fresh,
+        repeats=chosen_repeats(request),
     )
+    return running(request, run)
 
 
 @require_POST
 def run_simulation(request: Request, pk: int) -> HttpResponse:
     simulation = fetch(Simulation, request.user, pk)
-    run = start_run(request.user, simulation.evaluation, snapshot=_chosen_snapshot(request), only=simulation)
+    run = start_run(
+        request.user,
+        simulation.evaluation,
+        snapshot=_chosen_snapshot(request),
+        only=simulation,
+        repeats=chosen_repeats(request),
+    )
     return redirect("case", run.pk, 1)
+
+
+def chosen_repeats(request: Request) -> int:
+    return whole_number(request.POST.get("repeats") or request.GET.get("repeats") or "1")
 
 
 def _chosen_snapshot(request: Request) -> Snapshot | None:

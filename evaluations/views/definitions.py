@@ -3,15 +3,14 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Window
-from django.db.models.functions import RowNumber
 from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from evaluations.editing import delete_evaluation
-from evaluations.models import Case, Evaluation
+from evaluations.history import history_of, recent_results
+from evaluations.models import Evaluation, Run
 from evaluations.results import counts_by_run
 from evaluations.start import run_with_scenarios
 from evaluations.views.context import evaluation_context
@@ -33,16 +32,18 @@ def detail(request: Request, pk: int) -> HttpResponse:
     counts = counts_by_run([run.pk for run in page])
     context |= {
         "simulations": _simulation_rows(evaluation, context["flow"]),
+        "history": history_of(evaluation),
         "page": page,
         "runs": [(run, counts[run.pk]) for run in page],
         "is_evaluating": any(run.is_evaluating for run in page),
         "standard": evaluation.standard(),
         "sees_scorecard": accessible(Scorecard, request.user).filter(pk=evaluation.scorecard_id or 0).exists(),
+        "repeat_choices": Run.USUAL_REPEATS,
         "written_in": run_with_scenarios(evaluation),
     }
     written_in = context["written_in"]
     context["cases_in_a_run"] = (
-        written_in.cases.count() if written_in else evaluation.size or len(context["simulations"])
+        written_in.cases.filter(repeat=1).count() if written_in else evaluation.size or len(context["simulations"])
     )
     if (flow := context["flow"]) and not (flow.draft.config.external or evaluation.sampling):
         context["snapshots"] = flow.snapshots.defer("config")
@@ -52,22 +53,18 @@ def detail(request: Request, pk: int) -> HttpResponse:
 def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str, Any]]:
     if not evaluation.is_stored:
         return []
-    finished = Case.objects.filter(run__evaluation=evaluation, status=Case.Status.DONE)
-    # Retrying or grading an old run again does not make its conversations newer than a later run's.
-    ranked = finished.annotate(
-        rank=Window(RowNumber(), partition_by="simulation_key", order_by=["-run__root_number", "-pk"])
-    )
-    newest = list(ranked.filter(rank=1).values_list("pk", flat=True))
-    last_cases = {case.simulation_key: case for case in Case.objects.filter(pk__in=newest).defer(*Case.BULKY)}
+    recent = recent_results(evaluation)
     rows = []
     for simulation in evaluation.simulations.all():
-        case = last_cases.get(simulation.key)
+        strip = recent[simulation.key]
+        case = strip[-1].worst if strip else None
         rows.append(
             {
                 "simulation": simulation,
                 "checks": all_labels(simulation.scenario),
                 "warnings": warnings_for(simulation.scenario, flow.draft.config) if flow else [],
                 "case": case,
+                "strip": strip,
                 "is_edited": case and case.scenario_hash != simulation.scenario.fingerprint(),
             }
         )

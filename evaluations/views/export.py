@@ -28,7 +28,7 @@ def _rows(request: Request, listing: Listing) -> Iterator[list[Value]]:
     for criterion in listing.criteria:
         name = {"name": criterion.label}
         headings += [str(criterion.label), _("%(name)s: rating") % name, _("%(name)s: reason") % name]
-    yield [*headings, _("Conversation"), _("Link")]
+    yield [*headings, _("Conversation"), _("Link"), *[_("Repeat")] * (listing.run.repeats > 1)]
 
     whole = listing.run.cases.defer("scenario").prefetch_related("grades").in_bulk()
     for case in (whole[listed.pk] for listed in listing.shown):
@@ -38,7 +38,8 @@ def _rows(request: Request, listing: Listing) -> Iterator[list[Value]]:
         rated = {grade.key: grade for grade in case.finished_grades(Grade.Kind.CRITERION)}
         for criterion in listing.criteria:
             row += _rating_cells(criterion, rated.get(criterion.key))
-        yield [*row, _conversation(case), request.build_absolute_uri(case.get_absolute_url())]
+        row += [_conversation(case), request.build_absolute_uri(case.get_absolute_url())]
+        yield [*row, case.repeat] if listing.run.repeats > 1 else row
 
 
 def _rating_cells(criterion: Criterion, grade: Grade | None) -> list[Value]:

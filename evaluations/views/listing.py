@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
+from uuid import UUID
 
 from django.core.paginator import Paginator
 from django.utils.http import urlencode
@@ -13,7 +14,8 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.filters import rating_text
 from evaluations.models import Case, Run
-from evaluations.results import Rated, ratings_of
+from evaluations.results import Rated, badness, by_simulation, passes_in, ratings_of, worst_first
+from records.phrases import Phrase
 from records.text import name_key
 from scorecards.criteria import Criterion
 from scorecards.scoring import shown
@@ -32,7 +34,6 @@ CHIPS: dict[str, tuple[Any, Callable[[Case], bool]]] = {
     "quality_passed": (_("Quality passed"), lambda case: case.quality == "passed"),
     "handoff": (_("Handed off"), lambda case: case.ending == Ending.HANDOFF),
 }
-WORST_FIRST = ("failed", "quality_failed", "error", "undecided")
 SCORE_BANDS = ((0, 49), (50, 79), (80, 100))
 
 
@@ -43,10 +44,6 @@ class Facet:
     label: Any
     # The options that a case falls under: their values in the URL, with their labels.
     options_of: Callable[[Case], dict[str, Any]]
-
-
-def badness(state: str) -> int:
-    return WORST_FIRST.index(state) if state in WORST_FIRST else len(WORST_FIRST)
 
 
 def _endings(case: Case) -> dict[str, Any]:
@@ -67,11 +64,21 @@ class Listing:
         self.order = AS_PLAYED if run.is_evaluating else order if is_known else ""
         self.matching = [case for case in self.cases if self._is_picked(case)]
         self.shown = self._ordered(filter(CHIPS[self.show][1], self.matching))
-        self.page = Paginator(self.shown, PAGE_SIZE).get_page(asked.get("page"))
+        # A simulation has one row, which shows the worst of its trials that the filters let through.
+        self.leading = [min(trials, key=worst_first) for trials in by_simulation(self.shown).values()]
+        self.page = Paginator(self.leading, PAGE_SIZE).get_page(asked.get("page"))
 
     @cached_property
     def ratings(self) -> Mapping[int, Mapping[str, Rated]]:
         return ratings_of(self.run)
+
+    @cached_property
+    def trials(self) -> Mapping[UUID, list[Case]]:
+        return by_simulation(self.cases)
+
+    @cached_property
+    def shares(self) -> Mapping[UUID, Phrase]:
+        return {key: passes_in(trials) for key, trials in self.trials.items()} if self.run.repeats > 1 else {}
 
     @property
     def facets(self) -> dict[str, Facet]:
@@ -145,7 +152,7 @@ class Listing:
         if self.order == AS_PLAYED:
             return list(cases)
         if not self.order:
-            return sorted(cases, key=lambda case: (badness(case.standing), case.score is None, case.score or 0))
+            return sorted(cases, key=worst_first)
         key, cases = self.sort_keys[self.order.removeprefix("-")], list(cases)
         known = sorted((case for case in cases if key(case) is not None), key=key, reverse=self.order[0] == "-")
         return known + [case for case in cases if key(case) is None]

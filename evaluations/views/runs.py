@@ -10,11 +10,11 @@ from evaluations.child_runs import can_grade_again, can_retry
 from evaluations.engine.leases import is_unattended
 from evaluations.models import Case, Grade, Run
 from evaluations.report import headline
-from evaluations.results import counts_in, tokens_of
+from evaluations.results import badness, counts_in, pass_rate_in, tokens_of
 from evaluations.start import run_with_scenarios
 from evaluations.views import breakdowns
 from evaluations.views.context import evaluation_context
-from evaluations.views.listing import AS_PLAYED, Listing, badness
+from evaluations.views.listing import AS_PLAYED, Listing
 from flows.parts import links_by_name
 from flows.transcript import numbered
 from gateway.provider import PRACTICE_MODEL
@@ -67,6 +67,7 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
     if not request.htmx:
         request.user.notifications.filter(link=run.get_absolute_url(), is_read=False).update(is_read=True)
     counts, standard = counts_in(cases), run.evaluation.standard()
+    pass_rate = pass_rate_in(cases)
     grouped = {"persona": _("By persona"), "angle": _("By angle")} if run.standard else {}
     return {
         "run": run,
@@ -80,6 +81,8 @@ def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
         "page": listing.page,
         "worst_first_query": listing.query(order="") if listing.order == AS_PLAYED else None,
         "counts": counts,
+        "pass_rate": pass_rate,
+        "all_pass": pass_rate.percent_all_pass(run.repeats),
         "headline": headline(run.status, counts, run.pass_mark),
         "endings": breakdowns.endings(listing),
         "check_kinds": breakdowns.check_kinds(run),
@@ -114,6 +117,7 @@ def _case_context(case: Case, listing: Listing) -> dict[str, Any]:
         "run": listing.run,
         "case": case,
         "query": listing.query(),
+        "trials": listing.trials[case.simulation_key],
         "checks": checks,
         "ratings": ratings,
         "entries": list(numbered(case.transcript or [])),

@@ -4,7 +4,6 @@ from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -50,18 +49,6 @@ def snapshot_detail(request: Request, pk: int) -> HttpResponse:
 
 
 @require_POST
-def publish_draft(request: Request, pk: int) -> HttpResponse:
-    flow = fetch(Flow, request.user, pk)
-    return _published(request, snapshots.publish(request.user, flow))
-
-
-@require_POST
-def publish_snapshot(request: Request, pk: int) -> HttpResponse:
-    snapshot = fetch(Snapshot, request.user, pk)
-    return _published(request, snapshots.publish(request.user, snapshot.flow, snapshot))
-
-
-@require_POST
 def restore(request: Request, pk: int) -> HttpResponse:
     snapshot = fetch(Snapshot, request.user, pk)
     snapshots.replace_draft(request.user, snapshot.flow, snapshot.config)
@@ -86,8 +73,3 @@ def _facts(config: FlowConfig) -> list[tuple[str, Any]]:
         (_("Most tokens in a reply"), config.max_tokens),
         (_("Reasoning effort"), config.reasoning_effort),
     ]
-
-
-def _published(request: Request, snapshot: Snapshot) -> HttpResponse:
-    notice = _("Version %(number)s is published.") % {"number": snapshot.number}
-    return done(request, notice, reverse("snapshots", args=[snapshot.flow_id]))

@@ -23,7 +23,10 @@ function showShares() {
 
 function showForecast() {
   for (const forecast of document.querySelectorAll("[data-forecast]")) {
-    const cases = Number(forecast.closest("form").elements[forecast.dataset.forecast].value) || 0;
+    const name = forecast.dataset.forecast;
+    const field = forecast.closest("form")?.elements[name] ?? document.getElementById(name);
+    if (!field) continue;
+    const cases = (Number(field.value) || 0) * forecast.dataset.each;
     forecast.querySelector("[data-cases]").textContent = cases;
     forecast.querySelector("[data-too-many]").hidden = cases <= forecast.dataset.remaining;
   }

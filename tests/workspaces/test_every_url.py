@@ -92,10 +92,8 @@ PAGES = {
     "restart_chat": ("flow", NO_METHOD, ACTION),
     # The admin has no chat to save.
     "save_chat": ("flow", [*EDITORS, DONE], EDITORS),
-    "publish_draft": ("flow", NO_METHOD, ACTION),
     "snapshots": ("flow", READERS, READERS),
     "snapshot": ("snapshot", READERS, READERS),
-    "publish_snapshot": ("snapshot", NO_METHOD, ACTION),
     "restore_snapshot": ("snapshot", NO_METHOD, ACTION),
     "evaluations": ("flow", READERS, READERS),
     "new_evaluation": ("flow", EDITORS, EDITORS),

@@ -1,0 +1,94 @@
+"""An evaluation's results over time: a chart of its runs, and each simulation's last few."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from uuid import UUID
+
+from django.db.models import Count, Max, Window
+from django.db.models.functions import DenseRank
+
+from evaluations.models import Case, Evaluation, Run
+from evaluations.results import counts_by_run, passes_in, worst_first
+from evaluations.statistics import wilson_interval
+from records.phrases import Phrase
+
+RUNS_CHARTED = 30
+STRIP_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class Result:
+    """One simulation in one run."""
+
+    trials: list[Case]
+
+    @property
+    def worst(self) -> Case:
+        return min(self.trials, key=worst_first)
+
+    @property
+    def share(self) -> Phrase | None:
+        return passes_in(self.trials) if len(self.trials) > 1 else None
+
+    @property
+    def look(self) -> str:
+        standings = {case.standing for case in self.trials}
+        return "flaky" if "passed" in standings and standings & {"failed", "quality_failed"} else self.worst.standing
+
+
+def recent_results(evaluation: Evaluation) -> defaultdict[UUID, list[Result]]:
+    """Oldest first. A retry or a regrade takes the place of the run that it builds on."""
+    own = Case.objects.filter(run__evaluation=evaluation, status=Case.Status.DONE).exclude(run__purpose__in=Run.ASIDE)
+    ranked = own.annotate(rank=Window(DenseRank(), partition_by="simulation_key", order_by="-run__root_number"))
+    traits = ("run", "position", "simulation_key", "scenario_hash", "status", "verdict", "quality", "score", "ending")
+    cases = ranked.filter(rank__lte=STRIP_LENGTH).only(*traits, "quality_note").order_by("pk")
+    by_age: dict[tuple[int, UUID], list[Case]] = {}
+    for case in cases:
+        trials = by_age.setdefault((case.rank, case.simulation_key), [])
+        trials[:] = [*(trial for trial in trials if trial.run_id == case.run_id), case]
+    results = defaultdict(list)
+    for (_rank, key), trials in sorted(by_age.items(), reverse=True):
+        results[key].append(Result(trials))
+    return results
+
+
+@dataclass(frozen=True)
+class Point:
+    run: Run
+    x: str
+    pass_rate: int | None
+    interval: tuple[float, float] | None
+    score: float | None
+
+    @property
+    def ys(self) -> dict[str, str]:
+        low, high = (100 * end for end in self.interval) if self.interval else (None, None)
+        figures = {"pass_rate": self.pass_rate, "score": self.score, "low": low, "high": high}
+        return {name: f"{100 - figure:.2f}%" for name, figure in figures.items() if figure is not None}
+
+
+@dataclass(frozen=True)
+class History:
+    points: list[Point]
+
+    @property
+    def series(self) -> dict[str, list[tuple[Point, Point]]]:
+        lines = {name: list(pairwise(it for it in self.points if name in it.ys)) for name in ("score", "pass_rate")}
+        return {name: pairs for name, pairs in lines.items() if pairs}
+
+
+def history_of(evaluation: Evaluation) -> History:
+    full = evaluation.runs.filter(purpose=Run.Purpose.FULL, status=Run.Status.COMPLETED)
+    latest_of_each = full.order_by().values("root_number").annotate(latest=Max("pk")).values("latest")
+    runs = list(Run.objects.filter(pk__in=latest_of_each).order_by("-root_number")[:RUNS_CHARTED])[::-1]
+    counts = counts_by_run([run.pk for run in runs])
+    decided = Case.objects.filter(run__in=runs, verdict__in=["passed", "failed"]).order_by()
+    samples = dict(decided.values_list("run").annotate(Count("simulation_key", distinct=True)))
+    points = []
+    for place, run in enumerate(runs):
+        counted = counts[run.pk]
+        interval = wilson_interval(counted.passed / counted.decided, samples[run.pk]) if counted.decided else None
+        x = f"{100 * (place + 0.5) / len(runs):.2f}%"
+        points.append(Point(run, x, counted.pass_rate, interval, counted.score))
+    return History(points)

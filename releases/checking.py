@@ -1,0 +1,167 @@
+"""Starting a release check: every stored evaluation on one snapshot, and on the published one where need be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from evaluations.editing import lock
+from evaluations.freezing import can_be_played, settings_for
+from evaluations.models import Case, Evaluation, Run
+from evaluations.start import check_repeats, start_planned
+from flows.models import Flow, Snapshot
+from flows.snapshots import freeze_draft
+from flows.turns import Origin
+from records.base import fingerprint
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from releases.models import ReleaseCheck, RunPair
+from scorecards.criteria import Standard
+from simulations.scenario import Scenario
+from usage.allowance import allowance_of
+from usage.ledger import refusal_of
+from workspaces.access import Actor, Level, person, require
+
+# Of the published version's runs, only the latest are looked at for one to compare with.
+RUNS_CONSIDERED = 10
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A stored evaluation as it would be played now."""
+
+    evaluation: Evaluation
+    planned: list[tuple[UUID, Scenario, str]]
+    standard: Standard | None
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Suite":
+        planned = [(simulation.key, simulation.scenario, "") for simulation in evaluation.simulations.all()]
+        return cls(evaluation, planned, evaluation.standard())
+
+    @cached_property
+    def hashes(self) -> set[tuple[UUID, str]]:
+        return {(key, scenario.fingerprint()) for key, scenario, _angle in self.planned}
+
+    def start(self, actor: Actor, snapshot: Snapshot, repeats: int, purpose: Run.Purpose = Run.Purpose.FULL) -> Run:
+        return start_planned(
+            actor, self.evaluation, snapshot, self.planned, self.standard, repeats=repeats, purpose=purpose
+        )
+
+
+def suites_of(flow: Flow, *, locked: bool = False, only: Evaluation | None = None) -> list[Suite]:
+    stored = flow.evaluations.filter(source=Evaluation.Source.STORED).order_by("pk")
+    suites = (Suite.of(lock(it) if locked else it) for it in (stored.filter(pk=only.pk) if only else stored))
+    return [suite for suite in suites if suite.planned]
+
+
+def hash_of(suites: Sequence[Suite]) -> str:
+    return fingerprint(
+        [
+            [sorted(f"{key}:{content}" for key, content in it.hashes), it.standard and it.standard.brief()]
+            for it in suites
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Step:
+    suite: Suite
+    # A stored run of the published version, which saves playing it.
+    baseline: Run | None
+    plays_published: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    repeats: int
+
+    @property
+    def cases(self) -> int:
+        return sum(len(step.suite.planned) * self.repeats * (1 + step.plays_published) for step in self.steps)
+
+
+def plan_check(flow: Flow, suites: Sequence[Suite], content: str, repeats: int) -> Plan:
+    """`content` is the fingerprint of the version to check."""
+    published = flow.published
+    if published is None:
+        return Plan([Step(suite, None, plays_published=False) for suite in suites], repeats)
+    if published.config.external or not can_be_played(published):
+        return Plan([Step(suite, _as_published(suite, published), plays_published=False) for suite in suites], repeats)
+    baselines = [_comparable_run(suite, published, repeats) for suite in suites]
+    differs = published.fingerprint != content
+    return Plan([Step(suite, run, differs and not run) for suite, run in zip(suites, baselines, strict=True)], repeats)
+
+
+def _comparable_run(suite: Suite, published: Snapshot, repeats: int) -> Run | None:
+    """Same simulations, criteria, models and prompts, at least as many repeats, and no result missing."""
+    deciding = {"agent_model", "customer_model", "judge_model", "prompt_version", "providers"}
+    today = settings_for(published, [scenario for _key, scenario, _angle in suite.planned], suite.standard)
+    for run in _completed_runs(suite, published).filter(repeats__gte=repeats)[:RUNS_CONSIDERED]:
+        if run.standard != suite.standard or run.settings.model_dump(include=deciding) != today.model_dump(
+            include=deciding
+        ):
+            continue
+        sound = run.cases.filter(status=Case.Status.DONE, unrated=0, error_origin__in=["", Origin.SIMULATION])
+        played = set(run.cases.values_list("simulation_key", "scenario_hash"))
+        if suite.hashes <= played and sound.count() == run.cases.count():
+            return run
+    return None
+
+
+def _as_published(suite: Suite, published: Snapshot) -> Run | None:
+    """An agent elsewhere changes under the same label, so the run nearest to publishing stands for that version."""
+    runs = _completed_runs(suite, published)
+    return runs.filter(started_at__lte=published.published_at).first() or runs.last()
+
+
+def _completed_runs(suite: Suite, snapshot: Snapshot) -> QuerySet[Run]:
+    purposes = (Run.Purpose.FULL, Run.Purpose.BASELINE)
+    return suite.evaluation.runs.filter(snapshot=snapshot, purpose__in=purposes, status=Run.Status.COMPLETED)
+
+
+@transaction.atomic
+def run_all(actor: Actor, flow: Flow, repeats: int = 1) -> list[Run]:
+    """All of them start, or none does."""
+    snapshot, suites = _frozen(actor, flow, repeats, None)
+    require_room(flow, sum(len(suite.planned) for suite in suites) * repeats)
+    return [suite.start(actor, snapshot, repeats) for suite in suites]
+
+
+@transaction.atomic
+def check_release(actor: Actor, flow: Flow, repeats: int = 1, *, only: Evaluation | None = None) -> ReleaseCheck:
+    snapshot, suites = _frozen(actor, flow, repeats, only)
+    flow = Flow.objects.get(pk=flow.pk)
+    plan = plan_check(flow, suites, snapshot.fingerprint, repeats)
+    require_room(flow, plan.cases)
+    check = flow.release_checks.create(
+        snapshot=snapshot, against=flow.published, suite_hash=hash_of(suites), started_by=person(actor)
+    )
+    for step in plan.steps:
+        old = step.baseline
+        if step.plays_published and flow.published:
+            old = step.suite.start(actor, flow.published, repeats, Run.Purpose.BASELINE)
+        RunPair.objects.create(release_check=check, old=old, new=step.suite.start(actor, snapshot, repeats))
+    return check
+
+
+def _frozen(actor: Actor, flow: Flow, repeats: int, only: Evaluation | None) -> tuple[Snapshot, list[Suite]]:
+    require(actor, Level.EDIT, flow)
+    check_repeats(repeats)
+    if only and not only.is_stored:
+        raise Refusal(_("Only stored simulations can be compared with the published version."))
+    snapshot = freeze_draft(actor, flow)
+    if suites := suites_of(flow, locked=True, only=only):
+        return snapshot, suites
+    raise Refusal(_("There are no stored simulations to run. Add some to an evaluation first."))
+
+
+def require_room(flow: Flow, cases: int) -> None:
+    """Each run would be refused in its turn, but with a figure that is only a part of what is needed."""
+    allowance = allowance_of(flow.workspace)
+    if cases > allowance.remaining:
+        raise Refusal(refusal_of(cases, allowance))

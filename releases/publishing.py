@@ -1,0 +1,85 @@
+"""Publishing in the light of the latest release check."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from flows.models import Flow, Snapshot
+from flows.snapshots import freeze_draft, publish
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import storable
+from releases.checking import hash_of, suites_of
+from releases.findings import Findings, State
+from releases.models import Publication
+from workspaces.access import Actor, Level, person, require
+from workspaces.audit import Kind, audit
+
+MAX_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Gate:
+    flow: Flow
+    state: State
+    findings: Findings | None = None
+
+    @classmethod
+    def of(cls, flow: Flow, content: str) -> "Gate":
+        """For the version with this fingerprint. Only a check against what is published now says anything."""
+        checks = flow.release_checks.filter(snapshot__fingerprint=content, against=flow.published_id)
+        if not (latest := checks.first()):
+            return cls(flow, State.NOT_CHECKED)
+        current = checks.filter(suite_hash=hash_of(suites_of(flow))).first()
+        findings = Findings.of(current or latest)
+        return cls(flow, findings.state if current or findings.state == State.RUNNING else State.OUTDATED, findings)
+
+    @property
+    def takes_a_reason(self) -> bool:
+        return self.flow.requires_release_check and self.state != State.CLEAR
+
+
+@transaction.atomic
+def publish_release(
+    actor: Actor, flow: Flow, snapshot: Snapshot | None = None, *, reason: str = "", seen: str = ""
+) -> Publication:
+    """Publishes the draft, or else `snapshot`. `seen` is the fingerprint of the version whose check the user read."""
+    require(actor, Level.EDIT, flow)
+    snapshot = snapshot or freeze_draft(actor, flow)
+    if seen and seen != snapshot.fingerprint:
+        raise Refusal(_("The draft has changed since this page was opened. Look at it again before you publish."))
+    flow = Flow.objects.select_for_update(no_key=True).get(pk=flow.pk)
+    gate, reason = Gate.of(flow, snapshot.fingerprint), storable(reason).strip()
+    if len(reason) > MAX_REASON:
+        raise Refusal(_("A reason has at most %(most)s characters.", most=MAX_REASON))
+    if gate.takes_a_reason and not reason:
+        raise Refusal(_("This flow is published only after a clear release check, or else with a written reason."))
+    if gate.takes_a_reason:
+        text = _(
+            "Published version %(number)s of “%(flow)s” without a clear release check: %(reason)s",
+            number=snapshot.number,
+            flow=flow.name,
+            reason=reason,
+        )
+        audit(actor, flow.workspace, Kind.SETTINGS, text)
+    publish(actor, flow, snapshot, has_passed_the_gate=True)
+    return flow.publications.create(
+        snapshot=snapshot,
+        release_check=gate.findings.check if gate.findings else None,
+        state=gate.state,
+        reason=reason,
+        published_by=person(actor),
+    )
+
+
+@transaction.atomic
+def require_checks(actor: Actor, flow: Flow, *, is_required: bool) -> None:
+    require(actor, Level.EDIT, flow)
+    if (
+        Flow.objects.filter(pk=flow.pk)
+        .exclude(requires_release_check=is_required)
+        .update(requires_release_check=is_required)
+    ):
+        on = _("Publishing “%(flow)s” now takes a clear release check, or a reason.", flow=flow.name)
+        off = _("Publishing “%(flow)s” no longer takes a release check.", flow=flow.name)
+        audit(actor, flow.workspace, Kind.SETTINGS, on if is_required else off)

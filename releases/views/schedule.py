@@ -1,0 +1,48 @@
+"""An evaluation's schedule."""
+
+from datetime import time
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from evaluations.models import Evaluation, Run
+from evaluations.views.context import evaluation_context
+from releases.models import Schedule
+from releases.schedules import remove_schedule, set_schedule
+from workspaces.access import Level, fetch
+from workspaces.requests import Request, done
+
+
+class ScheduleForm(forms.Form):
+    days = forms.ChoiceField(label=_("Days"), choices=Schedule.Days.choices)
+    at = forms.TimeField(
+        label=_("Time"),
+        help_text=_("In the workspace's time zone."),
+        widget=forms.TimeInput({"type": "time"}, format="%H:%M"),
+    )
+    target = forms.ChoiceField(label=_("Version to test"), choices=Schedule.Target.choices)
+    repeats = forms.IntegerField(
+        label=_("Trials of each simulation"),
+        help_text=_("With fewer than 3, chance alone will often look like a break."),
+        min_value=1,
+        max_value=Run.MAX_REPEATS,
+    )
+
+
+def schedule(request: Request, pk: int) -> HttpResponse:
+    evaluation = fetch(Evaluation, request.user, pk, Level.EDIT)
+    if "remove" in request.POST:
+        remove_schedule(request.user, evaluation)
+        return done(request, gettext("The schedule is removed."), evaluation)
+    target = Schedule.Target.PUBLISHED if evaluation.flow.published_id else Schedule.Target.DRAFT
+    now = Schedule.objects.filter(evaluation=evaluation).first() or Schedule(time=time(6), target=target)
+    initial = {"days": now.days, "at": now.time, "target": now.target, "repeats": now.repeats}
+    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        set_schedule(request.user, evaluation, **form.cleaned_data)
+        return done(request, gettext("The schedule is saved."), evaluation)
+    context = {"form": form, "schedule": now, "cases": evaluation.size or evaluation.simulations.count()}
+    return render(request, "releases/schedule.html", evaluation_context(request.user, evaluation) | context)
