@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from evaluations.models import Case, Grade
@@ -19,6 +20,8 @@ from workspaces.audit import Kind, audit
 
 BATCH = 200
 ERASED = _("Not scored: the conversation was erased.")
+# Sent with the conversations' `ids`, inside the transaction, to the packages above that keep text from them.
+erasing = Signal()
 
 
 @transaction.atomic
@@ -56,6 +59,7 @@ def _erase(flow: Flow, ids: Sequence[int]) -> set[str]:
     unpickable = {"closes_at": None, "agent_spoke": False, "teammate_spoke": False}
     Conversation.objects.filter(pk__in=ids, erased_at=None).update(erased_at=timezone.now(), **texts, **unpickable)
     scrub(Case.objects.filter(conversation__in=ids))
+    erasing.send(Conversation, ids=ids)
     return authors
 
 

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from evaluations.models import RunSettings
 from flows.models import Snapshot
-from gateway.roles import ROLE_LABELS, Role
+from gateway.roles import RUN_ROLES, Role
 from providers.casting import cast_of
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -50,7 +50,7 @@ def with_todays_judge(snapshot: Snapshot, played: RunSettings) -> RunSettings:
 def _with_roles(snapshot: Snapshot, roles: Sequence[Role]) -> RunSettings:
     cast = cast_of(snapshot.flow.workspace_id)
     return RunSettings.model_validate(
-        {f"{role}_model": cast.models[role] if role in roles else "" for role in ROLE_LABELS}
+        {f"{role}_model": cast.models[role] if role in roles else "" for role in RUN_ROLES}
         | {
             "providers": {role: pk for role, pk in cast.provider_ids.items() if role in roles},
             "judge_max_characters": settings.JUDGE_MAX_CHARACTERS,

@@ -20,7 +20,7 @@ from evaluations.report import shortfall, too_few
 from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
 from gateway.provider import NO_PROVIDER
-from gateway.roles import ROLE_LABELS, Role
+from gateway.roles import RUN_ROLES, Role
 from inbox.sampling import Sampling, closed
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
@@ -175,7 +175,7 @@ def run_with_scenarios(evaluation: Evaluation) -> Run | None:
 def create_run(actor: Actor, evaluation: Evaluation, *, cases_to_play: int, **fields: Any) -> Run:
     """Every run starts here, and so passes the quota. The caller has locked the evaluation."""
     used: RunSettings = fields["settings"]
-    asked: Iterable[Role] = ["judge"] if fields.get("purpose") == Run.Purpose.REGRADE else ROLE_LABELS
+    asked: Iterable[Role] = ["judge"] if fields.get("purpose") == Run.Purpose.REGRADE else RUN_ROLES
     if settings.MODEL_PROVIDER is None and any(used.model_for(role) for role in asked if role not in used.providers):
         raise Refusal(NO_PROVIDER)
     wake_a_worker()

@@ -15,7 +15,11 @@ from workspaces.access import Actor, Level, person, require
 @transaction.atomic
 def freeze_draft(actor: Actor, flow: Flow) -> Snapshot:
     """The draft as it is at this instant. Equal content gives the same snapshot. The caller checks the right."""
-    config = Draft.objects.select_for_update().get(flow=flow).config
+    return freeze(actor, flow, Draft.objects.select_for_update().get(flow=flow).config)
+
+
+def freeze(actor: Actor, flow: Flow, config: FlowConfig) -> Snapshot:
+    """The caller has locked the draft, so that no two snapshots get one number."""
     content = config.fingerprint()
     if existing := flow.snapshots.filter(fingerprint=content).first():
         return existing

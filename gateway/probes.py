@@ -44,19 +44,19 @@ PROBES = [
         _("The reply was empty."),
     ),
     Probe(
-        _("A structured answer, for the judge, the customer and the writer"),
+        _("A structured answer, for the judge, the customer, the writer and the Operator"),
         # The question does not name the field, so a server that ignores the schema cannot pass by luck.
         Request(_asking("What colour is the sky?"), schema=strict_object({"shade_seen": {"type": "string"}})),
         lambda answer: isinstance((answer.as_object() or {}).get("shade_seen"), str),
         _("The answer did not follow the schema. If the server lacks json_schema, turn JSON mode on."),
-        ["judge", "customer", "writer"],
+        ["judge", "customer", "writer", "operator"],
     ),
     Probe(
-        _("A tool call, for the agent"),
+        _("A tool call, for the agent and the Operator"),
         Request(_asking(f"Look up order {ORDER} with your tool."), tools=[{"type": "function", "function": LOOK_UP}]),
         lambda answer: any(call.name == "get_order" and ORDER in str(call.arguments) for call in answer.calls),
         _("The model did not call the tool. A local server may need a chat template that lists tools."),
-        ["agent"],
+        ["agent", "operator"],
     ),
 ]
 

@@ -5,10 +5,13 @@ from typing import Literal
 from records.phrases import Phrase
 from records.phrases import phrase as _
 
-Role = Literal["agent", "customer", "judge", "writer"]
+Role = Literal["agent", "customer", "judge", "writer", "operator"]
 ROLE_LABELS: dict[Role, Phrase] = {
     "agent": _("Agent"),
     "customer": _("Simulated customer"),
     "judge": _("Judge"),
     "writer": _("Scenario writer"),
+    "operator": _("Operator"),
 }
+# Those that a run freezes.
+RUN_ROLES: tuple[Role, ...] = ("agent", "customer", "judge", "writer")

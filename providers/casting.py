@@ -13,7 +13,7 @@ from django.db.models.functions import Greatest, Now
 
 from gateway.errors import SetupFault
 from gateway.provider import Provider
-from gateway.roles import ROLE_LABELS, Role
+from gateway.roles import ROLE_LABELS, RUN_ROLES, Role
 from providers.keys import decrypted
 from providers.models import Assignment, WorkspaceProvider
 from records.phrases import phrase as _
@@ -27,7 +27,7 @@ class Cast:
 
     @property
     def is_complete(self) -> bool:
-        return settings.MODEL_PROVIDER is not None or len(self.provider_ids) == len(ROLE_LABELS)
+        return settings.MODEL_PROVIDER is not None or all(role in self.provider_ids for role in RUN_ROLES)
 
     def providers(self, role: Role) -> dict[Role, Provider]:
         return providers_by_role({role: self.provider_ids[role]} if role in self.provider_ids else {})

@@ -18,6 +18,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 
 MODEL_PROVIDER = None
 AGENT_MODEL, CUSTOMER_MODEL, JUDGE_MODEL, WRITER_MODEL = "agent", "customer", "judge", "writer"
+OPERATOR_MODEL = "operator"
 CONCURRENCY, TURN_TIMEOUT, PRIVATE_HOSTS = 50, 40, []
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True

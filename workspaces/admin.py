@@ -12,7 +12,7 @@ from usage.closing import close_past_months
 from workspaces.admin_base import GuardedAdmin, ReadOnlyAdmin, UneditableAdmin
 from workspaces.audit import Kind, audit, audit_deletion
 from workspaces.editing import SETTINGS, create_workspace, save_settings
-from workspaces.members import delete_group, remove_member, save_group, set_member
+from workspaces.members import allow_operator, delete_group, remove_member, save_group, set_member
 from workspaces.models import AuditEntry, MemberGroup, Membership, Notification, User, Workspace
 
 PASSWORD_SET = gettext_noop("Set the password of %(person)s.")
@@ -80,10 +80,15 @@ class WorkspaceAdmin(GuardedAdmin):
 class MembershipAdmin(GuardedAdmin):
     owner = "workspace"
     list_display = ["user", "workspace", "is_admin"]
-    fields = ["workspace", "user", "is_admin"]
+    fields = ["workspace", "user", "is_admin", "uses_operator"]
 
     def save_model(self, request: Any, obj: Membership, form: Any, change: bool) -> None:
+        # First, since an admin who steps down here could no longer do it afterwards.
+        if change:
+            allow_operator(request.user, obj, is_allowed=obj.uses_operator)
         obj.pk = set_member(request.user, obj.workspace, obj.user, is_admin=obj.is_admin).pk
+        if not change:
+            allow_operator(request.user, obj, is_allowed=obj.uses_operator)
 
     def delete_model(self, request: Any, obj: Membership) -> None:
         remove_member(request.user, obj)

@@ -28,6 +28,16 @@ def set_member(actor: Actor, workspace: Workspace, user: User, *, is_admin: bool
 
 
 @transaction.atomic
+def allow_operator(actor: Actor, membership: Membership, *, is_allowed: bool) -> None:
+    require(actor, Level.EDIT, membership)
+    if Membership.objects.filter(pk=membership.pk).exclude(uses_operator=is_allowed).update(uses_operator=is_allowed):
+        name = membership.user.signature
+        allowed = _("Let %(person)s use the Operator.", person=name)
+        withdrawn = _("Took the Operator away from %(person)s.", person=name)
+        audit(actor, membership.workspace, Kind.MEMBERS, allowed if is_allowed else withdrawn)
+
+
+@transaction.atomic
 def remove_member(actor: Actor, membership: Membership) -> None:
     require(actor, Level.EDIT, membership)
     # A superuser must be able to delete any account, and can always name another admin.

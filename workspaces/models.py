@@ -91,6 +91,7 @@ class Membership(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships", verbose_name=_("workspace"))
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("user"))
     is_admin = models.BooleanField(_("admin"), default=False, help_text=_("Admins edit everything in the workspace."))
+    uses_operator = models.BooleanField(_("may use the Operator"), default=False, help_text=_("Admins always may."))
 
     class Meta:
         verbose_name = _("membership")

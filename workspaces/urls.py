@@ -12,6 +12,7 @@ urlpatterns = [
     path("workspaces/<int:pk>/members/", members.members, name="members"),
     path("workspaces/<int:pk>/groups/new/", members.new_group, name="new_group"),
     path("members/<int:pk>/role/", members.change_role, name="change_role"),
+    path("members/<int:pk>/operator/", members.change_operator_use, name="change_operator_use"),
     path("members/<int:pk>/remove/", members.remove, name="remove_member"),
     path("groups/<int:pk>/", members.change_group, name="group"),
     path("groups/<int:pk>/delete/", members.remove_group, name="delete_group"),

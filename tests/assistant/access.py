@@ -1,6 +1,8 @@
 """This package's rows of the tables in test_every_url."""
 
-PAGES = {}
+from tests.support.answers import ADMINS_ACTION, NO_METHOD
+
+PAGES = {"change_operator_use": ("membership", NO_METHOD, ADMINS_ACTION)}
 ADMIN = {}
 
 

@@ -100,7 +100,7 @@ def test_deleting_a_provider_sends_nothing_to_another(add, model, flow):
     page = add()
     run = start_run(SHELL, EvaluationFactory(flow=flow))
     assert "roles to another model first" in page.follow("Edit").press("Delete").text
-    page.press("Save", {f"{role}_provider": "" for role in ("agent", "customer", "judge", "writer")})
+    page.press("Save", {f"{role}_provider": "" for role in ("agent", "customer", "judge", "writer", "operator")})
     assert "the server's own model" in str(flow.workspace.audit_log.first().text)
     delete_provider(SHELL, flow.workspace.providers.get())
     assert ("has been deleted" in str(finish(run).message), model.requests) == (True, [])

@@ -11,7 +11,7 @@ from accounts.mail import link_to
 from records.forms import posted
 from workspaces.access import Level, fetch, may
 from workspaces.forms import GroupForm
-from workspaces.members import delete_group, remove_member, save_group, set_member
+from workspaces.members import allow_operator, delete_group, remove_member, save_group, set_member
 from workspaces.models import MemberGroup, Membership, Workspace
 from workspaces.requests import Request, done
 
@@ -44,6 +44,15 @@ def change_role(request: Request, pk: int) -> HttpResponse:
     membership = fetch(Membership, request.user, pk)
     set_member(request.user, membership.workspace, membership.user, is_admin=request.POST.get("then") == "admin")
     return done(request, _("The role is changed."), _members_page(request, membership.workspace))
+
+
+@require_POST
+def change_operator_use(request: Request, pk: int) -> HttpResponse:
+    membership = fetch(Membership, request.user, pk)
+    is_allowed = request.POST.get("then") == "allow"
+    allow_operator(request.user, membership, is_allowed=is_allowed)
+    notice = _("%(name)s may use the Operator.") if is_allowed else _("%(name)s may no longer use the Operator.")
+    return done(request, notice % {"name": membership.user}, _members_page(request, membership.workspace))
 
 
 @require_POST

@@ -12,7 +12,7 @@ from evalsite.processes.web import add_port_option, start_web_server
 from gateway.provider import PRACTICE_MODEL, Provider
 from records.phrases import phrase as _
 
-ROLE_SETTINGS = ("AGENT_MODEL", "CUSTOMER_MODEL", "JUDGE_MODEL", "WRITER_MODEL")
+ROLE_SETTINGS = ("AGENT_MODEL", "CUSTOMER_MODEL", "JUDGE_MODEL", "WRITER_MODEL", "OPERATOR_MODEL")
 PRACTICE_PAUSE = 0.3
 
 
