@@ -23,6 +23,8 @@ WAYS = {
     "simulations": "flows__evaluations__simulations",
     "runs": "flows__evaluations__runs",
     "monitors": "flows__evaluations",
+    "blind": "flows__evaluations__runs__cases__blind_draw",
+    "judge-trials": "flows__judge_trials",
     "reviews": "flows__evaluations__monitor__picks",
 }
 

@@ -10,7 +10,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from records.values import as_text, describe, parse_json
-from scorecards.criteria import Criterion
+from scorecards.criteria import HIGH_FROM, Criterion
 from scorecards.scoring import shown
 
 register = template.Library()
@@ -53,7 +53,6 @@ STATES = {
     "outdated": ("○", _("Out of date")),
     "clear": ("✓", _("Clear")),
 }
-HIGH_FROM = 75
 SPEAKERS = {"customer": _("Customer"), "agent": _("Agent"), "teammate": _("Teammate"), "note": _("Internal note")}
 
 

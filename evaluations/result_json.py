@@ -72,7 +72,7 @@ def _case_json(case: Case) -> dict[str, Any]:
         "score": case.score,
         "quality": case.quality or None,
         "quality_note": case.quality_note and str(case.quality_note),
-        "grades": [_grade_json(grade) for grade in case.grades.all() if case.status == Case.Status.DONE],
+        "grades": [_grade_json(grade) for kind in Grade.Kind.values for grade in case.finished_grades(kind)],
         "transcript": transcript_json(case.transcript or []),
     }
 

@@ -1,11 +1,14 @@
 """How well two raters agree, beyond what chance would give."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from statistics import NormalDist
 
 Pairs = Sequence[tuple[Hashable, Hashable]]
-RESAMPLES = 2000
+DRAWS = 2000
+Z = NormalDist().inv_cdf(0.975)
 
 
 def agreement(pairs: Pairs) -> float | None:
@@ -23,8 +26,32 @@ def kappa(pairs: Pairs) -> float | None:
 
 
 def kappa_interval(pairs: Pairs) -> tuple[float, float] | None:
-    """95%, by a seeded percentile bootstrap over the pairs."""
-    draw = random.Random(0)
-    resampled = (kappa(draw.choices(pairs, k=len(pairs))) for _ in range(RESAMPLES if pairs else 0))
-    values = sorted(value for value in resampled if value is not None)
-    return (values[len(values) // 40], values[-1 - len(values) // 40]) if values else None
+    """95%, from seeded Dirichlet draws of the confusion table.
+
+    Two imagined pairs are spread over its cells. Without them, 20 agreements in a row would claim a kappa of exactly 1.
+    """
+    if (observed := kappa(pairs)) is None:
+        return None
+    labels, counts = sorted({label for pair in pairs for label in pair}, key=repr), Counter(pairs)
+    weights = [[counts[first, second] + 2 / len(labels) ** 2 for second in labels] for first in labels]
+    gamma = random.Random(0).gammavariate
+    values = sorted(_kappa_of([[gamma(weight, 1) for weight in row] for row in weights]) for _ in range(DRAWS))
+    return min(values[DRAWS // 40], observed), max(values[-1 - DRAWS // 40], observed)
+
+
+def _kappa_of(table: list[list[float]]) -> float:
+    total, agreed = sum(map(sum, table)), sum(row[place] for place, row in enumerate(table))
+    by_chance = sum(sum(row) * sum(column) for row, column in zip(table, zip(*table, strict=True), strict=True))
+    return (agreed * total - by_chance) / (total**2 - by_chance)
+
+
+def share_interval(part: int, whole: int) -> tuple[float, float]:
+    """Wilson's, at 95%."""
+    middle, spread = part + Z**2 / 2, Z * math.sqrt(part * (whole - part) / whole + Z**2 / 4)
+    return max((middle - spread) / (whole + Z**2), 0), min((middle + spread) / (whole + Z**2), 1)
+
+
+def could_be_chance(gained: int, lost: int) -> bool:
+    """McNemar's exact test at 5%, two-sided, on the pairs whose agreement changed."""
+    tail = sum(math.comb(gained + lost, count) for count in range(min(gained, lost) + 1))
+    return 40 * tail > 1 << (gained + lost)

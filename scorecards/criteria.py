@@ -14,6 +14,7 @@ from records.text import name_key, words
 NOT_APPLICABLE = "Not applicable"
 MAX_DESCRIPTION = 255
 DEFAULT_FAIL_MARK = 50
+HIGH_FROM = 75
 # OpenAI takes 1,000 enum values in one schema.
 MAX_CRITERIA, MAX_OPTIONS = 40, 20
 MAX_WEIGHT = 1000

@@ -66,7 +66,7 @@ class Review:
         return None
 
 
-def persons_mark(criterion: Criterion, choice: str, note: str) -> Mark:
+def persons_mark(criterion: Criterion, choice: str | int, note: str) -> Mark:
     return replace(_mark(criterion, Rating(choice, "", [])), reason=verbatim(note))
 
 

@@ -109,7 +109,7 @@ def test_the_table_sorts_and_filters_from_the_url(browser, evaluation):
 
 def test_a_case_shows_its_reasons_and_highlights_the_turns_of_a_low_rating(browser, evaluation):
     page = browser.open("run", run_now(evaluation).pk)
-    assert page.follow("Rude").texts("#panel .ratings li")[0] == "✕ Tone: Poor (0) About criterion_2. turn 2"
+    assert page.follow("Rude").texts("#panel .ratings li")[0].startswith("✕ Tone: Poor (0) About criterion_2. turn 2")
     assert (page.follow("Rude").texts(".cited p"), page.follow("Fine").texts(".cited p")) == (["Hello."], [])
 
 

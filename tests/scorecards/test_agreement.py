@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from scorecards.agreement import agreement, kappa, kappa_interval
+from scorecards.agreement import agreement, could_be_chance, kappa, kappa_interval, share_interval
 from tests.support.model_server import last_heard, rates
 
 
@@ -26,6 +26,49 @@ def table(both, first, second, neither):
 )
 def test_agreement_and_kappa(pairs, share, value):
     assert (agreement(pairs), kappa(pairs)) == (share, value)
+
+
+def pairs_of(counts):
+    return [(row, column) for row, cells in enumerate(counts) for column, n in enumerate(cells) for _ in range(n)]
+
+
+# From scikit-learn 1.9.1's cohen_kappa_score, which gives nan for a single class.
+@pytest.mark.parametrize(
+    ("counts", "value"),
+    [
+        ([[45, 15], [25, 15]], 0.13043478260869568),
+        ([[90, 4], [5, 1]], 0.1346153846153847),
+        ([[12, 3, 1], [2, 9, 4], [0, 5, 14]], 0.5481927710843374),
+        ([[7, 1, 0, 2], [0, 0, 0, 0], [3, 2, 11, 1], [0, 1, 0, 4]], 0.5441595441595442),
+        ([[2, 9], [8, 1]], -0.7),
+        ([[18, 0], [0, 7]], 1.0),
+        ([[22, 3], [0, 0]], 0.0),
+        ([[25]], None),
+    ],
+)
+def test_kappa_is_scikit_learns(counts, value):
+    pairs = pairs_of(counts)
+    assert kappa(pairs) == pytest.approx(value, abs=1e-12)
+    interval = kappa_interval(pairs)
+    assert interval is None if value is None else interval[0] <= kappa(pairs) <= interval[1]
+
+
+def test_a_few_reviews_that_all_agree_leave_room_for_doubt():
+    assert kappa_interval(table(17, 0, 0, 3))[0] < 0.6 < 0.9 < kappa_interval(table(170, 0, 0, 30))[0]
+
+
+# From SciPy's binomtest.
+@pytest.mark.parametrize(
+    ("part", "whole", "interval"), [(3, 12, (0.0889417, 0.5323053)), (0, 10, (0, 0.2775328)), (20, 20, (0.8388748, 1))]
+)
+def test_a_shares_interval(part, whole, interval):
+    assert share_interval(part, whole) == pytest.approx(interval, abs=1e-6)
+
+
+def test_when_a_change_could_be_chance():
+    # SciPy's p-values are 0.031, 0.031, 0.063 and 0.065.
+    changes = [(6, 0), (0, 6), (5, 0), (9, 2), (0, 0)]
+    assert [could_be_chance(*change) for change in changes] == [False, False, True, True, True]
 
 
 def test_the_interval_is_close_to_the_large_sample_formula():

@@ -1,0 +1,97 @@
+"""Blind review. Nothing that the judge answered decides which cases are drawn, their order, or what is asked."""
+
+import random
+import uuid
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from evaluations.models import Case, Evaluation, Grade, Run
+from flows.models import Flow
+from monitors.reviewing import save_review
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.problems import RefusalAt
+from reviews.answers import Reviewed, answer_grade, reviewed_in
+from reviews.cases import UNFINISHED_ENDINGS, conversation_key, is_monitored, lock_for_review
+from reviews.casework import add_note
+from reviews.models import BlindDraw
+from reviews.off_script import mark_off_script
+from reviews.scales import is_judged
+from workspaces.access import Level, require
+from workspaces.models import User
+
+# Samples come from this many of the latest cases, so that they speak of today's judge.
+POOL = 1000
+JUDGED = Q(kind=Grade.Kind.CRITERION) | Q(key="reply")
+
+
+def waiting_for(reviewer: User, flow: Flow) -> QuerySet[BlindDraw]:
+    return BlindDraw.objects.filter(reviewer=reviewer, case__run__evaluation__flow=flow, answers=None)
+
+
+@transaction.atomic
+def draw_sample(
+    reviewer: User, flow: Flow, size: int, within: Evaluation | Run | None = None, key: str = ""
+) -> list[BlindDraw]:
+    """With `key`, of the cases that have that grade. It replaces what is left of the reviewer's last sample.
+
+    Cases that were reviewed in the open stay in the pool. They are mostly the judge's failures, and without them
+    the judge would seem to miss nearly every failure.
+    """
+    require(reviewer, Level.REVIEW, flow)
+    # Two reviewers never draw the same case.
+    Flow.objects.select_for_update(no_key=True).get(pk=flow.pk)
+    waiting_for(reviewer, flow).delete()
+    runs = Run.objects.filter(evaluation__flow=flow)
+    if within:
+        runs = runs.filter(pk=within.pk) if isinstance(within, Run) else runs.filter(evaluation=within)
+    grades = Grade.objects.filter(JUDGED, case=OuterRef("pk"), rated_by=None).exclude(status=Grade.Status.NOT_EVALUATED)
+    cases = Case.objects.filter(Exists(grades.filter(key=key) if key else grades), run__in=runs, is_erased=False)
+    cases = cases.filter(status=Case.Status.DONE).exclude(ending__in=UNFINISHED_ENDINGS)
+    latest = cases.defer(*Case.BULKY).select_related("blind_draw").prefetch_related("run").order_by("-pk")[:POOL]
+    copies = {conversation_key(case): case for case in reversed(list(latest))}
+    if not (pool := [case for case in copies.values() if not hasattr(case, "blind_draw")]):
+        raise Refusal(_("There is nothing to draw: the judge has rated no case here that is not in a sample already."))
+    drawn, sample = random.sample(pool, min(size, len(pool))), uuid.uuid4()
+    return BlindDraw.objects.bulk_create(BlindDraw(case=case, reviewer=reviewer, sample=sample) for case in drawn)
+
+
+def questions_of(case: Case) -> list[Reviewed]:
+    """In the order in which they were written, each once."""
+    return list({item.grade.definition_hash: item for item in reviewed_in(case) if is_judged(item.grade)}.values())
+
+
+@transaction.atomic
+def answer_blind(
+    reviewer: User, draw: BlindDraw, answers: Mapping[str, str], note: str = "", is_off_script: bool = False
+) -> None:
+    """`answers` are by definition hash. They also become the case's review, where it has none yet."""
+    case = _settle(reviewer, draw, answers)
+    questions = {item.grade.definition_hash: item for item in questions_of(case)}
+    for name, item in questions.items():
+        if answers.get(name) not in item.scale.choices:
+            raise RefusalAt([name], _("Choose an answer."))
+    if not is_monitored(case):
+        for name, item in questions.items():
+            if not item.answers:
+                answer_grade(reviewer, item.grade, answers[name])
+    elif case.pick.reviewed_at is None:
+        save_review(reviewer, case.pick, {item.grade.key: answers[name] for name, item in questions.items()})
+    if note.strip():
+        add_note(reviewer, case, note)
+    if is_off_script:
+        mark_off_script(reviewer, case, True)
+
+
+@transaction.atomic
+def skip_blind(reviewer: User, draw: BlindDraw) -> None:
+    _settle(reviewer, draw, {})
+
+
+def _settle(reviewer: User, draw: BlindDraw, answers: Mapping[str, str]) -> Case:
+    case = lock_for_review(reviewer, draw.case)
+    if not BlindDraw.objects.filter(pk=draw.pk, reviewer=reviewer, answers=None).update(answers=dict(answers)):
+        raise Refusal(_("This case is no longer waiting for your blind review."))
+    return case

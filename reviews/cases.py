@@ -1,0 +1,76 @@
+"""Which cases can be reviewed, by whom, and when two of them hold the same conversation."""
+
+from collections.abc import Hashable, Iterator
+
+from django.http import Http404
+from django.urls import reverse
+
+from evaluations.models import Case, Evaluation, Run
+from flows.models import Flow
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from simulations.endings import Ending
+from workspaces.access import Level, require
+from workspaces.models import User
+
+UNFINISHED_ENDINGS = ("", Ending.ERROR)
+MAX_NOTE = 5000
+
+
+def is_monitored(case: Case) -> bool:
+    return case.run.purpose == Run.Purpose.MONITOR
+
+
+def guard_of(case: Case) -> Evaluation | Flow:
+    """What a right to the case is asked of. A monitor's evaluation is hidden, so there it is the flow."""
+    return case.run.evaluation.flow if is_monitored(case) else case.run.evaluation
+
+
+def address_of(case: Case) -> str:
+    return reverse("review", args=[case.pick.pk]) if is_monitored(case) else case.get_absolute_url()
+
+
+def fetch_case(user: User, run_id: int, position: int, level: Level) -> Case:
+    case = Case.objects.filter(run=run_id, position=position).first()
+    if case is None:
+        raise Http404
+    require(user, level, guard_of(case))
+    return case
+
+
+def takes_notes(case: Case) -> bool:
+    return case.status not in Case.UNFINISHED and not case.is_erased
+
+
+def is_reviewable(case: Case) -> bool:
+    is_whole = case.status == Case.Status.DONE and case.ending not in UNFINISHED_ENDINGS
+    return is_whole and not (case.is_erased or case.is_left_out)
+
+
+def has_script(case: Case) -> bool:
+    """Fixed messages cannot go off script, and neither can a real customer."""
+    return case.status == Case.Status.DONE and case.scenario is not None and case.scenario.is_improvised
+
+
+def lock_for_review(reviewer: User, case: Case) -> Case:
+    """Returns it as it is now. It is not erased before the transaction ends, so no note can outlive it."""
+    require(reviewer, Level.REVIEW, guard_of(case))
+    current = Case.objects.select_for_update(no_key=True).filter(pk=case.pk).first()
+    if current is None or current.is_erased:
+        raise Refusal(_("This conversation is no longer there to review."))
+    if not takes_notes(current):
+        raise Refusal(_("This case has not ended yet."))
+    return current
+
+
+def conversation_key(case: Case) -> Hashable:
+    """Grading again, retrying and sampling again all copy a conversation into a new case."""
+    return case.conversation_id or (case.run.evaluation_id, case.run.root_number, case.position)
+
+
+def forerunners(case: Case) -> Iterator[Case]:
+    """The cases that its conversation was carried over from, nearest first."""
+    while case.is_carried_over and case.run.parent:
+        if (earlier := case.run.parent.cases.defer(*Case.BULKY).filter(position=case.position).first()) is None:
+            return
+        yield (case := earlier)

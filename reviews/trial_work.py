@@ -1,0 +1,121 @@
+"""The worker's part of a trial. The table is the queue, so a lost or repeated task does no harm."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from evaluations.dossiers import Dossiers, privacy_of
+from evaluations.models import Case
+from flows.config import FlowConfig
+from flows.knowledge import Knowledge
+from gateway.errors import SetupFault
+from gateway.provider import Provider
+from gateway.roles import Role
+from providers.casting import providers_by_role
+from records.phrases import Phrase
+from records.phrases import phrase as _
+from reviews.models import JudgeTrial, Proposal, TrialRating
+from reviews.scales import choice_of
+from scorecards.criteria import Standard
+from scorecards.evidence import Dossier
+from scorecards.judge import Judge
+from scorecards.marks import Mark
+from simulations.endings import Ending
+from simulations.grading import grade
+
+BATCH = 10
+HOLD = timedelta(minutes=5)
+MAX_ATTEMPTS = 3
+
+logger = logging.getLogger(__name__)
+
+
+def work() -> None:
+    """A task. It also runs by the clock, to go on with a trial whose worker has stopped."""
+    free = JudgeTrial.objects.filter(status=JudgeTrial.Status.EVALUATING, held_until__lte=Now())
+    while trial := free.last():
+        if free.filter(pk=trial.pk, attempts=trial.attempts).update(
+            held_until=Now() + HOLD, attempts=F("attempts") + 1
+        ):
+            held = JudgeTrial.objects.filter(pk=trial.pk, attempts=trial.attempts + 1)
+            _end(trial, held, _fault_in_rating(trial, held))
+
+
+def is_unattended(trial: JudgeTrial) -> bool:
+    waiting = JudgeTrial.objects.filter(pk=trial.pk, status=JudgeTrial.Status.EVALUATING)
+    return waiting.filter(held_until__lt=Now() - timedelta(seconds=15)).exists()
+
+
+def _fault_in_rating(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> Phrase | None:
+    if trial.attempts >= MAX_ATTEMPTS:
+        return _("Its worker stopped %(count)s times.", count=MAX_ATTEMPTS)
+    try:
+        _rate_all(trial, held)
+    except SetupFault as fault:
+        return fault.reason
+    except Exception:
+        logger.exception("Trial %s failed unexpectedly", trial.pk)
+        return _("An unexpected error stopped this trial. The worker's log has the details.")
+    return None
+
+
+def _rate_all(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> None:
+    proposal, articles = trial.proposal, dict[int, tuple[FlowConfig, Knowledge]]()
+    providers = providers_by_role({"judge": proposal.provider} if proposal.provider else {})
+
+    def dossier_of(case: Case) -> Dossier | None:
+        run, (is_erased, masked) = case.run, privacy_of(case)
+        if run.snapshot_id not in articles:
+            articles[run.snapshot_id] = run.snapshot.config, Knowledge(run.snapshot.config.articles)
+        dossiers = Dossiers(*articles[run.snapshot_id], run.standard.subject if run.standard else "agent")
+        return None if is_erased else dossiers.of(case, masked=masked)
+
+    waiting = trial.ratings.filter(is_done=False).select_related("grade__case__run")
+    while batch := list(waiting[: min(BATCH, settings.CONCURRENCY)]):
+        asked = {rating: dossier for rating in batch if (dossier := dossier_of(rating.grade.case))}
+        marks = asyncio.run(_rate(proposal, providers, asked))
+        with transaction.atomic():
+            if not held.update(held_until=Now() + HOLD):
+                return
+            for rating in batch:
+                _save(rating, marks.get(rating))
+
+
+async def _rate(
+    proposal: Proposal, providers: dict[Role, Provider], asked: dict[TrialRating, Dossier]
+) -> dict[TrialRating, Mark]:
+    from flows.stage import staged
+
+    standard = Standard(criteria=[proposal.edited]) if proposal.edited else None
+
+    async def rate(judge: Judge, rating: TrialRating) -> Mark:
+        case = rating.grade.case
+        graded = await grade(
+            judge, None if standard else case.scenario, asked[rating], Ending(case.ending), standard, {}
+        )
+        checks = (mark for mark in graded.checks if mark.definition_hash == rating.grade.definition_hash)
+        return graded.criteria[0] if standard else next(checks)
+
+    async with staged(FlowConfig(), {}, providers, settings.TURN_TIMEOUT) as stage:
+        judge = Judge(stage.model("judge", proposal.model), settings.JUDGE_MAX_CHARACTERS)
+        return dict(zip(asked, await asyncio.gather(*(rate(judge, rating) for rating in asked)), strict=True))
+
+
+def _save(rating: TrialRating, mark: Mark | None) -> None:
+    # The judge may have been reading the conversation while it was erased.
+    is_kept = Case.objects.select_for_update(no_key=True).filter(pk=rating.grade.case_id, is_erased=False).exists()
+    result = {"choice": choice_of(mark), "reason": mark.reason if is_kept else None} if mark else {}
+    TrialRating.objects.filter(pk=rating.pk).update(is_done=True, **result)
+
+
+@transaction.atomic
+def _end(trial: JudgeTrial, held: QuerySet[JudgeTrial], fault: Phrase | None) -> None:
+    status = JudgeTrial.Status.ERROR if fault else JudgeTrial.Status.COMPLETED
+    if held.update(status=status, message=fault) and trial.started_by:
+        text = _("Your trial of the judge was stopped by an error.") if fault else _("Your trial of the judge is done.")
+        trial.started_by.notifications.create(text=text, link=trial.get_absolute_url())

@@ -1,0 +1,129 @@
+"""What is done in a case's panel. Each action answers with the part that it changed, so that nothing typed is lost."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import trigger_client_event
+
+from evaluations.models import Case, Grade
+from records.phrases import Refusal, verbatim
+from records.phrases import phrase as _
+from reviews import answers, casework
+from reviews.cases import (
+    address_of,
+    fetch_case,
+    forerunners,
+    guard_of,
+    has_script,
+    is_monitored,
+    is_reviewable,
+    takes_notes,
+)
+from reviews.corrections import corrected
+from reviews.forms import NoteForm
+from reviews.models import CaseNote
+from reviews.off_script import mark_off_script
+from reviews.scales import choice_of
+from workspaces.access import Level, fetch, may
+from workspaces.models import User
+from workspaces.requests import Request, whole_number
+
+
+def review_context(user: User, case: Case) -> dict[str, Any]:
+    grades = Prefetch("grades", Grade.objects.select_related("rated_by"))
+    current = Case.objects.defer("transcript").select_related("assignment__assignee", "off_script__marked_by")
+    run, case = case.run, current.prefetch_related(grades).get(pk=case.pk)
+    case.run = run
+    items = answers.reviewed_in(case) if case.status == Case.Status.DONE and not is_monitored(case) else []
+    may_write = takes_notes(case) and may(user, Level.REVIEW, guard_of(case))
+    notes = list(case.notes.select_related("author"))
+    return {
+        "case": case,
+        "by_grade": {item.grade.pk: item for item in items},
+        "own": {item.grade.pk for item in items if any(answer.rated_by == user for answer in item.answers)},
+        "corrected": corrected(case, items),
+        "notes": notes,
+        "may_write": may_write,
+        "may_answer": may_write and bool(items) and is_reviewable(case),
+        "may_delete_any": any(note.author != user for note in notes) and may(user, Level.EDIT, guard_of(case)),
+        "has_script": has_script(case),
+        "earlier": [old for old in forerunners(case) if old.notes.exists() or old.grades.exclude(rated_by=None)],
+    }
+
+
+@require_POST
+def answer(request: Request, pk: int, position: int, place: int) -> HttpResponse:
+    case = fetch_case(request.user, pk, position, Level.REVIEW)
+    grade, action = get_object_or_404(case.grades, position=place, rated_by=None), request.POST.get("action")
+    if action == "withdraw":
+        answers.withdraw_answer(request.user, grade)
+    else:
+        choice = choice_of(grade) if action == "agree" else request.POST.get("choice", "").replace("\r\n", "\n")
+        answers.answer_grade(request.user, grade, choice, _note(request))
+    return _changed(request, case, "reviews/grade.html", grade=grade)
+
+
+@require_POST
+def agree(request: Request, pk: int, position: int) -> HttpResponse:
+    case = fetch_case(request.user, pk, position, Level.REVIEW)
+    return _changed(request, case, "reviews/agreed.html", grades=answers.agree_with_the_rest(request.user, case))
+
+
+@require_POST
+def note(request: Request, pk: int, position: int) -> HttpResponse:
+    case = fetch_case(request.user, pk, position, Level.REVIEW)
+    casework.add_note(request.user, case, _note(request))
+    return _changed(request, case, "reviews/casework.html#notes")
+
+
+@require_POST
+def delete_note(request: Request, pk: int) -> HttpResponse:
+    found = fetch(CaseNote, request.user, pk)
+    casework.delete_note(request.user, found)
+    return _changed(request, found.case, "reviews/casework.html#notes")
+
+
+def assign(request: Request, pk: int, position: int) -> HttpResponse:
+    case = fetch_case(request.user, pk, position, Level.REVIEW)
+    if request.method != "POST":
+        return _part(request, case, "reviews/casework.html#assignment", {"reviewers": casework.reviewers_of(case)})
+    chosen = request.POST.get("assignee", "")
+    assignee = next((user for user in casework.reviewers_of(case) if user.pk == whole_number(chosen)), None)
+    if chosen and not assignee:
+        raise Refusal(_("Choose one of the flow's reviewers or editors."))
+    casework.assign_case(request.user, case, assignee)
+    return _changed(request, case, "reviews/casework.html#assignment")
+
+
+@require_POST
+def off_script(request: Request, pk: int, position: int) -> HttpResponse:
+    case = fetch_case(request.user, pk, position, Level.REVIEW)
+    mark_off_script(request.user, case, "off_script" in request.POST)
+    return _changed(request, case, "reviews/casework.html#off_script")
+
+
+def assigned(request: Request) -> HttpResponse:
+    page = Paginator(casework.assigned_to(request.user), 50).get_page(request.GET.get("page"))
+    rows = [(assignment, address_of(assignment.case)) for assignment in page]
+    return render(request, "reviews/assigned.html", {"nav": "assigned", "page": page, "rows": rows})
+
+
+def _note(request: Request) -> str:
+    form = NoteForm(request.POST)
+    if not form.is_valid():
+        raise Refusal(verbatim(" ".join(form.all_problems())))
+    return str(form.cleaned_data["note"])
+
+
+def _changed(request: Request, case: Case, template: str, **context: Any) -> HttpResponse:
+    return trigger_client_event(_part(request, case, template, context), "reviewed", {"target": "body"})
+
+
+def _part(request: Request, case: Case, template: str, context: dict[str, Any]) -> HttpResponse:
+    if not request.htmx:
+        return redirect(address_of(case))
+    return render(request, template, context | {"case": case, "review": review_context(request.user, case)})
