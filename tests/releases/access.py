@@ -1,8 +1,36 @@
 """This package's rows of the tables in test_every_url."""
 
-PAGES = {}
-ADMIN = {}
+from datetime import time
+
+from releases.models import Confirmation, RunPair
+from releases.schedules import set_schedule
+from tests.support.answers import ACTION, EDITORS, NO_METHOD, READERS, RESULT
+from workspaces.access import SHELL
+
+PAGES = {
+    "compare_with": ("run", READERS, READERS),
+    "comparison": ("run run", READERS, READERS),
+    "confirm_changes": ("run run", NO_METHOD, ACTION),
+    "compared_simulation": ("run run key", READERS, READERS),
+    "release": ("flow", READERS, ACTION),
+    "release_rule": ("flow", NO_METHOD, ACTION),
+    "release_check": ("releasecheck", READERS, READERS),
+    "confirm_release": ("releasecheck", NO_METHOD, ACTION),
+    "cancel_release": ("releasecheck", NO_METHOD, ACTION),
+    "release_summary": ("releasecheck", READERS, READERS),
+    "publish_draft": ("flow", EDITORS, ACTION),
+    "publish_snapshot": ("snapshot", EDITORS, ACTION),
+    "undo_edit": ("snapshot snapshot guess", NO_METHOD, ACTION),
+    "schedule": ("evaluation", EDITORS, EDITORS),
+}
+ADMIN = {f"releases.{name}": RESULT for name in ("confirmation", "releasecheck", "runpair", "publication", "schedule")}
 
 
 def furnish(built):
     """Adds one row of each of its models."""
+    flow, run = built.flow, built.run
+    Confirmation.objects.create(old=run, new=run, old_again=run, new_again=run)
+    check = flow.release_checks.create(snapshot=run.snapshot)
+    RunPair.objects.create(release_check=check, old=run, new=run)
+    flow.publications.create(snapshot=run.snapshot, state="broke", reason="Hidden")
+    set_schedule(SHELL, built.evaluation, days="0", at=time(6), target="draft", repeats=1)

@@ -99,6 +99,6 @@ def build_world(model):
     EvaluationFactory(flow__workspace=outsider.memberships.get().workspace, flow__name="Theirs")
     arguments = {label.split(".")[1]: pk for label, pk in rows.items()}
     arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
-    arguments |= {"guess": "guess", "oidc": "oidc", "criterion": "reply-checks"}
+    arguments |= {"guess": "guess", "oidc": "oidc", "key": run.cases.get().simulation_key, "criterion": "reply-checks"}
     cookies = [Browser(user).client.cookies for user in (None, outsider, reader, reviewer, editor, lead)]
     return SimpleNamespace(cookies=cookies, rows=rows, arguments=arguments)
