@@ -1,11 +1,12 @@
-"""Copying, moving and deleting several simulations: all of them, or none."""
+"""Copying, moving and deleting several things at once: all of them, or none."""
 
 from collections.abc import Collection
 
 from django.db import transaction
 
-from evaluations.editing import add_simulations, lock, make_room
+from evaluations.editing import add_simulations, delete_evaluation, lock, make_room
 from evaluations.models import Evaluation, Simulation
+from flows.models import Flow
 from records.base import MAX_NAME
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -47,6 +48,21 @@ def delete_simulations(actor: Actor, source: Evaluation, ids: Collection[int]) -
     for simulation in _chosen(source, ids):
         audit_deletion(actor, source.workspace, simulation)
     source.simulations.filter(pk__in=ids).delete()
+
+
+@transaction.atomic
+def delete_folder(actor: Actor, flow: Flow, folder: str) -> None:
+    """With the evaluations in it."""
+    require(actor, Level.EDIT, flow)
+    evaluations = flow.evaluations.exclude(folder="").filter(folder=folder).order_by("pk")
+    if not evaluations:
+        raise Refusal(_("This folder has been renamed or removed."))
+    for evaluation in evaluations:
+        try:
+            delete_evaluation(actor, evaluation)
+        except Refusal as refusal:
+            reason = _("Nothing was deleted. “%(name)s”: %(cause)s", name=evaluation.name, cause=refusal.reason)
+            raise Refusal(reason) from None
 
 
 def _chosen(source: Evaluation, ids: Collection[int]) -> list[Simulation]:

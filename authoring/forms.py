@@ -12,8 +12,11 @@ from evaluations.forms import name_field
 from evaluations.models import Evaluation
 from flows.models import Flow
 from records.forms import RecordForm
+from records.phrases import verbatim
+from records.problems import RefusalAt
 from workspaces.access import Level, accessible, may
 from workspaces.models import User
+from workspaces.requests import whole_number
 
 
 class TargetForm(RecordForm):
@@ -44,8 +47,16 @@ class TargetForm(RecordForm):
     def build(self, values: dict[str, Any]) -> str:
         """The evaluation's name."""
         if not (values["evaluation"] or values["name"]):
-            self.add_error("name", gettext("Give the new evaluation a name."))
+            raise RefusalAt(["name"], verbatim(gettext("Give the new evaluation a name.")))
         return str(values["evaluation"] or values["name"])
+
+    def name_so_far(self) -> str:
+        """For a preview, which does not wait until the form is valid."""
+        picker: Any = self.fields["evaluation"]
+        picked = picker.queryset.filter(pk=whole_number(str(self["evaluation"].value()))).first()
+        if self.is_valid():
+            return str(self.result)
+        return str(picked or self["name"].value() or gettext("A new evaluation"))
 
     def chosen(self, like: Evaluation) -> Evaluation:
         """A new one is made in the folder of `like`."""

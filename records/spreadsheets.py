@@ -40,6 +40,16 @@ def as_csv(rows: Rows) -> bytes:
     return file.getvalue().encode("utf-8-sig")
 
 
+def as_read(text: str) -> str:
+    """What is left of a text in a cell, without the marks of `as_csv`. Writing and reading that changes nothing."""
+    text = NOT_IN_XML.sub("\ufffd", text).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").strip()
+    text = re.sub(r";'+(?=[=+\-@])", ";", text)
+    if not text.startswith("'"):
+        return text
+    bare = re.sub(r"\A['\s]+", "", text)
+    return bare if FORMULA.match(bare) or NUMBER_OR_DATE.fullmatch(bare) else "'" + text.lstrip("'")
+
+
 def as_xlsx(rows: Rows) -> bytes:
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()

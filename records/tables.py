@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import IO, Any, NamedTuple
 
 import charset_normalizer
@@ -30,6 +30,7 @@ LONGEST_ROW = 2_000_000
 MOST_SHEET_ROWS = 1_048_576
 MOST_SHEETS = 20
 MOST_COLUMNS = 500
+NO_SEPARATOR = "\x00"
 ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MERGED_CELLS = re.compile(rb"""<(?:\w{1,20}:)?mergeCell\s{1,9}ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 # openpyxl has no error of its own: a damaged workbook fails wherever it happens to.
@@ -43,6 +44,8 @@ BAD_QUOTES = _("A quotation mark is out of place or never closed, or the row is 
 
 csv.field_size_limit(LONGEST_ROW)
 warnings.filterwarnings("ignore", module="openpyxl")
+
+IsHeading = Callable[[str], bool]
 
 
 class Row(NamedTuple):
@@ -93,23 +96,29 @@ def is_workbook(file: IO[bytes]) -> bool:
     return start == ZIP
 
 
-def text_table(file: IO[str], is_known: Callable[[str], bool]) -> Table:
-    """`is_known` tells a heading that the caller looks for, which is how titles and the separator are recognised."""
+def text_table(file: IO[str], is_known: IsHeading, is_enough: IsHeading | None = None) -> Table:
+    """`is_known` tells a heading that the caller looks for, which is how titles and the separator are recognised.
+
+    That takes two such headings in a row, or one that `is_enough`.
+    """
     start = file.read(LONGEST_ROW // 8)
     if "\x00" in start[:16]:
         raise Refusal(NOT_TEXT)
     samples = {mark: list(islice(_text_rows(io.StringIO(start), mark), SAMPLE_ROWS)) for mark in ",;\t|"}
-    separator = max(samples, key=lambda mark: _header(samples[mark], is_known)[0])
-    header = _header(samples[separator], is_known)[1]
+    separator = max(samples, key=lambda mark: _header(samples[mark], is_known, is_enough)[0])
+    header = _header(samples[separator], is_known, is_enough)[1]
     # Some programs end every row but the first with a separator.
     below = [row.cells for row in samples[separator] if row.number > header.number]
     is_padded = all(len(cells) > len(header.cells) and not any(cells[len(header.cells) :]) for cells in below)
     width = min(map(len, below)) if below and is_padded else len(header.cells)
+    if len(header.cells) == 1:
+        # With one column there is no telling which marks the writer quoted, and none of them parts cells.
+        separator = NO_SEPARATOR
     file.seek(0)
     return Table(header.cells, _under(header, _text_rows(file, separator), width), [])
 
 
-def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: int) -> Table:
+def workbook_table(file: IO[bytes], is_known: IsHeading, megabytes: int, is_enough: IsHeading | None = None) -> Table:
     with _damage_refused():
         size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
     if size > megabytes * 1024 * 1024:
@@ -118,7 +127,7 @@ def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: 
         sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"][:MOST_SHEETS]
     samples = (list(islice(_sheet_rows(sheet, MOST_COLUMNS), SAMPLE_ROWS)) for sheet in visible)
-    found = [(sheet, *_header(sample, is_known)) for sheet, sample in zip(visible, samples, strict=True)]
+    found = [(sheet, *_header(sample, is_known, is_enough)) for sheet, sample in zip(visible, samples, strict=True)]
     if not found:
         raise Refusal(EMPTY)
     sheet, (known, *_rest), header = max(found, key=lambda each: (each[1][0], bool(each[2].cells)))
@@ -127,7 +136,7 @@ def workbook_table(file: IO[bytes], is_known: Callable[[str], bool], megabytes: 
     return Table(header.cells, _filled_down(rows, sheet), others)
 
 
-def _header(sample: list[Row], is_known: Callable[[str], bool]) -> tuple[tuple[int, int, int], Row]:
+def _header(sample: list[Row], is_known: IsHeading, is_enough: IsHeading | None) -> tuple[tuple[int, int, int], Row]:
     """The likeliest row of headings, after a measure of how much the sample looks like a table."""
     rows = [row for row in sample if not row.fault] or [Row(0, [])]
     counts = [len({cell for cell in row.cells[:MOST_COLUMNS] if len(cell) < 100 and is_known(cell)}) for row in rows]
@@ -136,7 +145,13 @@ def _header(sample: list[Row], is_known: Callable[[str], bool]) -> tuple[tuple[i
     if (known := max(counts)) >= 2:
         return (known, alike, width), rows[counts.index(known)]
     filled = [sum(map(bool, row.cells)) for row in rows]
-    first_full = next(row for row, count in zip(rows, filled, strict=True) if count >= min(max(filled), 3))
+    for row, count, most_above in zip(rows, filled, accumulate([0, *filled], max), strict=False):
+        # Below a row that is as full, the word is more likely a value.
+        if is_enough and (most_above < count or most_above <= 1) and any(map(is_enough, row.cells[:MOST_COLUMNS])):
+            return (1, alike, width), row
+    # In a table of two columns, a row with a cell too many is not the one with the headings.
+    full = min(max(filled), width or 3, 3)
+    first_full = next(row for row, count in zip(rows, filled, strict=True) if count >= full)
     return (0, alike, width), first_full
 
 

@@ -5,9 +5,11 @@ from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from authoring.bulk import delete_folder
 from evaluations.editing import rename_folder
 from flows.models import Flow
 from records.forms import RecordForm, posted
+from records.text import storable
 from workspaces.access import Level, fetch
 from workspaces.requests import Request, done
 
@@ -20,12 +22,18 @@ class FolderForm(RecordForm):
     )
 
 
-def rename(request: Request, pk: int) -> HttpResponse:
-    flow, old = fetch(Flow, request.user, pk, Level.EDIT), request.GET.get("folder", "")
+def edit(request: Request, pk: int) -> HttpResponse:
+    flow, old = fetch(Flow, request.user, pk, Level.EDIT), storable(request.GET.get("folder", ""))
+    if request.POST.get("then") == "delete":
+        delete_folder(request.user, flow, old)
+        return done(request, gettext("The folder and its evaluations are deleted."), reverse("evaluations", args=[pk]))
     form = FolderForm(posted(request), initial={"folder": old})
     if form.is_valid():
         with form.reporting():
             new = rename_folder(request.user, flow, old, form.result["folder"])
             notice = gettext("The folder is renamed.") if new else gettext("The folder is removed.")
             return done(request, notice, reverse("evaluations", args=[pk], query={"folder": new} if new else None))
-    return render(request, "authoring/rename_folder.html", {"flow": flow, "nav": "evaluations", "form": form})
+    context = {"flow": flow, "nav": "evaluations", "form": form, "folder": old}
+    return render(
+        request, "authoring/folder.html", context | {"count": old and flow.evaluations.filter(folder=old).count()}
+    )

@@ -5,8 +5,12 @@ from tests.support.answers import ACTION, EDITORS, NO_METHOD, READERS
 PAGES = {
     "coverage": ("flow", READERS, READERS),
     "fill_gap": ("flow section part", EDITORS, EDITORS),
-    "rename_folder": ("flow", EDITORS, EDITORS),
+    "folder": ("flow", EDITORS, EDITORS),
     "selected_simulations": ("evaluation", NO_METHOD, ACTION),
+    "import_simulations": ("flow", EDITORS, EDITORS),
+    "simulations_csv": ("evaluation", READERS, READERS),
+    "simulations_xlsx": ("evaluation", READERS, READERS),
+    "packs": ("flow", EDITORS, EDITORS),
 }
 ADMIN = {}
 

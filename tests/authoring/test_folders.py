@@ -1,8 +1,10 @@
 import yaml
 
 from evaluations.models import Evaluation
+from evaluations.start import start_run
 from tests.support.factories import EvaluationFactory, ScorecardFactory
 from tests.support.running import command
+from workspaces.access import SHELL
 
 
 def folders():
@@ -19,11 +21,23 @@ def test_the_table_groups_and_filters_by_folder(browser, flow):
     polled = browser.poll(inside.html.select_one("#evaluations")["hx-get"])
     assert inside.texts("td.name") == polled.texts("td.name") == ["Abuse", "Privacy"]
 
-    merged = inside.follow("Rename this folder").press("Save", {"folder": "área"})
+    merged = inside.follow("Rename or delete").press("Save", {"folder": "área"})
     assert merged.texts("td.name") == ["Abuse", "Refunds", "Privacy"]
-    assert "at most 100" in merged.follow("Rename this folder").press("Save", {"folder": "x" * 101}).text
-    merged.follow("Rename this folder").press("Save", {"folder": ""})
+    assert "at most 100" in merged.follow("Rename or delete").press("Save", {"folder": "x" * 101}).text
+    merged.follow("Rename or delete").press("Save", {"folder": ""})
     assert list(folders().values()) == [""] * 4
+
+
+def test_deleting_a_folder_takes_all_of_its_evaluations_or_none(browser, flow, model):
+    EvaluationFactory(flow=flow, name="Loose")
+    run = start_run(SHELL, EvaluationFactory.create_batch(2, flow=flow, folder="Old")[1])
+    page = browser.open("folder", flow.pk, folder="Old")
+    assert "Nothing was deleted" in page.press("Delete the folder and its 2 evaluations").text
+    browser.post(page.path, {"then": "delete"})
+    assert len(folders()) == 3
+    command("cancel", run.pk)
+    page.press("Delete the folder and its 2 evaluations")
+    assert folders() == {"Loose": ""}
 
 
 def test_a_suite_file_carries_folders(flow, load):

@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+
+from authoring.packs import LANGUAGES, add_packs, packs_for
+from authoring.views.tables import added
+from evaluations.models import Evaluation
+from flows.models import Flow
+from records.phrases import Refusal
+from simulations.labels import all_labels
+from workspaces.access import Level, fetch
+from workspaces.requests import Request, whole_number
+
+
+def choose_packs(request: Request, pk: int) -> HttpResponse:
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    language = request.GET.get("language", "") if request.GET.get("language") in LANGUAGES else "en"
+    into = flow.evaluations.filter(pk=whole_number(request.GET.get("to")), source=Evaluation.Source.STORED).first()
+    packs = packs_for(flow.draft.config, language)
+    ticked = packs.keys() & request.POST.getlist("pack")
+    context: dict[str, Any] = {"flow": flow, "nav": "evaluations", "evaluation": into, "ticked": ticked}
+    if ticked:
+        try:
+            return added(request, flow, add_packs(request.user, flow, language, ticked, into.name if into else None))
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+    elif request.method == "POST":
+        context["problem"] = _("Tick at least one pack.")
+    shown = [(key, pack, [(it, all_labels(it)) for it in pack.simulations]) for key, pack in packs.items()]
+    context |= {"language": language, "languages": LANGUAGES, "packs": shown}
+    return render(request, "authoring/packs.html", context)

@@ -1,0 +1,103 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from authoring.columns import LABELS, meanings_of
+from authoring.placing import Plan, add_batch, plan_for
+from authoring.sheets import MAX_BYTES, Entry, Sheet, batch_of, open_sheet, warnings_by_row
+from evalsite.management import base
+from flows.models import Flow
+from records.phrases import Phrase, Refusal
+from records.phrases import phrase as _
+from records.text import name_key, printable, storable
+from workspaces.access import SHELL
+
+
+class Command(base.Command):
+    help = "Adds simulations from a CSV or XLSX file to an evaluation: all of them or none."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("flow", help="its name")
+        parser.add_argument("evaluation", help="its name; it is made if it is new")
+        parser.add_argument("file", type=Path, help="CSV, TSV or XLSX, with one simulation a row")
+        columns = f"a table's column for: {', '.join(LABELS)}"
+        parser.add_argument("--column", action="append", default=[], metavar="WHAT=HEADING", help=columns)
+        parser.add_argument("--split", action="store_true", help="put what does not fit in further evaluations")
+        parser.add_argument("--split-by", metavar="HEADING", help="make an evaluation for each value in this column")
+        parser.add_argument("--update", action="store_true", help="replace simulations that have the same title")
+        parser.add_argument("--skip-bad-rows", action="store_true", help="add the other rows all the same")
+        base.add_workspace_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        flow = base.find_flow(options)
+        try:
+            plan, entries = self._add(flow, options)
+        except Refusal as refusal:
+            name, cause = printable(storable(str(options["file"]))), printable(str(refusal))
+            raise Refusal(_("Nothing was added from %(file)s.\n%(cause)s", file=name, cause=cause)) from None
+        for warning, rows in warnings_by_row(entries, flow.draft.config).items():
+            self._warn(_("Warning: %(rows)s: %(warning)s", rows=rows, warning=warning))
+        for share in plan.shares if len(plan.shares) > 1 else []:
+            self.stdout.write(printable(f"{share.name}: {len(share.added)}"))
+        self.stdout.write(str(plan.summary))
+
+    def _add(self, flow: Flow, options: dict[str, Any]) -> tuple[Plan, list[Entry]]:
+        sheet = _open(options["file"])
+        meanings = _meanings(sheet, options["column"])
+        by = _place(sheet, options["split_by"]) if options["split_by"] else None
+        try:
+            entries, bad = sheet.read(meanings, flow.draft.config)
+        except Refusal as refusal:
+            raise Refusal(_("%(question)s Answer with --column WHAT=HEADING.", question=refusal.reason)) from None
+        if ignored := [sheet.heading(place) for place in sheet.ignored(meanings) if place != by]:
+            self._warn(_("These columns are ignored: %(headings)s.", headings=", ".join(ignored)))
+        if sheet.other_sheets:
+            self._warn(_("Only one sheet is read. These are not: %(names)s.", names=", ".join(sheet.other_sheets)))
+        for row in bad:
+            self._warn(_("Row %(number)s: %(why)s", number=row.number, why=row.why))
+        if not entries:
+            raise Refusal(_("No row holds a simulation."))
+        if bad and not options["skip_bad_rows"]:
+            raise Refusal(_("Correct those rows, or leave them out with --skip-bad-rows."))
+        batch = batch_of(entries, options["evaluation"], split=options["split"], by=by, update=options["update"])
+        plan = plan_for(flow, batch)
+        if share := plan.overfull:
+            reason = _(
+                "An evaluation holds up to %(limit)s simulations, and this would make %(wanted)s. "
+                "Add --split or --split-by HEADING, or ask a workspace admin to raise the limit.",
+                limit=plan.limit,
+                wanted=share.held + len(share.added),
+            )
+            raise Refusal(reason)
+        return add_batch(SHELL, flow, batch), entries
+
+    def _warn(self, text: Phrase) -> None:
+        self.stderr.write(printable(str(text)))
+
+
+def _open(path: Path) -> Sheet:
+    try:
+        with path.open("rb") as file:
+            return open_sheet(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise Refusal(_("The file cannot be read: %(cause)s.", cause=error.strerror or "")) from None
+
+
+def _meanings(sheet: Sheet, answers: list[str]) -> list[str]:
+    """A column that is named takes the place of those that were recognised as the same thing."""
+    named = [answer.partition("=")[::2] for answer in answers]
+    if not (columns := {column for column, _heading in named}) <= LABELS.keys():
+        raise Refusal(_("%(option)s takes one of: %(choices)s.", option="--column", choices=", ".join(LABELS)))
+    meanings = ["" if meaning in columns else meaning for meaning in meanings_of(sheet.headings)]
+    for column, heading in named:
+        if heading:
+            meanings[_place(sheet, heading)] = column
+    return meanings
+
+
+def _place(sheet: Sheet, heading: str) -> int:
+    headings = [name_key(item) for item in sheet.headings]
+    if name_key(heading) not in headings:
+        values = {"name": storable(heading), "found": ", ".join(filter(None, sheet.headings))}
+        raise Refusal(_("No column is headed “%(name)s”. The headings are: %(found)s.", **values))
+    return headings.index(name_key(heading))
