@@ -14,6 +14,7 @@ COMMANDS = (
     "worker",
     "load",
     "dump",
+    "add-simulations",
     "run",
     "show",
     "cancel",
@@ -47,7 +48,7 @@ def main() -> None:
     if command in ("--help", "-h"):
         print("Usage: evalsite COMMAND [options]\n")
         for name in COMMANDS:
-            print(f"  {name:15}{load_command_class('evalsite', name).help}")
+            print(f"  {name:17}{load_command_class('evalsite', name).help}")
         print("\n`evalsite COMMAND --help` gives a command's options. `evalsite help` also lists Django's commands.")
     elif command == "--version":
         from importlib.metadata import version

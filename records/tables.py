@@ -31,6 +31,8 @@ MOST_SHEET_ROWS = 1_048_576
 MOST_SHEETS = 20
 MOST_COLUMNS = 500
 NO_SEPARATOR = "\x00"
+# Around a table that was copied from a chat with a model.
+CODE_FENCE = re.compile(r"```\w*\s*")
 ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MERGED_CELLS = re.compile(rb"""<(?:\w{1,20}:)?mergeCell\s{1,9}ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 # openpyxl has no error of its own: a damaged workbook fails wherever it happens to.
@@ -178,6 +180,8 @@ def _text_rows(file: IO[str], separator: str) -> Iterator[Row]:
     for number, cells in enumerate(_split(map(storable, lines_of(file, LONGEST_ROW)), separator), 1):
         if cells is None:
             yield Row(number, [], BAD_QUOTES)
+        elif len(cells) == 1 and CODE_FENCE.fullmatch(cells[0]):
+            continue
         elif any(trimmed := [cell.strip().lstrip("\ufeff") for cell in cells]):
             yield Row(number, trimmed)
 

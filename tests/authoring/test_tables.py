@@ -57,10 +57,11 @@ def read(data):
         '\ufeffTítulo;Mensagem\r\nDevolução;"Olá, quero devolver; pode ser?"\r\nPrazo;Quanto tempo?\r\n',
         CLEAN.encode("cp1252"),
         "MENSAJE\tTÍTULO\nOlá, quero devolver; pode ser?\tDevolução\nQuanto tempo?\tPrazo\n".encode("utf-16"),
+        f"```csv\n{CLEAN}```\n",
         "Testes de março,\n,\n" + CLEAN,
         as_xlsx([["Testes"], [], ["Nome", "Pergunta (obrigatória)"], *([it.title, *it.says] for it in AS_READ)]),
     ],
-    ids=["clean", "known fault 14", "Windows", "Unicode text", "a title above", "XLSX"],
+    ids=["clean", "known fault 14", "Windows", "Unicode text", "from a chat", "a title above", "XLSX"],
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved):
     assert read(saved) == (AS_READ, {})
@@ -134,7 +135,7 @@ def test_an_export_comes_back_the_same(write):
 AWKWARD = st.text(st.sampled_from([*"'=+-@;,\"\t\r\n 1a_x:\\\x01\x1c\x85\ufeff\uffffé😀"]), min_size=1, max_size=6)
 
 
-@pytest.mark.parametrize("write", [as_csv, as_xlsx])
+@pytest.mark.parametrize("write", [as_csv, pytest.param(as_xlsx, marks=pytest.mark.thorough)])
 @given(texts=st.lists(AWKWARD.filter(str.strip), min_size=1, max_size=6))
 def test_any_text_comes_back_the_same(write, texts):
     written = [scenario(says=[text]) for text in texts]
