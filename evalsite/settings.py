@@ -58,6 +58,8 @@ INSTALLED_APPS = [
     "authoring",
     "releases",
     "reviews",
+    "announcements",
+    "helpdesks",
     "monitors",
     "evaluations",
     "usage",

@@ -19,5 +19,7 @@ urlpatterns = [
     path("", include("authoring.urls")),
     path("", include("releases.urls")),
     path("", include("reviews.urls")),
+    path("", include("announcements.urls")),
+    path("", include("helpdesks.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from evaluations.charging import give_back
@@ -11,6 +12,9 @@ from evaluations.results import counts_of
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from workspaces.access import Actor, Level, require
+
+# Sent with the `run`, inside the transaction that ends it.
+run_ended = Signal()
 
 
 def cancel_run(actor: Actor, run: Run) -> None:
@@ -33,4 +37,5 @@ def end_run(condition: QuerySet[Run], run_id: int, status: Run.Status, message: 
         result = summary(run.status, counts_of(run), run.pass_mark)
         text = _("%(evaluation)s: %(result)s", evaluation=run.evaluation.name, result=result)
         run.started_by.notifications.create(text=text, link=run.get_absolute_url())
+    run_ended.send(Run, run=run)
     return True

@@ -27,6 +27,14 @@ def checked_url(text: str) -> str:
     return text
 
 
+def secure_url(text: str, private_hosts: Collection[str]) -> str:
+    """For an address that is a secret, or is sent one. Only the hosts that the server lists may do without TLS."""
+    url = URL(checked_url(text))
+    if url.scheme != "https" and not is_listed(url.host or "", url.port or 0, private_hosts):
+        raise Refusal(_("Use https://. Plain http:// is only for the hosts in EVALSITE_PRIVATE_HOSTS."))
+    return text
+
+
 def origin_of(url: str) -> str:
     parsed = URL(url)
     return f"{parsed.scheme}://{parsed.host_subcomponent}:{parsed.port}"

@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
@@ -20,6 +20,8 @@ MAX_ANSWER_MEGABYTES = 5
 class Answer:
     status: int
     body: bytes
+    # By their names in lower case.
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 def guarded_session(url: str, private_hosts: Collection[str]) -> aiohttp.ClientSession:
@@ -54,13 +56,14 @@ async def post_json(url: str, body: Any, headers: Mapping[str, str], private_hos
 async def send(
     method: str, url: URL, body: Any, headers: Mapping[str, str], private_hosts: Collection[str], megabytes: int
 ) -> Answer:
-    """Sends once, and follows no redirect. The caller sets the time limit."""
+    """Sends once, and follows no redirect. The caller sets the time limit. A body that is not bytes goes as JSON."""
     host = url.host or ""
+    content: dict[str, Any] = {"data" if isinstance(body, bytes) else "json": body}
     try:
         async with (
             guarded_session(str(url), private_hosts) as session,
             session.request(
-                method, url, json=body, headers=headers, allow_redirects=False, middlewares=[_once()]
+                method, url, headers=headers, allow_redirects=False, middlewares=[_once()], **content
             ) as response,
         ):
             received = bytearray()
@@ -68,7 +71,7 @@ async def send(
                 received += chunk
                 if len(received) > megabytes * 1024 * 1024:
                     raise CallFailed(_("The answer is larger than %(limit)s MB.", limit=megabytes))
-            return Answer(response.status, bytes(received))
+            return Answer(response.status, bytes(received), {k.lower(): v for k, v in response.headers.items()})
     except aiohttp.ClientSSLError:
         raise SetupFault(_("The certificate of %(host)s could not be verified.", host=host)) from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):

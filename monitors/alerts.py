@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from monitors.models import Monitor
@@ -11,6 +12,9 @@ from records.phrases import Phrase
 from records.phrases import phrase as _
 from scorecards.scoring import shown
 from workspaces.sharing import editors_of
+
+# Both are sent inside the transaction with the `monitor`, and the first also with its `recent` scores.
+score_fell, monitor_failed = Signal(), Signal()
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ def update_alert(monitor: Monitor) -> None:
         row.exclude(alerted_at=None).update(alerted_at=None)
     elif row.filter(alerted_at=None).update(alerted_at=timezone.now()):
         _tell_editors(monitor, recent.alert)
+        score_fell.send(Monitor, monitor=monitor, recent=recent)
 
 
 @transaction.atomic
@@ -59,6 +64,7 @@ def report_fault(monitor: Monitor) -> None:
     fault, row = monitor.fault, Monitor.objects.filter(pk=monitor.pk)
     if row.exclude(has_reported_fault=bool(fault)).update(has_reported_fault=bool(fault)) and fault:
         _tell_editors(monitor, _("It cannot grade. %(cause)s", cause=fault))
+        monitor_failed.send(Monitor, monitor=monitor)
 
 
 def _tell_editors(monitor: Monitor, alert: Phrase) -> None:

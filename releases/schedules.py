@@ -4,6 +4,7 @@ import logging
 from datetime import datetime, time, timedelta
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
@@ -17,6 +18,8 @@ from workspaces.access import SHELL, Actor, Level, require
 from workspaces.sharing import editors_of
 
 logger = logging.getLogger(__name__)
+# Both are sent inside the transaction: one with the `comparison`, the other with the `evaluation` and a `link`.
+schedule_regressed, schedule_failed = Signal(), Signal()
 
 
 @transaction.atomic
@@ -85,6 +88,7 @@ def _report(schedule: Schedule) -> None:
     link = reverse("comparison", args=[run.pk, old.pk]) if old else run.get_absolute_url()
     if comparison.regressions:
         _tell_editors(schedule, comparison.headline, link)
+        schedule_regressed.send(Schedule, comparison=comparison)
     elif comparison.is_incomplete:
         # The baseline stays, so that a break which these errors hide is seen next time.
         schedule.baseline = old
@@ -101,6 +105,7 @@ def _report_fault(schedule: Schedule, cause: Phrase, link: str) -> None:
     if not schedule.has_reported_fault:
         schedule.has_reported_fault = True
         _tell_editors(schedule, _("It could not be tested. %(cause)s", cause=cause), link)
+        schedule_failed.send(Schedule, evaluation=schedule.evaluation, link=link)
 
 
 def _tell_editors(schedule: Schedule, news: Phrase, link: str) -> None:

@@ -5,6 +5,7 @@ from datetime import date
 
 from django.db import transaction
 from django.db.models import F
+from django.dispatch import Signal
 from django.utils import timezone
 
 from records.phrases import Phrase, Refusal
@@ -14,6 +15,9 @@ from usage.models import Entry, Month
 from usage.report import Labels, Spent
 from usage.tiers import WARNING_PERCENT
 from workspaces.models import Workspace
+
+# Sent inside the transaction, with the `month` and the `text` that its admins get.
+level_reached = Signal()
 
 
 def open_month(workspace: Workspace, first_day: date | None = None) -> Month:
@@ -64,6 +68,7 @@ def refusal_of(cases: int, allowance: Allowance) -> Phrase:
     )
 
 
+@transaction.atomic
 def notify_admins(month: Month) -> None:
     """Once a month at each level, however often use crosses it."""
     allowance = Allowance.of(month)
@@ -81,3 +86,4 @@ def notify_admins(month: Month) -> None:
     )
     for membership in month.workspace.memberships.filter(is_admin=True).select_related("user"):
         membership.user.notifications.create(text=text, link=month.get_absolute_url())
+    level_reached.send(Month, month=month, text=text)

@@ -1,0 +1,7 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class AnnouncementsApp(AppConfig):
+    name = "announcements"
+    verbose_name = _("E-mail and webhooks")

@@ -1,0 +1,1 @@
+"""Scheduled, read-only import from Intercom, Zendesk and Chatwoot."""
