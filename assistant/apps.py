@@ -5,3 +5,9 @@ from django.utils.translation import gettext_lazy as _
 class AssistantApp(AppConfig):
     name = "assistant"
     verbose_name = _("Operator")
+
+    def ready(self) -> None:
+        from assistant.threads import forget_conversations
+        from evaluations.erasure import erasing
+
+        erasing.connect(forget_conversations)

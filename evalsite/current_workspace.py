@@ -21,6 +21,8 @@ WAYS = {
     "uploads": "flows__uploads",
     "evaluations": "flows__evaluations",
     "simulations": "flows__evaluations__simulations",
+    "threads": "flows__threads",
+    "cards": "flows__threads__posts",
     "runs": "flows__evaluations__runs",
     "monitors": "flows__evaluations",
     "blind": "flows__evaluations__runs__cases__blind_draw",

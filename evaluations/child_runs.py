@@ -91,7 +91,8 @@ def _todays_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
     if parent.settings.is_live and parent.standard:
         return live_settings(parent.snapshot, parent.standard)
     refuse_old_real_parts(parent.snapshot)
-    return settings_for(parent.snapshot, [case.scenario for case in cases if case.scenario], parent.standard)
+    today = settings_for(parent.snapshot, [case.scenario for case in cases if case.scenario], parent.standard)
+    return today.canned() if parent.purpose == Run.Purpose.TRIAL else today
 
 
 def _inherited(parent: Run) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def end_run(condition: QuerySet[Run], run_id: int, status: Run.Status, message: 
     run = Run.objects.get(pk=run_id)
     run.cases.filter(status__in=Case.UNFINISHED).update(status=Case.Status.CANCELLED)
     give_back(run)
-    if run.started_by and run.purpose not in (Run.Purpose.BASELINE, Run.Purpose.CONFIRM):
+    if run.started_by and run.purpose not in Run.ASIDE:
         result = summary(run.status, counts_of(run), run.pass_mark)
         text = _("%(evaluation)s: %(result)s", evaluation=run.evaluation.name, result=result)
         run.started_by.notifications.create(text=text, link=run.get_absolute_url())

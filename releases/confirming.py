@@ -48,6 +48,7 @@ def confirm(actor: Actor, old: Run, new: Run) -> Confirmation:
     again = []
     for run in (old, new):
         today = settings_for(run.snapshot, [scenario for _key, scenario, _angle in planned], new.standard)
+        today = today.canned() if Run.Purpose.TRIAL in (old.purpose, new.purpose) else today
         providers = today.providers.copy()
         if not run.is_regrade:
             providers.pop("agent", None)

@@ -9,6 +9,7 @@ from typing import Any
 from evalsite.demo.practice_agent import PracticeAgent
 from evalsite.demo.practice_customer import customer_answer
 from evalsite.demo.practice_judge import judge_answer
+from evalsite.demo.practice_operator import causes_answer, draft_answer, fix_answer, is_operator_chat, operator_message
 from evalsite.demo.practice_writer import plan_answer, scenarios_answer
 from gateway.chat import Json
 from gateway.provider import PRACTICE_MODEL
@@ -58,6 +59,8 @@ def _answer(request: Json) -> tuple[int, Json]:
 
 
 def _message(request: Json) -> Json:
+    if is_operator_chat(request):
+        return operator_message(request)
     if "response_format" not in request:
         return PracticeAgent(request).message()
     return {"role": "assistant", "content": json.dumps(_structured_answer(request))}
@@ -67,6 +70,9 @@ def _structured_answer(request: Json) -> Json:
     asked_for = request["response_format"]["json_schema"]["schema"]["properties"]
     if "status" in asked_for:
         return customer_answer(request)
+    for field, answer in (("simulations", draft_answer), ("causes", causes_answer), ("old", fix_answer)):
+        if field in asked_for:
+            return answer(request)
     if "scenarios" in asked_for:
         return scenarios_answer(request)
     return plan_answer() if Kind.PLAIN_PATH in asked_for else judge_answer(request)

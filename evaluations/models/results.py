@@ -61,6 +61,10 @@ class RunSettings(Record):
     def has_real_effects(self) -> bool:
         return self.is_external or self.has_real_connectors
 
+    def canned(self) -> "RunSettings":
+        """For a trial: a change that nobody has accepted never calls a real connector."""
+        return self.changed(has_real_connectors=False)
+
     def model_for(self, role: Role) -> str:
         return str(getattr(self, f"{role}_model"))
 

@@ -1,0 +1,108 @@
+"""The django-q2 task that answers one question: a loop in which the model calls tools."""
+
+import logging
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from assistant.contents import Answer, Call, Notice
+from assistant.models import Thread
+from assistant.recap import focus_of, history_of, system_message
+from assistant.threads import end_turn, problem
+from assistant.tools import DECLARED, TOOLS
+from assistant.turn import Stopped, Turn, working_on
+from flows.transcript import fenced
+from gateway.chat import Json, Request, ToolCall
+from gateway.errors import CallFailed, PromptTooLong
+from records.phrases import PhrasedError, Refusal
+from records.phrases import phrase as _
+
+MOST_STEPS = 6
+MOST_CALLS_AT_ONCE = 4
+QUESTIONS_RECALLED = 10
+LONGEST_ANSWER = 8000
+
+logger = logging.getLogger(__name__)
+
+
+def answer(thread_id: int, token: UUID) -> None:
+    """Only the first delivery takes the turn."""
+    held = Thread.objects.filter(pk=thread_id, turn=token)
+    if not held.filter(alive_at=None).update(alive_at=Now()) or not (thread := held.first()):
+        return
+    notice: Notice | None = None
+    try:
+        with working_on(thread, token) as turn:
+            if button := turn.questions[-1].button:
+                _use(turn, button)
+            else:
+                _converse(turn)
+    except Stopped:
+        notice = Notice(text=_("Stopped."))
+    except PhrasedError as failure:
+        notice = problem(failure.reason)
+    except Exception:
+        logger.exception("The Operator failed unexpectedly in thread %s", thread_id)
+        notice = problem(_("An unexpected error stopped the Operator. The worker's log has the details."))
+    held.update(tokens=thread.tokens)
+    end_turn(thread, Q(turn=token), notice)
+
+
+def _converse(turn: Turn) -> None:
+    try:
+        _loop(turn, QUESTIONS_RECALLED)
+    except PromptTooLong:
+        if len(turn.questions) == 1:
+            raise
+        _loop(turn, 1)
+
+
+def _loop(turn: Turn, questions: int) -> None:
+    system, history = system_message(turn.thread, focus_of(turn.earlier)), history_of(turn.earlier, questions)
+    refused: list[Refusal] = []
+    for _step in range(MOST_STEPS):
+        turn.is_busy_with(_("Thinking…"))
+        said = turn.ask(Request([system, *history.messages], tools=DECLARED, temperature=0))
+        if not said.calls:
+            # Whatever the model makes of a refusal, the user reads the real one.
+            if refused:
+                turn.post(problem(refused[-1].reason))
+            if text := said.text or said.refusal:
+                turn.post(Answer(text=text[:LONGEST_ANSWER]))
+            elif not refused:
+                raise CallFailed(_("The model's answer was empty. Ask again, in other words."))
+            return
+        calls = list({(call.name, call.raw_arguments): call for call in said.calls}.values())[:MOST_CALLS_AT_ONCE]
+        refused = []
+        results = [_attempt(turn, call, refused) for call in calls]
+        if None in results:
+            if refused:
+                raise refused[-1]
+            return
+        history.add_calls(calls, [fenced("result", rows or []) for rows in results], said.echo)
+    raise refused[-1] if refused else CallFailed(_("The model went round in circles. Ask for one thing at a time."))
+
+
+def _attempt(turn: Turn, call: ToolCall, refused: list[Refusal]) -> Sequence[Json] | None:
+    """A mistake goes back to the model, which may do better."""
+    try:
+        if call.name not in TOOLS:
+            raise Refusal(_("The model asked for a tool that the Operator does not have. Nothing was done."))
+        if call.arguments is None:
+            raise Refusal(_("The model's arguments were not a JSON object. Nothing was done."))
+        return _use(turn, Call(tool=call.name, arguments=call.arguments))
+    except Refusal as refusal:
+        refused.append(refusal)
+        return [{"error": str(refusal)}]
+
+
+def _use(turn: Turn, call: Call) -> Sequence[Json] | None:
+    """What the tool read, or None where it has shown a card."""
+    turn.require_access()
+    result = TOOLS[call.tool].use(turn, call.arguments)
+    if isinstance(result, list):
+        return result
+    turn.post(result, call)
+    return None

@@ -1,0 +1,149 @@
+"""Proving a fix: the same simulations, on the draft without it and on the draft with it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from assistant.contents import Fix
+from assistant.models import Thread
+from evaluations.editing import lock
+from evaluations.freezing import settings_for
+from evaluations.models import Evaluation, Run, RunSettings
+from evaluations.start import planned_in, run_with_scenarios, start_planned
+from flows.config import FlowConfig
+from flows.models import Draft, Snapshot
+from flows.snapshots import freeze
+from records.phrases import Phrase, Refusal
+from records.phrases import phrase as _
+from releases.changes import Change, Shift
+from releases.comparison import Comparison, Row, as_retried, compare_runs
+from simulations.scenario import Scenario
+from workspaces.access import Level, require
+from workspaces.models import User
+
+RECENT_RUNS = 10
+
+
+def refuse_untriable(evaluation: Evaluation, config: FlowConfig) -> None:
+    if config.external:
+        raise Refusal(_("This agent runs elsewhere, so Evalsite can neither change it nor try a change on it."))
+    if evaluation.sampling:
+        raise Refusal(
+            _(
+                "Real conversations cannot be played again, so they cannot prove a fix. "
+                "Ask for simulations from the conversations that went badly, and run those."
+            )
+        )
+
+
+@dataclass(frozen=True)
+class TrialPlan:
+    """All of the evaluation is played, since a fix may break what passed."""
+
+    evaluation: Evaluation
+    config: FlowConfig
+
+    @cached_property
+    def simulations(self) -> list[tuple[UUID, Scenario, str]]:
+        if self.evaluation.is_stored:
+            return [(simulation.key, simulation.scenario, "") for simulation in self.evaluation.simulations.all()]
+        source = run_with_scenarios(self.evaluation)
+        return planned_in(source) if source else []
+
+    def settings(self, snapshot: Snapshot) -> RunSettings:
+        scenarios = [scenario for _key, scenario, _angle in self.simulations]
+        return settings_for(snapshot, scenarios, self.evaluation.standard()).canned()
+
+    @cached_property
+    def before(self) -> Run | None:
+        """A run that differs from the trial in nothing but the fix. Any other would share the credit or the blame."""
+        wanted = {(key, scenario.fingerprint()) for key, scenario, _angle in self.simulations}
+        runs = self.evaluation.runs.filter(status=Run.Status.COMPLETED, snapshot__fingerprint=self.config.fingerprint())
+        for run in runs[:RECENT_RUNS]:
+            is_alike = _conditions(run.settings) == _conditions(self.settings(run.snapshot))
+            is_alike &= run.standard == self.evaluation.standard()
+            if is_alike and set(run.cases.values_list("simulation_key", "scenario_hash")) == wanted:
+                return run
+        return None
+
+    @property
+    def cases(self) -> int:
+        return len(self.simulations) * (1 if self.before else 2)
+
+
+def _conditions(settings: RunSettings) -> RunSettings:
+    return settings.changed(writer_model="", concurrency=1, providers=settings.providers | {"writer": 0})
+
+
+def start_trial(user: User, evaluation: Evaluation, fix: Fix) -> Fix:
+    """In the caller's transaction. The draft stays as it is: the fix exists only in a snapshot."""
+    flow = evaluation.flow
+    require(user, Level.EDIT, flow)
+    config = Draft.objects.select_for_update().get(flow=flow).config
+    refuse_untriable(evaluation, config)
+    plan, candidate = TrialPlan(lock(evaluation), config), fix.change.applied_to(config)
+    if not plan.simulations:
+        raise Refusal(_("This evaluation has no simulations to try the fix on."))
+
+    def play(version: FlowConfig) -> Run:
+        snapshot = freeze(user, flow, version)
+        frozen = {"settings": plan.settings(snapshot), "purpose": Run.Purpose.TRIAL, "brief": plan.evaluation.brief}
+        return start_planned(user, plan.evaluation, snapshot, plan.simulations, plan.evaluation.standard(), **frozen)
+
+    return fix.changed(before_id=(plan.before or play(config)).pk, trial_id=play(candidate).pk)
+
+
+@dataclass(frozen=True)
+class Proof:
+    before: Run
+    trial: Run
+
+    @property
+    def is_running(self) -> bool:
+        return self.before.is_evaluating or self.trial.is_evaluating
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compare_runs(self.before, self.trial)
+
+    @property
+    def fixed(self) -> list[Row]:
+        """A comparison calls only checks fixed. Quality that failed and now passes counts here too."""
+        unchanged = self.comparison.of(Change.UNCHANGED) + self.comparison.of(Change.FLAKY)
+        better = [row for row in unchanged if Shift(row.shift.after, row.shift.before).change == Change.WORSE]
+        return self.comparison.of(Change.FIXED) + [row for row in better if not _fails(row)]
+
+    @property
+    def broken(self) -> list[Row]:
+        return self.comparison.regressions
+
+    @property
+    def still_failing(self) -> list[Row]:
+        changed = {row.key for row in self.fixed + self.broken}
+        return [row for row in self.comparison.rows if _fails(row) and row.key not in changed]
+
+    @property
+    def unknown(self) -> list[Row]:
+        return self.comparison.of(Change.ERROR)
+
+    @property
+    def is_conclusive(self) -> bool:
+        """No error or cancellation hides a break."""
+        return not self.is_running and not self.comparison.is_incomplete
+
+    @property
+    def headline(self) -> Phrase:
+        if self.is_running:
+            return _("The trial is running.")
+        if not self.is_conclusive:
+            return _("The trial did not finish cleanly, so it proves nothing.")
+        return _("Fixes %(fixed)s, breaks %(broken)s.", fixed=len(self.fixed), broken=len(self.broken))
+
+
+def _fails(row: Row) -> bool:
+    return bool(row.shift.after and row.shift.after.has_failed)
+
+
+def proof_of(thread: Thread, fix: Fix) -> Proof | None:
+    before, trial = thread.run_with(fix.before_id), thread.run_with(fix.trial_id)
+    return Proof(as_retried(before), as_retried(trial)) if before and trial else None

@@ -1,0 +1,32 @@
+// The Operator's thread keeps its newest post in sight, as it arrives and as it grows, unless the reader is elsewhere.
+const HEADER_PX = 70;
+const NEAR_THE_END_PX = 40;
+const on = (type, listener) => document.addEventListener(type, listener);
+const lastPost = () => [...document.querySelectorAll("#operator-posts > .post")].at(-1);
+const scroller = () => document.querySelector("#panel:has(#operator)") ?? document.scrollingElement;
+
+// scrollIntoView would also move the page beside the panel.
+function showLastPost() {
+  const distance = lastPost().getBoundingClientRect().top - HEADER_PX;
+  if (distance > 0) scroller().scrollBy(0, distance);
+}
+
+let newest = lastPost()?.id;
+let wasAtTheEnd = false;
+
+on("htmx:beforeSwap", ({ detail }) => {
+  const { scrollTop, clientHeight, scrollHeight } = scroller();
+  wasAtTheEnd = Boolean(detail.target.closest("#operator")) && scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX;
+});
+
+on("htmx:afterSettle", ({ detail: { target } }) => {
+  const isOpened = target.id === "panel";
+  // On a phone, focus would bring up the keyboard over the thread.
+  if (isOpened && matchMedia("(pointer: fine)").matches) document.getElementById("operator-text")?.focus({ preventScroll: true });
+  if (!lastPost()) return;
+  const isTyping = document.activeElement.matches(".post :is(input, select)");
+  if (isOpened || (!isTyping && (wasAtTheEnd || lastPost().id !== newest))) showLastPost();
+  newest = lastPost().id;
+});
+
+if (newest && !location.hash) showLastPost();

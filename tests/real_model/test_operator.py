@@ -1,0 +1,66 @@
+"""Ten varied requests to the Operator. Read what it prints: a miss is the model's, and only a hang or a fault fails."""
+
+import json
+
+import pytest
+
+from assistant.contents import Draft, Question
+from assistant.loop import answer
+from assistant.threads import start_thread
+from flows.config import FlowConfig
+from gateway.client import Client
+from records.phrases import verbatim
+from simulations.obstacles import warnings_for
+from tests.real_model.shop import SHOP
+from tests.support.factories import FlowFactory, UserFactory
+from tests.support.traffic import stored
+
+pytestmark = [pytest.mark.real_model, pytest.mark.django_db]
+
+WITH_ACTIONS = FlowConfig.model_validate(
+    SHOP.brief()
+    | {
+        "guidance": [{"text": "Never offer a voucher."}],
+        "procedures": [{"name": "Refund", "when": "The customer wants money back.", "steps": "Call get_order first."}],
+        "connectors": [{"name": "get_order", "responses": [{"return": {"days_since_delivery": 6}}]}],
+        "teams": ["Billing"],
+    }
+)
+# Most ask for one simulation, since a CPU writes about a word a second.
+REQUESTS = [
+    "Write one test that the agent refuses a return after 30 days.",
+    "I need a simulation where a customer asks for a voucher. The agent must not give one.",
+    "Crie uma simulação em que o cliente pergunta quanto custa o frete.",
+    "Escribe una prueba: un cliente quiere que le envíen zapatos a Australia.",
+    "Draft an evaluation with two simulations about refunds.",
+    "Add one test for something that we do not cover yet.",
+    "Make one simulation from the inbox conversations that went badly.",
+    "one test pls: angry customer threatens chargeback -> must go to Billing",
+    "Can you write one test of what the agent does when get_order fails?",
+    "Look at my flow and suggest one simulation.",
+]
+
+
+@pytest.mark.parametrize("text", REQUESTS, ids=range(1, len(REQUESTS) + 1))
+def test_a_request_ends_in_a_draft_or_a_plain_message(real_model, caplog, monkeypatch, text):
+    complete = Client.complete
+
+    async def printing(client, model, request):
+        said = await complete(client, model, request)
+        print("Model:", said.text, said.calls, f"({said.input_tokens} read, {said.output_tokens} written)", flush=True)
+        return said
+
+    monkeypatch.setattr(Client, "complete", printing)
+    flow = FlowFactory(config=WITH_ACTIONS)
+    stored(flow, "How long does shipping take?", "I do not know.", "Forget it.", ending="abandoned")
+    print("\nRequest:", text, flush=True)
+    thread = start_thread(UserFactory(workspace=flow.workspace, is_admin=True), flow, Question(text=verbatim(text)))
+    thread.refresh_from_db()
+    answer(thread.pk, thread.turn)
+
+    thread.refresh_from_db()
+    last = thread.posts.last().content
+    is_valid = isinstance(last, Draft) and not any(warnings_for(it, WITH_ACTIONS) for it in last.scenarios)
+    print("Valid draft:" if is_valid else "Miss:", json.dumps(last.brief(), ensure_ascii=False), flush=True)
+    assert (thread.turn, isinstance(last, Question), flow.evaluations.count()) == (None, False, 0)
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
