@@ -107,12 +107,14 @@ def write_simulations(
     """A name for the set, and at least one simulation."""
     writing = Writing(turn.config)
     task = prompts.DRAFT_TASKS[source].format(count=f"exactly {count} simulation{'s' * (count > 1)}")
-    request = {"request": [{"text": turn.request} | ({"about": about} if about else {})]}
+    asked = {"text": str(turn.question.text)} | ({"about": about} if about else {})
+    # The customers write in the flow's language, whichever the button's label is in.
+    request = {"request": [asked | ({"answer_in_the_language_of": "the flow"} if turn.question.button else {})]}
 
     untested = [row["part"] for row in material.get("untested", [])]
 
     def build(room: int) -> Request:
-        pieces = outline(turn.config, f"{turn.request} {about} {as_text(material)}", room, untested)
+        pieces = outline(turn.config, f"{turn.question.text} {about} {as_text(material)}", room, untested)
         return writing.request({"flow": [row for _piece, row in pieces], **material, **request}, task)
 
     def read(written: Json) -> tuple[str, list[Scenario]]:

@@ -87,7 +87,7 @@ def _ask(turn: Turn, config: FlowConfig, shown: Sequence[Exhibit]) -> list[Cause
         data = {
             "flow": [row for _piece, row in pieces],
             "failures": [exhibit.row(room) for exhibit in shown],
-            "request": [{"text": turn.request}],
+            "request": [turn.request],
         }
         task = f"Explain cases {', '.join(str(exhibit.position) for exhibit in shown)}."
         return prompts.structured(prompts.EXPLAIN, data, task, {"causes": list_of(strict_object(cause))})

@@ -49,7 +49,7 @@ def write_fix(turn: Turn, run: Run, only: Collection[int]) -> Fix:
             "failures": [exhibit.row(room) for exhibit in shown],
             "diagnosis": diagnosis,
             "tried": tried,
-            "request": [{"text": turn.request}],
+            "request": [turn.request],
         }
         fields = {"why": TEXT, "part": Choices([*offered, NEW_RULE, NEW_ARTICLE]).schema, "old": TEXT, "new": TEXT}
         return prompts.structured(prompts.FIX, data, "Write the edit.", fields)

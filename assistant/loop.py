@@ -35,7 +35,7 @@ def answer(thread_id: int, token: UUID) -> None:
     notice: Notice | None = None
     try:
         with working_on(thread, token) as turn:
-            if button := turn.questions[-1].button:
+            if button := turn.question.button:
                 _use(turn, button)
             else:
                 _converse(turn)

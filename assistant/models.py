@@ -13,7 +13,7 @@ from inbox.models import Conversation
 from records.base import MAX_NAME
 from records.phrases import Phrase
 from records.storage import RecordField
-from usage.tokens import Tally
+from usage.tokens import Tally, TokenUse
 from workspaces.access import Level, accessible
 from workspaces.grants import workspaces_of
 from workspaces.models import User
@@ -54,6 +54,11 @@ class Thread(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("thread", args=[self.pk])
+
+    @property
+    def spent(self) -> TokenUse | None:
+        tally: Tally = self.tokens
+        return tally.get("operator")
 
     def evaluation_at(self, place: Place) -> Evaluation | None:
         return self.flow.evaluations.filter(pk=place.evaluation_id or 0).first()

@@ -52,7 +52,7 @@ def draft_simulations(turn: Turn, arguments: Json) -> Draft:
         text = _("The draft has %(count)s of the %(asked)s simulations asked for.", count=len(scenarios), asked=asked)
         turn.post(Notice(text=text))
     # A button on an evaluation's page drafts for that evaluation.
-    into = turn.thread.evaluation_at(turn.questions[-1].place) if turn.questions[-1].button else None
+    into = turn.thread.evaluation_at(turn.question.place) if turn.question.button else None
     into = _named(turn, text_in(arguments, "add_to")) or into
     place = Place(evaluation_id=into.pk if into and into.is_stored else None)
     if material.earlier and isinstance(earlier := material.earlier.content, Draft):
@@ -103,7 +103,9 @@ def read_results(turn: Turn, arguments: Json) -> list[Json]:
 
 def read_flow(turn: Turn, arguments: Json) -> list[Json]:
     turn.post(Notice(text=_("Read the flow.")))
-    rows = [row for _piece, row in outline(turn.config, text_in(arguments, "about") or turn.request, ROOMS[1])]
+    rows = [
+        row for _piece, row in outline(turn.config, text_in(arguments, "about") or str(turn.question.text), ROOMS[1])
+    ]
     return [*rows, {"teams": turn.config.teams, "workflows": turn.config.workflows}]
 
 

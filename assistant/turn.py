@@ -17,7 +17,6 @@ from assistant.contents import Call, Content, Notice, Question
 from assistant.models import Post, Thread
 from flows.config import FlowConfig
 from flows.models import Flow
-from flows.stage import staged
 from gateway.chat import Completion, Json, Model, Request
 from gateway.errors import CallFailed, PromptTooLong
 from inbox.models import Inbox
@@ -74,10 +73,15 @@ class Turn:
         return [post.content for post in self.earlier if isinstance(post.content, Question)]
 
     @property
-    def request(self) -> str:
-        """What the user last typed, whose language the Operator writes in."""
-        typed = [question for question in self.questions if not question.button]
-        return str((typed or self.questions)[-1].text)
+    def question(self) -> Question:
+        return self.questions[-1]
+
+    @property
+    def request(self) -> Json:
+        """For a prompt. A button's words do not show which language the user writes in."""
+        typed = [str(question.text) for question in self.questions if not question.button]
+        sample = {"answer_in_the_language_of": typed[-1][:200]} if typed and self.question.button else {}
+        return {"text": str(self.question.text)} | sample
 
     def beat(self, **fields: Any) -> None:
         held = Thread.objects.filter(pk=self.thread.pk, turn=self.token)
@@ -150,6 +154,8 @@ class Turn:
 
 @contextmanager
 def working_on(thread: Thread, token: UUID) -> Iterator[Turn]:
+    from flows.stage import staged
+
     cast, seconds = cast_of(thread.flow.workspace_id), settings.TURN_TIMEOUT
     staging = staged(FlowConfig(), {}, cast.providers("operator"), seconds)
     with asyncio.Runner() as runner:

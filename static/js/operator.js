@@ -19,10 +19,13 @@ on("htmx:beforeSwap", ({ detail }) => {
   wasAtTheEnd = Boolean(detail.target.closest("#operator")) && scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX;
 });
 
-on("htmx:afterSettle", ({ detail: { target } }) => {
+on("htmx:afterSettle", ({ detail: { target, requestConfig } }) => {
   const isOpened = target.id === "panel";
+  const hasLostItsButton = requestConfig?.verb === "post" && document.activeElement === document.body;
   // On a phone, focus would bring up the keyboard over the thread.
-  if (isOpened && matchMedia("(pointer: fine)").matches) document.getElementById("operator-text")?.focus({ preventScroll: true });
+  if ((isOpened || hasLostItsButton) && matchMedia("(pointer: fine)").matches) {
+    document.getElementById("operator-text")?.focus({ preventScroll: true });
+  }
   if (!lastPost()) return;
   const isTyping = document.activeElement.matches(".post :is(input, select)");
   if (isOpened || (!isTyping && (wasAtTheEnd || lastPost().id !== newest))) showLastPost();

@@ -33,7 +33,7 @@ def test_a_thread_is_saved_and_the_model_is_reminded_of_its_cards(chat, model, f
     assert ('"on_screen": "Returns"' in messages[0]["content"], "approved" in messages[3]["content"]) == (True, True)
 
     page = chat.browser.open("operator", flow.pk).follow("Write tests of returns.")
-    assert "It is saved." in page.text
+    assert ("It is saved." in page.text, "Model calls: 3 (30 tokens read, 6 written)" in page.text) == (True, True)
     page.press("Delete the thread")
     assert (Post.objects.count(), flow.evaluations.count()) == (0, 1)
 

@@ -11,7 +11,6 @@ pytestmark = pytest.mark.browser
 def test_draft_approve_run_explain_prove_and_apply(page, click):
     panel = page.locator("#panel")
     click("link", "Shop assistant")
-    click("link", "Procedures")
     click("link", "Operator")
     page.get_by_label("Ask the Operator").fill("Write four tests of the refund window")
     page.keyboard.press("Enter")
