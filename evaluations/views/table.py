@@ -27,9 +27,12 @@ def table(request: Request, pk: int) -> HttpResponse:
     )
     folders = {name: place for place, name in enumerate(folders_in(flow.evaluations.all()), 1)}
     folder = request.GET.get("folder", "") if request.GET.get("folder") in folders else ""
-    by_folder = Case(*(When(folder=name, then=place) for name, place in folders.items()), default=0)
-    listed = (evaluations.filter(folder=folder) if folder else evaluations).alias(place=by_folder)
-    page = Paginator(listed.order_by("place", "-date", "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    # With no folders this would be a constant, which PostgreSQL reads as a column's number.
+    by_folder = (
+        [Case(*(When(folder=name, then=place) for name, place in folders.items()), default=0)] if folders else []
+    )
+    listed = evaluations.filter(folder=folder) if folder else evaluations
+    page = Paginator(listed.order_by(*by_folder, "-date", "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
     in_folder = dict(flow.evaluations.order_by().values_list("folder").annotate(Count("pk")))
     # A refresh passes the order on screen, so that no row moves under the pointer.
     on_screen = {whole_number(item): place for place, item in enumerate(request.GET.get("order", "").split(","))}
