@@ -91,7 +91,12 @@ def tally(results: Results | None, change: Change) -> Phrase:
     split = results.quality if change == Change.WORSE else results.deciding
     if not split.trials:
         return _("not checked") if results.counted else _("no result")
-    if change == Change.WORSE or not results.checks.trials:
+    is_quality = change == Change.WORSE or not results.checks.trials
+    if len(results.trials) == 1 and is_quality:
+        return _("quality passed") if split.passed else _("quality failed")
+    if len(results.trials) == 1:
+        return _("passed") if split.passed else _("failed")
+    if is_quality:
         return _("quality passed %(passed)s of %(trials)s", passed=split.passed, trials=split.trials)
     return _("passed %(passed)s of %(trials)s", passed=split.passed, trials=split.trials)
 

@@ -1,0 +1,82 @@
+"""Runs by the clock."""
+
+import json
+from datetime import UTC, datetime, time
+
+import pytest
+from django.utils import timezone
+
+from evaluations.models import Run
+from flows.snapshots import publish
+from releases.models import Schedule
+from releases.schedules import keep_schedules, next_time
+from tests.releases.conftest import by_the_book, rewrite_returns
+from tests.support.factories import EvaluationFactory
+from tests.support.model_server import failure
+from tests.support.quota import spend
+from tests.support.running import finish
+from usage.allowance import allowance_of
+from workspaces.access import SHELL
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def next_day(suite, browser, lead):
+    """Lets the schedule's time come, and returns what the flow's editor is told."""
+    browser.get(suite.get_absolute_url()).follow("Run on a schedule").press("Save", {"repeats": "1"})
+
+    def wait():
+        lead.notifications.all().delete()
+        Schedule.objects.update(next_at=timezone.now())
+        keep_schedules()
+        keep_schedules()
+        for run in Run.objects.filter(status="evaluating"):
+            finish(run)
+        keep_schedules()
+        keep_schedules()
+        texts = [str(notification.text) for notification in lead.notifications.all()]
+        return [text.removeprefix("Scheduled run of “Basics”: ") for text in texts if "Scheduled" in text]
+
+    return wait
+
+
+def test_only_a_break_is_told_and_only_once(suite, next_day):
+    assert next_day() == []
+    rewrite_returns(suite.flow)
+    assert next_day() == []
+    publish(SHELL, suite.flow)
+    assert (next_day(), next_day(), Run.objects.count()) == (["1 broke."], [], 4)
+
+
+def test_a_day_of_errors_hides_no_break(suite, model, next_day):
+    next_day()
+    model.agent = lambda request: failure(500) if "pizza" in json.dumps(request) else by_the_book(request)
+    assert next_day() == ["It could not be tested. Not enough results to say whether anything broke."]
+    assert next_day() == []
+    model.agent = lambda request: "Pardon?" if "pizza" in json.dumps(request) else by_the_book(request)
+    assert next_day() == ["1 broke."]
+
+
+def test_a_refused_run_is_told_once(suite, next_day):
+    spend(suite.workspace, allowance_of(suite.workspace).remaining)
+    [told] = next_day()
+    assert told.startswith("It could not be tested. The monthly quota is too low")
+    assert next_day() == []
+
+
+@pytest.mark.parametrize(
+    ("days", "after", "expected"),
+    [
+        ("0123456", (2026, 3, 27, 5, 59), (2026, 3, 27, 6)),
+        # Clocks go forward on the 29th.
+        ("0123456", (2026, 3, 28, 6), (2026, 3, 29, 5)),
+        ("01234", (2026, 3, 27, 6), (2026, 3, 30, 5)),
+        ("4", (2026, 3, 27, 6), (2026, 4, 3, 5)),
+    ],
+)
+def test_the_time_is_the_workspaces(days, after, expected):
+    schedule = Schedule(
+        evaluation=EvaluationFactory(flow__workspace__time_zone="Europe/Lisbon"), days=days, time=time(6)
+    )
+    assert next_time(schedule, datetime(*after, tzinfo=UTC)) == datetime(*expected, tzinfo=UTC)
