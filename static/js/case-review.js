@@ -49,8 +49,14 @@ function act(key, row) {
   return option || key in shortcuts;
 }
 
+let isByKeyboard = false;
+on("pointerdown", () => (isByKeyboard = false));
+
 on("keydown", (event) => {
   const { key, target } = event;
+  isByKeyboard = true;
+  // A key that is held down must not agree with what has not been read.
+  if (key === "Enter" && event.repeat && target.closest("#case")) return event.preventDefault();
   if (target.closest(OURS) && target.matches("textarea, select, [type=radio]")) {
     const correction = target.closest("details");
     if (key === "Escape") {
@@ -76,7 +82,7 @@ on("input", ({ target }) => {
 
 on("htmx:beforeRequest", ({ detail: { elt, requestConfig } }) => {
   const row = elt.closest("[data-review]");
-  if (row && requestConfig.parameters.action !== "withdraw") moveOn(row);
+  if (row && isByKeyboard && requestConfig.parameters.action !== "withdraw") moveOn(row);
 });
 
 on("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
