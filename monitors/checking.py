@@ -62,7 +62,9 @@ def unpicked(flow: Flow, rule: Rule, monitor_id: int | None) -> QuerySet[Convers
 
 
 def retryable(monitor: Monitor) -> QuerySet[Case]:
-    return Case.objects.filter(pick__monitor=monitor, pick__reviewed_at=None, unrated__gt=0, is_erased=False)
+    """Grading again replaces a case, so one that a person has taken in hand is left to them."""
+    untouched = {"pick__reviewed_at": None, "notes": None, "assignment": None}
+    return Case.objects.filter(pick__monitor=monitor, unrated__gt=0, is_erased=False, **untouched)
 
 
 @transaction.atomic

@@ -53,6 +53,10 @@ class Accuracy:
     def agreement(self) -> Share:
         return Share(len(self.pairs) - len(self.disagreements), len(self.pairs), MIN_REVIEWS)
 
+    @property
+    def blind_agreement(self) -> Share:
+        return Share(sum(pair.agrees for pair in self.blind), len(self.blind), MIN_REVIEWS)
+
     @cached_property
     def kappa(self) -> float | None:
         return kappa(self.classes) if self.has_enough else None

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from collections.abc import Coroutine
+from contextlib import closing
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
@@ -29,9 +31,11 @@ from simulations.endings import Ending
 from simulations.grading import grade
 
 BATCH = 10
-HOLD = timedelta(minutes=5)
+HOLD = timedelta(seconds=90)
+RENEW_SECONDS = 5
 MAX_ATTEMPTS = 3
 
+Marks = dict[TrialRating, Mark]
 logger = logging.getLogger(__name__)
 
 
@@ -78,17 +82,30 @@ def _rate_all(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> None:
     waiting = trial.ratings.filter(is_done=False).select_related("grade__case__run")
     while batch := list(waiting[: min(BATCH, settings.CONCURRENCY)]):
         asked = {rating: dossier for rating in batch if (dossier := dossier_of(rating.grade.case))}
-        marks = asyncio.run(_rate(proposal, providers, asked))
+        marks = asyncio.run(_while_held(held, _rate(proposal, providers, asked)))
         with transaction.atomic():
-            if not held.update(held_until=Now() + HOLD):
+            if marks is None or not held.update(held_until=Now() + HOLD):
                 return
             for rating in batch:
                 _save(rating, marks.get(rating))
 
 
-async def _rate(
-    proposal: Proposal, providers: dict[Role, Provider], asked: dict[TrialRating, Dossier]
-) -> dict[TrialRating, Mark]:
+async def _while_held(held: QuerySet[JudgeTrial], rating: Coroutine[None, None, Marks]) -> Marks | None:
+    """A slow model or a rate limit may outlast the hold. None where the trial was discarded or taken over."""
+
+    def renew() -> int:
+        # The thread is the loop's, and nothing else would close its connection.
+        with closing(connection):
+            return held.update(held_until=Now() + HOLD)
+
+    task = asyncio.create_task(rating)
+    while not (await asyncio.wait([task], timeout=RENEW_SECONDS))[0]:
+        if not await asyncio.to_thread(renew):
+            return None
+    return task.result()
+
+
+async def _rate(proposal: Proposal, providers: dict[Role, Provider], asked: dict[TrialRating, Dossier]) -> Marks:
     from flows.stage import staged
 
     standard = Standard(criteria=[proposal.edited]) if proposal.edited else None

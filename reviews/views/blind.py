@@ -18,7 +18,7 @@ from reviews.forms import BlindForm, DrawForm
 from reviews.models import BlindDraw
 from reviews.pairs import grade_key, pairs_in
 from reviews.views.accuracy import described
-from workspaces.access import Level, fetch
+from workspaces.access import Level, fetch, require
 from workspaces.requests import Request, done
 
 
@@ -76,6 +76,7 @@ def _own_draw(request: Request, pk: int) -> BlindDraw:
     found = fetch(BlindDraw, request.user, pk, Level.REVIEW)
     if found.reviewer != request.user:
         raise Http404
+    require(request.user, Level.REVIEW, found.case.run.evaluation.flow)
     return found
 
 

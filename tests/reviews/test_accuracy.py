@@ -43,17 +43,20 @@ def test_a_criterions_page_has_no_figure_until_there_are_enough_reviews(flow, pl
     assert "19 Too few reviews –" in browser.open("reviews", flow.pk).text
 
 
+@pytest.mark.thorough
 def test_missed_failures_come_from_blind_reviews_only(flow, play, ana, key):
     play(*OPENINGS)
     answer_all_blind(ana, flow)
     answer_all(ana, play(*["Poor Poor"] * 3))
     page = Browser(ana).open("judge_accuracy", flow.pk, key)
     assert "missed 40% 4 of 10 95% interval: 17% to 69%" in page.text
+    assert "In blind reviews alone: 75% (15 of 20)." in page.text
     assert "Reviews: 23, of which blind: 20" in page.text
     # People passed every check, so the judge's failures are all that disagree.
     assert Browser(ana).open("judge_accuracy", flow.pk, "reply-checks").texts(".figure") == ["65%", "0.00"]
 
 
+@pytest.mark.thorough
 def test_a_single_class_has_agreement_but_no_kappa(flow, play, ana, key):
     answer_all(ana, play(*["Good"] * 20, checks=[]))
     page = Browser(ana).open("judge_accuracy", flow.pk, key)
@@ -89,6 +92,7 @@ def test_a_conversation_counts_once_for_each_definition_and_judge(judge, flow, p
     assert "no longer used" in Browser(ana).open("reviews", flow.pk).text
 
 
+@pytest.mark.thorough
 def test_a_grade_that_was_carried_over_counts_for_the_judge_that_gave_it(judge, flow, play, ana, key, settings):
     run = play("Good Good", "Junk Good")
     settings.JUDGE_MODEL, judge.other = "other", lambda request: judge.judge(request).replace("Junk", "Fair")

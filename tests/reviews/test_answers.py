@@ -146,6 +146,7 @@ def test_erasure_takes_every_note_and_keeps_the_answers(judge, flow, ana, member
             write()
 
 
+@pytest.mark.thorough
 def test_the_off_script_rate_is_out_of_the_reviewed_conversations_that_a_model_played(flow, scorecard, ana):
     played = [scenario(says=[f"Good {number}"], follow_up="Thank them.") for number in range(4)]
     evaluation = EvaluationFactory(flow=flow, scorecard=scorecard, scenarios=[*played, scenario(says=["Good"])])

@@ -6,13 +6,13 @@ from django.urls import reverse
 from evaluations.child_runs import grade_again
 from evaluations.erasure import erase_conversation
 from evaluations.models import Case, Grade
-from monitors.checking import check_now
+from monitors.checking import check_now, retryable
 from monitors.editing import create_monitor
 from monitors.rule import Rule
 from records.phrases import Refusal, verbatim
 from reviews.answers import answer_grade
 from reviews.blind import answer_blind, draw_sample, skip_blind
-from reviews.casework import assign_case
+from reviews.casework import add_note, assign_case
 from reviews.models import BlindDraw
 from reviews.versions import versions_in
 from tests.support.pages import Browser
@@ -40,6 +40,7 @@ def test_the_page_is_the_same_whatever_the_judge_or_a_colleague_answered(flow, p
     assert "/runs/" not in passing
 
 
+@pytest.mark.thorough
 def test_a_sample_is_answered_and_only_then_compared(flow, play, ana):
     run = play("Good", "Poor", "Fair", follow_up="Thank them.")
     page = Browser(ana).open("run", run.pk).press("Review a sample blind")
@@ -60,6 +61,7 @@ def test_a_sample_is_answered_and_only_then_compared(flow, play, ana):
     assert Case.objects.filter(off_script__marked_by=ana).count() == 2
 
 
+@pytest.mark.thorough
 def test_the_draw_is_random_takes_passes_and_reviewed_cases_and_none_twice(flow, play, ana, member):
     run = play("Good", "Good 2", "Poor", "Junk", checks=[])
     answer_grade(ana, judged(run.cases.get(title="Poor")), "Poor")
@@ -113,3 +115,13 @@ def test_an_erased_conversation_leaves_the_sample(judge, flow, ana):
     erase_conversation(SHELL, gone)
     assert Browser(ana).open("reviews", flow.pk).follow("Go on with your sample: 1 left").texts("h1") == ["90"]
     assert "nothing to draw" in Browser(ana).post(reverse("draw_sample", args=[flow.pk]), {"size": 10, "key": "x"}).text
+
+
+def test_grading_a_monitors_gaps_again_loses_no_note_or_assignment(flow, scorecard, ana):
+    for number in range(3):
+        stored(flow, f"Junk {number}", "Hello.")
+    monitor = create_monitor(SHELL, flow, "Watch", scorecard, Rule())
+    noted, assigned, untouched = finish(check_now(SHELL, monitor)).cases.all()
+    add_note(ana, noted, "Mine")
+    assign_case(ana, assigned, ana)
+    assert list(retryable(monitor)) == [untouched]

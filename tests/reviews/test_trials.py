@@ -19,7 +19,7 @@ from tests.support.factories import card, criterion
 from tests.support.model_server import asked_for, failure, fenced_rows, last_heard, rates
 from tests.support.pages import Browser
 from tests.support.reviewing import answer_all, answer_all_blind, judged
-from tests.support.running import run_now
+from tests.support.running import eventually, in_background, run_now
 from tests.support.traffic import live, stored
 from workspaces.access import SHELL, Level
 
@@ -34,6 +34,7 @@ def start(flow, key, description="Clearer?", model="judge"):
     return start_trial(SHELL, flow, versions_in(flow)[key][0], description, model, None)
 
 
+@pytest.mark.thorough
 def test_an_edited_description_is_tried_by_a_worker_and_saved_only_when_asked(
     judge, flow, play, browser, lead, scorecard, key
 ):
@@ -104,6 +105,7 @@ def test_saving_needs_the_scorecard_and_refuses_what_changed_meanwhile(flow, pla
         save_trial(SHELL, trial)
 
 
+@pytest.mark.thorough
 def test_an_evaluations_own_criterion_keeps_its_rules(judge, flow, ana, browser):
     stored(flow, "80 100", "Hello.")
     evaluation = live(flow, [{"name": "Brief", "description": "Was it brief?"}, "Perceived error"])
@@ -162,3 +164,16 @@ def test_real_text_is_masked_and_erased_text_is_neither_sent_nor_kept(judge, flo
     assert [rating.grade.case.conversation for rating in trial.ratings.exclude(reason=None)] == [late]
     erase_conversation(SHELL, late)
     assert not trial.ratings.exclude(reason=None).exists()
+
+
+@pytest.mark.thorough
+def test_a_slow_judge_keeps_the_trial_held_and_is_left_once_it_is_discarded(judge, flow, play, ana, key, monkeypatch):
+    answer_all(ana, play("Good"))
+    monkeypatch.setattr("reviews.trial_work.RENEW_SECONDS", 0.02)
+    trial, judge.judge = start(flow, key), judge.hang
+    with in_background(work):
+        eventually(lambda: len(judge.asked("judge")) == 2)
+        taken_until = JudgeTrial.objects.get().held_until
+        eventually(JudgeTrial.objects.filter(held_until__gt=taken_until).exists)
+        trial.delete()
+    assert len(judge.asked("judge")) == 2

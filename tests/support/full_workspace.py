@@ -18,6 +18,7 @@ from monitors.reviewing import save_review
 from monitors.rule import Rule
 from tests.support.factories import GroupFactory, UserFactory
 from tests.support.model_server import asked_for, calls, says, writer
+from tests.support.reviewing import review_with_text
 from tests.support.running import finish, run_now
 from tests.support.traffic import part, stored, tool_call
 from usage.allowance import current_month
@@ -106,6 +107,7 @@ def fill_a_workspace(load, model, text):
     monitor = create_monitor(admin, flow, f"{text} watched", scorecard, Rule(question=text))
     finish(check_now(SHELL, monitor))
     save_review(admin, monitor.picks.get(), {scorecard.card.criteria[0].key: f"{text} bad"}, text)
+    review_with_text(admin, flow, text)
     restart_chat(admin, flow, {text: text})
     send_message(admin, flow, text)
     return admin

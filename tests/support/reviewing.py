@@ -1,5 +1,10 @@
 from reviews.answers import answer_grade
 from reviews.blind import answer_blind, draw_sample, questions_of
+from reviews.casework import add_note, assign_case
+from reviews.off_script import mark_off_script
+from reviews.trial_work import work
+from reviews.trials import start_trial
+from reviews.versions import versions_in
 
 
 def judged(case, kind="criterion"):
@@ -20,3 +25,17 @@ def answer_all_blind(reviewer, flow):
     for draw in draw_sample(reviewer, flow, 100):
         asked = {item.grade.definition_hash: item.scale.criterion for item in questions_of(draw.case)}
         answer_blind(reviewer, draw, {name: last_word(draw.case) if it else "pass" for name, it in asked.items()})
+
+
+def review_with_text(admin, flow, text):
+    """Gives every page of reviews something to show."""
+    evaluation = flow.evaluations.get(name=text)
+    case = evaluation.runs.last().cases.first()
+    add_note(admin, case, text)
+    assign_case(admin, case, admin)
+    mark_off_script(admin, case, True)
+    answer_grade(admin, judged(case, "check"), "fail", text)
+    answer_grade(admin, judged(case), f"{text} bad", text)
+    start_trial(admin, flow, versions_in(flow)[judged(case).key][0], f"{text}?", "judge", None)
+    work()
+    draw_sample(admin, flow, 10, evaluation)
