@@ -60,7 +60,10 @@ on("keydown", (event) => {
   if (target.closest(OURS) && target.matches("textarea, select, [type=radio]")) {
     const correction = target.closest("details");
     if (key === "Escape") {
-      if (correction) correction.open = false;
+      if (correction) {
+        correction.open = false;
+        drafts.delete(correction.querySelector("textarea").id);
+      }
       (correction?.querySelector("summary") ?? target.form.querySelector("button")).focus();
     } else if (key === "Enter" && !event.shiftKey && !event.isComposing && target.matches("textarea")) {
       event.preventDefault();
@@ -87,6 +90,13 @@ on("htmx:beforeRequest", ({ detail: { elt, requestConfig } }) => {
 
 on("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
   if (xhr.status === 200 && elt.closest(OURS)) drafts.delete(elt.querySelector("textarea")?.id);
+});
+
+// htmx waits a moment before it wires up new forms. A quick key would post one the plain way, and leave the page.
+on("htmx:afterSwap", ({ target }) => target.closest("#panel") && htmx.process(target));
+
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some((text) => text.trim())) event.preventDefault();
 });
 
 on("focusin", refresh);

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django_q.models import Schedule
 from django_q.scheduler import scheduler
 
-from evalsite.processes.schedules import ensure_schedules
+from evalsite.processes.schedules import MINUTES_BETWEEN, ensure_schedules
 from evaluations.models import Case, Run
 from inbox.filtering import Filter
 from monitors import checking, trends
@@ -53,7 +53,7 @@ def test_a_real_worker_checks_monitors_on_its_schedule(model, flow, scorecard, s
     scheduler()
     spawn("worker", OPENAI_BASE_URL=model.base_url)
     assert eventually(monitor.graded().first).score == 100
-    assert Schedule.objects.count() == 4
+    assert Schedule.objects.count() == len(MINUTES_BETWEEN)
 
 
 def test_two_checks_at_once_start_one_run(model, flow, scorecard):

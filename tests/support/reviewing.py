@@ -30,10 +30,10 @@ def answer_all_blind(reviewer, flow):
 def review_with_text(admin, flow, text):
     """Gives every page of reviews something to show."""
     evaluation = flow.evaluations.get(name=text)
-    case = evaluation.runs.last().cases.first()
+    case = evaluation.runs.last().cases.last()
     add_note(admin, case, text)
     assign_case(admin, case, admin)
-    mark_off_script(admin, case, True)
+    mark_off_script(admin, case.run.cases.first(), True)
     answer_grade(admin, judged(case, "check"), "fail", text)
     answer_grade(admin, judged(case), f"{text} bad", text)
     start_trial(admin, flow, versions_in(flow)[judged(case).key][0], f"{text}?", "judge", None)
