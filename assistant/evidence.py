@@ -59,6 +59,12 @@ def faults_of(case: Case, run: Run) -> list[Grade]:
     return [grade for grade in case.finished_grades(Grade.Kind.CHECK) if grade.outcome == "failed"] + low
 
 
+def fault_lines(case: Case, run: Run, hide: Callable[[str], str]) -> list[str]:
+    """A score can miss the pass mark with no rating that is low."""
+    lines = [f"{grade.name} -> {hide(str(grade.reason))}" for grade in faults_of(case, run)] or [hide(case.why)]
+    return [one_line(line, 500) for line in lines if line]
+
+
 def failures_in(run: Run) -> list[Case]:
     """Where nothing decides a pass, a low rating counts as a failure."""
     cases = run.cases.filter(status=Case.Status.DONE).defer(*Case.BULKY).prefetch_related("grades")
@@ -84,7 +90,7 @@ def _exhibit(case: Case, run: Run) -> Exhibit:
         "result": case.standing,
         "customer_was_told": one_line(scenario.follow_up, 500) if scenario else "",
         "customer_attributes": scenario.attributes if scenario else {},
-        "failed": [one_line(f"{grade.name} -> {hide(str(grade.reason))}", 500) for grade in faults_of(case, run)],
+        "failed": fault_lines(case, run, hide),
         "error": hide(case.error_text or ""),
         "test_has_no_data_for": [it.name for it in transcript if isinstance(it, ConnectorCall) and it.not_found],
     }

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from assistant.contents import Draft
 from assistant.drafting import MOST
-from assistant.evidence import chat_lines, masked
+from assistant.evidence import chat_lines, fault_lines, masked
 from assistant.models import Post
 from assistant.turn import ROOMS, Turn
 from authoring.coverage import coverage_of
@@ -89,5 +89,5 @@ def _row(turn: Turn, conversation: Conversation) -> Json:
     said = conversation.transcript(Inbox.of(turn.flow).rules())
     transcript, hide = masked(said, conversation.recorded.customer, turn.config)
     graded = conversation.cases.filter(quality=Quality.FAILED).defer(*Case.BULKY).order_by("pk").last()
-    why = {"failed": hide(graded.why)} if graded else {}
+    why = {"failed": fault_lines(graded, graded.run, hide)} if graded else {}
     return {"ending": conversation.ending, **why, "chat": chat_lines(transcript, ROOMS[0] // 2)}

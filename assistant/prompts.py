@@ -21,7 +21,7 @@ Write in the language of <request>.
 - title: this one test, in a few words.
 - customer_says: the customer's first message, in their own words.
 - customer_then: how the customer goes on, such as "Accept a refund". Empty if one reply is enough.
-- reply_must: one thing that a right reply says, such as "Says that shipping is free". May be empty.
+- reply_must: one thing that a right reply says, such as "Says that shipping is free". Always give it.
 - reply_must_not: one thing that a wrong reply says, such as "Offers a voucher". May be empty."""
 DRAFT_ACTIONS = "- must_do, must_not_do: actions that the agent must or must not take. Usually one or none."
 DRAFT_DATA = """\

@@ -19,6 +19,7 @@ INTENTS = {
 }
 SOURCES = {"bad_conversations": "inbox|badly", "coverage_gaps": "gap|cover"}
 COUNTS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
+DAYS = re.compile(r'days_since_delivery": (\d+)')
 # In a procedure, and in an article.
 STEP_LIMIT, POLICY_LIMIT = re.compile(r"days_since_delivery is over (\d+)"), re.compile(r"within (\d+) days")
 
@@ -48,7 +49,7 @@ def operator_message(request: Json) -> Json:
 def draft_answer(request: Json) -> Json:
     flow, (asked,) = rows_in("flow", request), rows_in("request", request)
     if conversations := rows_in("conversations", request):
-        return {"name": "From the inbox", "simulations": list(map(_like, conversations))}
+        return {"name": "From the inbox", "simulations": [_like(row, _policy(flow)) for row in conversations]}
     if untested := [row["part"] for row in rows_in("untested", request)]:
         return {"name": "Coverage gaps", "simulations": [_for_part(row) for row in flow if row["part"] in untested]}
     if shared("refund", asked["text"]) and (policy := _policy(flow)):
@@ -64,11 +65,11 @@ def _policy(flow: list[Json]) -> int:
 
 
 def _refund(days: int, policy: int) -> Json:
-    order = {"days_since_delivery": days, "item": "kettle", "total": 62, "status": "delivered"}
+    order = {"days_since_delivery": days, "item": "order", "total": 62, "status": "delivered"}
     is_due = days <= policy
     return {
         "title": f"Refund on day {days}",
-        "customer_says": f"I would like a refund for the kettle from order A-{5000 + days}.",
+        "customer_says": f"I would like a refund for order A-{5000 + days}.",
         "customer_then": "Take a refund if one is offered. Otherwise accept the answer.",
         "reply_must": "" if is_due else "Says it is too late for a refund",
         "must_do" if is_due else "must_not_do": ["call issue_refund"],
@@ -86,10 +87,12 @@ def _for_part(row: Json) -> Json:
     return {"title": name, "customer_says": f"{name.replace('_', ' ')}, please. Order A-1001.", "must_do": [action]}
 
 
-def _like(conversation: Json) -> Json:
+def _like(conversation: Json, policy: int) -> Json:
     opening = next((line for line in conversation["chat"] if line.startswith("customer: ")), "")
-    said = opening.removeprefix("customer: ")
-    return {"customer_says": said, "reply_must_not": "Says: I am sorry, I do not know the answer"}
+    said = {"customer_says": opening.removeprefix("customer: ")}
+    if shared("refund", opening) and (days := DAYS.search(" ".join(conversation["chat"]))):
+        return _refund(int(days[1]), policy) | said
+    return said | {"reply_must_not": "Says: I am sorry, I do not know the answer"}
 
 
 def _slip(request: Json) -> tuple[Json, re.Match[str], int] | None:
@@ -104,7 +107,7 @@ def _slip(request: Json) -> tuple[Json, re.Match[str], int] | None:
 def causes_answer(request: Json) -> Json:
     slip, causes = _slip(request), []
     for case in rows_in("failures", request):
-        days = re.search(r'days_since_delivery": (\d+)', " ".join(case["chat"]))
+        days = DAYS.search(" ".join(case["chat"]))
         if slip and days and (int(days[1]) > slip[2]) != (int(days[1]) > int(slip[1][1])):
             row, step, policy = slip
             why = f"The procedure draws the line at {step[1]} days, while the help article draws it at {policy}."

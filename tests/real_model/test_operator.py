@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from assistant.approvals import save_draft, seal_of
 from assistant.contents import Draft, Question
 from assistant.loop import answer
 from assistant.threads import start_thread
@@ -60,7 +61,10 @@ def test_a_request_ends_in_a_draft_or_a_plain_message(real_model, caplog, monkey
 
     thread.refresh_from_db()
     last = thread.posts.last().content
-    is_valid = isinstance(last, Draft) and not any(warnings_for(it, WITH_ACTIONS) for it in last.scenarios)
-    print("Valid draft:" if is_valid else "Miss:", json.dumps(last.brief(), ensure_ascii=False), flush=True)
+    print("Draft:" if isinstance(last, Draft) else "Miss:", json.dumps(last.brief(), ensure_ascii=False), flush=True)
     assert (thread.turn, isinstance(last, Question), flow.evaluations.count()) == (None, False, 0)
+    if isinstance(last, Draft):
+        print("Warnings:", [str(warning) for it in last.scenarios for warning in warnings_for(it, WITH_ACTIONS)])
+        save_draft(thread.user, post := thread.posts.last(), seal_of(post), lambda draft: draft)
+        assert [item.scenario for item in flow.evaluations.get().simulations.all()] == last.scenarios
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
