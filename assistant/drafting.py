@@ -112,9 +112,10 @@ def write_simulations(
     request = {"request": [asked | ({"answer_in_the_language_of": "the flow"} if turn.question.button else {})]}
 
     untested = [row["part"] for row in material.get("untested", [])]
+    topic = as_text([asked, material.get("conversations", ""), material.get("draft", "")])
 
     def build(room: int) -> Request:
-        pieces = outline(turn.config, f"{turn.question.text} {about} {as_text(material)}", room, untested)
+        pieces = outline(turn.config, topic, room, untested)
         return writing.request({"flow": [row for _piece, row in pieces], **material, **request}, task)
 
     def read(written: Json) -> tuple[str, list[Scenario]]:

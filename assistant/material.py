@@ -10,7 +10,7 @@ from assistant.evidence import chat_lines, fault_lines, masked
 from assistant.models import Post
 from assistant.turn import ROOMS, Turn
 from authoring.coverage import coverage_of
-from evaluations.models import Case
+from evaluations.models import Case, Simulation
 from gateway.chat import Json
 from inbox.models import Conversation, Inbox
 from inbox.sampling import closed
@@ -22,6 +22,7 @@ from scorecards.scoring import Quality
 from simulations.labels import all_labels
 
 MOST_CONVERSATIONS = 10
+MOST_TITLES = 30
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,19 @@ def material_for(turn: Turn, source: str, about: str, count: int) -> Material:
         return _bad_conversations(turn, about, min(count, MOST_CONVERSATIONS))
     if source == "coverage_gaps":
         return _gaps(turn, count)
-    return (_last_draft(turn) if source == "last_draft" else None) or Material("request", _("From your request"))
+    revision = _last_draft(turn) if source == "last_draft" else None
+    return revision or Material("request", _("From your request"), _existing(turn))
+
+
+def _existing(turn: Turn) -> dict[str, list[Json]]:
+    latest = Simulation.objects.filter(evaluation__flow=turn.flow).order_by("-pk")[:MOST_TITLES]
+    return {"already_tested": [{"title": one_line(str(simulation), 60)} for simulation in latest]}
 
 
 def _gaps(turn: Turn, count: int) -> Material:
     gaps = coverage_of(turn.user, turn.flow).gaps
     if not gaps:
-        return Material("request", _("From the flow, which has no coverage gap"))
+        return Material("request", _("From the flow, which has no coverage gap"), _existing(turn))
     shown = gaps[:count]
     names = ", ".join(one_line(gap.name, 40) for gap in shown)
     basis = _("For what no simulation checks yet: %(names)s", names=names)

@@ -29,7 +29,7 @@ DRAFT_DATA = """\
 The name "error" makes it fail."""
 DRAFT_HANDOFF = '- handoff: where the agent must pass the customer. Usually "nowhere".'
 DRAFT_TASKS = {
-    "request": "Write {count} for the request.",
+    "request": "Write {count} for the request, and none that is already tested.",
     "coverage_gaps": "Write {count}, each for another of the <untested> parts.",
     "bad_conversations": "The <conversations> went badly. Write {count} like them, checking what should have happened.",
     "last_draft": "Rewrite <draft> as the request asks. Keep what it does not ask to change.",

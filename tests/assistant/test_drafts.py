@@ -59,6 +59,7 @@ def test_the_card_is_edited_and_saved_as_the_user_left_it(chat, model, flow):
     chat.ask()
     prefix = f"draft{chat.last.pk}"
     assert chat.last.content.name == "Returns 2"
+    assert fenced_rows(model.requests[-1], "already_tested") == [{"title": "Hi"}]
     assert "already in use" in chat.press("Approve and save", {f"{prefix}-name": "RETURNS"}).text
     assert "Tick at least one" in chat.press("Approve and save", {f"{prefix}-keep": []}).text
     form = chat.press("Edit", {f"{prefix}-name": "Devoluções", f"{prefix}-keep": ["1", "3"]})
