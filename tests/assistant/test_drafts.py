@@ -72,6 +72,7 @@ def test_the_card_is_edited_and_saved_as_the_user_left_it(chat, model, flow):
 def test_suggestions_fill_coverage_gaps_in_the_evaluation_on_screen(chat, model, flow):
     evaluation = EvaluationFactory(flow=flow, scenarios=[scenario(checks=[{"procedure": "Refund"}])])
     model.operator = drafts(simulation("One"), simulation("Two"))
+    assert "Suggest simulations" in chat.browser.open("coverage", flow.pk).texts("button")
     chat.browser.open("evaluation", evaluation.pk).press("Suggest simulations")
     work()
     page = chat.page

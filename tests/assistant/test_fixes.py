@@ -74,6 +74,7 @@ def test_a_fix_is_proven_on_a_copy_and_only_apply_touches_the_draft(chat, model,
 
 
 @with_runs
+@pytest.mark.thorough
 def test_apply_refuses_a_part_that_has_changed_meanwhile(chat, model, flow):
     model.operator = edit("procedure Refund", "", "Say please.")
     chat.button("fix", run=failed_run(flow, model).pk)
@@ -86,6 +87,7 @@ def test_apply_refuses_a_part_that_has_changed_meanwhile(chat, model, flow):
 
 
 @with_runs
+@pytest.mark.thorough
 def test_a_break_is_reported_and_the_next_attempt_is_told_of_it(chat, model, flow):
     run = failed_run(flow, model, scenario(title="Blunt", checks=[{"contains": "please", "never": True}]))
     model.operator = edit("new guidance", "", "Always say please.")
@@ -97,6 +99,7 @@ def test_a_break_is_reported_and_the_next_attempt_is_told_of_it(chat, model, flo
 
 
 @with_runs
+@pytest.mark.thorough
 def test_a_fix_gets_no_credit_for_another_edit(chat, model, flow):
     run = failed_run(flow, model)
     edit_draft(SHELL, flow, lambda config: config.changed(instructions="Always say please."))

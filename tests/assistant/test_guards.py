@@ -63,6 +63,7 @@ def test_a_model_that_tries_to_exceed_the_quota_runs_nothing(chat, model, flow):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.thorough
 def test_a_trial_that_the_quota_half_covers_starts_nothing(chat, model, flow):
     run = failed_run(flow, model)
     edit_draft(SHELL, flow, lambda config: config.changed(instructions="Changed, so both sides must be played."))

@@ -38,6 +38,7 @@ def test_a_thread_is_saved_and_the_model_is_reminded_of_its_cards(chat, model, f
     assert (Post.objects.count(), flow.evaluations.count()) == (0, 1)
 
 
+@pytest.mark.thorough
 def test_it_means_the_latest_card_until_the_user_opens_another_page(chat, model, flow):
     first, second, third = EvaluationFactory.create_batch(3, flow=flow)
     model.operator = [call("run_evaluation", evaluation=second.name), call("run_evaluation")]
@@ -90,6 +91,7 @@ def test_a_poll_gets_only_what_is_new_and_notices_a_dead_worker(chat):
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.thorough
 def test_a_model_that_hangs_is_stopped_by_the_user_or_the_clock(chat, model, settings, monkeypatch):
     monkeypatch.setattr("assistant.turn.HEARTBEAT", 0.05)
     model.operator = model.hang
@@ -121,6 +123,7 @@ def test_erasing_a_conversation_clears_all_that_followed_its_reading(chat, model
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.thorough
 def test_a_conversation_that_expires_while_the_model_reads_it_leaves_nothing(chat, model, flow):
     stored(flow, f"{SECRET}, at ana@example.org", "No.")
     model.judge = lambda request: rates(**dict.fromkeys(asked_for(request), 0))
