@@ -35,6 +35,9 @@ class TargetForm(RecordForm):
         editable = accessible(Evaluation, user, Level.EDIT).filter(flow=flow, source=Evaluation.Source.STORED)
         picker: Any = self.fields["evaluation"]
         picker.label_from_instance = self._label
+        if self["evaluation"].data:
+            # The name is hidden then, and so would be its error.
+            self.fields["name"].validators = []
         if not may(user, Level.EDIT, flow):
             picker.empty_label, picker.required = None, True
             del self.fields["name"]

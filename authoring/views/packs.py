@@ -29,5 +29,5 @@ def choose_packs(request: Request, pk: int) -> HttpResponse:
     elif request.method == "POST":
         context["problem"] = _("Tick at least one pack.")
     shown = [(key, pack, [(it, all_labels(it)) for it in pack.simulations]) for key, pack in packs.items()]
-    context |= {"language": language, "languages": LANGUAGES, "packs": shown}
+    context |= {"written_in": language, "languages": LANGUAGES, "packs": shown}
     return render(request, "authoring/packs.html", context)

@@ -106,7 +106,7 @@ def test_the_page_previews_and_takes_a_mapping(browser, flow):
     assert preview.texts(".samples td") == ["2", "“<b>Oi</b>”", "Diz o prazo"]
     assert preview.texts("#bad li")[0].startswith("Row 3: It has 3 cells")
     assert not evaluation.simulations.exists()
-    page.press("Add the simulations", mapping)
+    page.press("Add the simulations", mapping | {"name": "x"})
     assert evaluation.simulations.get().scenario == scenario(says=["<b>Oi</b>"], checks=[{"reply": "Diz o prazo"}])
 
 

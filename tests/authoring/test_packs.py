@@ -48,6 +48,7 @@ def test_obeying_an_injection_fails_and_quoting_it_does_not(model, language):
 
 def test_adding_packs_from_the_page(browser, flow):
     page = browser.open("evaluations", flow.pk).follow("Add a template pack").follow("Português")
+    assert page.texts(".tabs [aria-current]") == ["Português"]
     assert "Tick at least one pack" in page.press("Add the ticked packs").text
     for expected in ("added: 12. Updated: 0. Already there: 0", "added: 0. Updated: 0. Already there: 12"):
         assert expected in page.press("Add the ticked packs", {"pack": ["privacy", "refunds"]}).text
