@@ -62,7 +62,7 @@ def add_packs(actor: Actor, flow: Flow, language: str, keys: Collection[str], in
 
 def _fitted(scenario: Scenario, config: FlowConfig, shelf: Shelf) -> Scenario:
     """Some flows have no team to hand off to, and some external agents do not report a handoff."""
-    if scenario.handoff is None or (config.external.handoff_tool if config.external else config.teams):
+    if scenario.handoff is None or (config.external.reports_handoffs if config.external else config.teams):
         return scenario
     if scenario.handoff == "none":
         return scenario.changed(handoff=None) if config.external else scenario

@@ -20,7 +20,7 @@ class Dossiers:
         transcript = case.transcript or []
         if case.facts is None:
             attributes = case.scenario.attributes if case.scenario else {}
-            return Dossier(transcript, self.config, self.knowledge, attributes, has_events=not self.config.external)
+            return Dossier(transcript, self.config, self.knowledge, attributes, has_events=self.config.reports_calls)
         attributes = case.facts.customer.attributes
         if masked:
             masker = Masker(transcript, case.facts.customer, self.config)

@@ -45,4 +45,6 @@ def save_replay(
     require(actor, Level.EDIT, conversation)
     if evaluation.flow_id != conversation.flow_id:
         raise Refusal(_("That evaluation belongs to another flow."))
+    if (external := conversation.flow.draft.config.external) and external.obstacle_to_replays:
+        raise Refusal(external.obstacle_to_replays)
     return add_simulation(actor, evaluation, prepare_replay(conversation, place, should, also_hide).scenario)

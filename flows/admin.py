@@ -77,8 +77,8 @@ class SnapshotAdmin(ReadOnlyAdmin):
 
 @admin.register(Credential)
 class CredentialAdmin(UneditableAdmin):
-    list_display = ["flow", "origin", "updated_at"]
-    fields = ["flow", "origin", "updated_at"]
+    list_display = ["flow", "origin", "endpoint", "updated_at"]
+    fields = ["flow", "origin", "endpoint", "updated_at"]
 
     def delete_model(self, request: Any, obj: Credential) -> None:
         remove_key(request.user, obj)

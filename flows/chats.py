@@ -7,8 +7,10 @@ from typing import Any
 from django.conf import settings
 
 from flows.config import FlowConfig
+from flows.connection import External
 from flows.credentials import keys_for
 from flows.models import Chat, Flow
+from flows.protocols.turn import Session
 from flows.transcript import Message, Transcript, handoff_in, since
 from flows.turns import TurnFailed, take_turn
 from gateway.errors import SetupFault
@@ -28,7 +30,7 @@ def chat_of(user: User, flow: Flow) -> Chat:
 
 def restart_chat(user: User, flow: Flow, attributes: dict[str, Any]) -> None:
     require(user, Level.EDIT, flow)
-    Chat.objects.update_or_create(flow=flow, user=user, defaults={"attributes": attributes, "transcript": []})
+    Chat.objects.update_or_create(flow=flow, user=user, defaults={"attributes": attributes, "transcript": [], "session": None})
 
 
 def send_message(user: User, flow: Flow, text: str) -> None:
@@ -36,27 +38,37 @@ def send_message(user: User, flow: Flow, text: str) -> None:
     chat, config = chat_of(user, flow), flow.draft.config
     if handoff_in(chat.transcript):
         raise Refusal(_("The agent has handed off, so this chat is over. Start a new one."))
+    if config.external:
+        chat.session = _session_of(chat, config.external)
     transcript = [*chat.transcript, Message(role="customer", text=text, **since(time.monotonic()))]
     try:
         cast = cast_of(flow.workspace_id)
         config = config if config.external else config.changed(model=config.model or cast.models["agent"])
-        asyncio.run(_answer(config, keys_for(flow.pk, config), cast.providers("agent"), chat.attributes, transcript))
+        asyncio.run(_answer(config, keys_for(flow.pk, config), cast.providers("agent"), chat, transcript))
     except (TurnFailed, SetupFault) as failure:
         raise Refusal(failure.reason) from None
-    Chat.objects.update_or_create(flow=flow, user=user, defaults={"transcript": transcript})
+    Chat.objects.update_or_create(flow=flow, user=user, defaults={"transcript": transcript, "session": chat.session})
+
+
+def _session_of(chat: Chat, external: External) -> Session:
+    if chat.session and chat.session.url == external.url:
+        return chat.session
+    if chat.transcript and external.obstacle_to_replays:
+        raise Refusal(_("The agent's address has changed, so it does not know this chat. Start a new one."))
+    return Session(url=external.url)
 
 
 async def _answer(
     config: FlowConfig,
     keys: dict[str, str],
     providers: dict[Role, Provider],
-    attributes: dict[str, Any],
+    chat: Chat,
     transcript: Transcript,
 ) -> None:
     from flows.stage import staged
 
     async with staged(config, keys, providers, settings.TURN_TIMEOUT) as stage:
-        agent = stage.agent(stage.model("agent", config.model), attributes, {})
+        agent = stage.agent(stage.model("agent", config.model), chat.attributes, {}, session=chat.session)
         # A person is waiting on a web request, so a long rate limit is not waited out.
         try:
             async with asyncio.timeout(2 * settings.TURN_TIMEOUT):

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from flows.connection import External
 from gateway.addresses import checked_url
 from records.base import (
     FilledText,
@@ -124,17 +125,6 @@ class Connector(Record):
         return schema
 
 
-class External(Record):
-    """An agent that runs elsewhere. Its key is not part of this record, so no snapshot or dump can hold it."""
-
-    protocol: Literal["openai"]
-    url: Annotated[Text, AfterValidator(checked_url)]
-    model: OptionalName = ""
-    version: OptionalName = ""
-    handoff_tool: OptionalName = ""
-    concurrency: Whole = Field(default=5, ge=1, le=500)
-
-
 class FlowConfig(Record):
     instructions: Text = ""
     model: OptionalName = ""
@@ -178,6 +168,16 @@ class FlowConfig(Record):
     @property
     def real_endpoints(self) -> dict[str, Endpoint]:
         return {item.name: item.http for item in self.connectors if item.http and item.http.enabled}
+
+    @property
+    def reports_calls(self) -> bool:
+        return not self.external or self.external.reports_calls
+
+    def at_endpoint(self, name: str) -> Self:
+        """With the external agent's endpoint of that name as its only one. An empty name means the main one."""
+        if name and not self.external:
+            raise Refusal(_("Only an external flow has endpoints to choose from."))
+        return self.model_copy(update={"external": self.external.at(name)}) if self.external else self
 
     @property
     def attribute_names(self) -> list[str]:

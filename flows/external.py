@@ -1,95 +1,150 @@
-"""An agent that runs elsewhere and speaks OpenAI's chat format. What it does is real, so no call is repeated."""
+"""An agent that runs elsewhere. What it does is real, so no call is repeated."""
 
-import json
+import re
 import time
-import uuid
 from asyncio import Event
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from typing import Any
+from base64 import b64encode
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from yarl import URL
-
-from flows.config import External
-from flows.transcript import Handoff, Message, Reasoning, Transcript, since, spoken
-from flows.turns import Origin, TurnFailed, require_whole
-from gateway.chat import Completion, Json, OnWait, read_completion, read_error
+from flows.connection import PROTOCOL_LABELS, External
+from flows.protocols import completions, dify, general, n8n, rasa
+from flows.protocols.turn import Reading, Session, Turn
+from flows.transcript import ConnectorCall, Handoff, Message, Transcript, handoff_in, since, spoken
+from flows.turns import Origin, TurnFailed
+from gateway.chat import Json, OnWait, read_error
 from gateway.errors import CallFailed, SetupFault
-from gateway.outbound import Answer, post_json
+from gateway.outbound import post_json
 from records.phrases import phrase as _
+from records.text import name_key, storable
+from records.values import as_text
+
+HIDDEN = "•••"
+# A shorter key may be a word of a reply, which a check must see as it is.
+SHORTEST_HIDDEN_IN_REPLIES = 8
 
 
+class WireFormat(Protocol):
+    request: Callable[[External, Turn], tuple[str, Json]]
+    # Raises ValueError where the body is not in this format at all.
+    read: Callable[[External, str], Reading]
+
+
+FORMATS: dict[str, WireFormat] = {"openai": completions, "rasa": rasa, "dify": dify, "n8n": n8n, "json": general}
+
+
+@dataclass
+class Exchange:
+    """The latest call as it went over the wire, without the key."""
+
+    url: str
+    headers: dict[str, str]
+    sent: Json
+    status: int | None = None
+    received: str = ""
+
+
+@dataclass
 class ExternalAgent:
-    def __init__(
-        self,
-        external: External,
-        key: str,
-        private_hosts: Collection[str],
-        attributes: Mapping[str, Any],
-        reached: Event,
-    ) -> None:
-        self.external = external
-        self.key = key
-        self.private_hosts = private_hosts
-        self.attributes = attributes
-        # Set once any conversation of the run has had a reply. From then on, a refusal is about one message.
-        self.reached = reached
-        self.session = f"evalsite-{uuid.uuid4().hex}"
+    external: External
+    key: str = field(repr=False)
+    private_hosts: Collection[str]
+    attributes: Mapping[str, Any]
+    # Set once any conversation of the run has had a reply. From then on, a refusal is about one message.
+    reached: Event
+    session: Session = field(default_factory=Session)
+    exchange: Exchange | None = None
 
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
         began = time.monotonic()
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        if any(entry.frozen for entry in transcript) and (obstacle := self.external.obstacle_to_replays):
+            raise TurnFailed(Origin.SIMULATION, obstacle)
+        reading = self._read(*await self._send(Turn(spoken(transcript), self.attributes, self.session)))
+        timing = dict(since(began))
+        transcript += [entry.model_copy(update=timing) for entry in self._with_handoff(reading.entries)]
+        self.session.given_id = self.session.given_id if reading.session_id is None else reading.session_id
+        if reading.problem:
+            raise TurnFailed(Origin.AGENT, reading.problem)
+        if handoff_in(transcript):
+            return
+        if not spoken(reading.entries):
+            raise TurnFailed(Origin.AGENT, reading.if_silent)
+        if self.session.given_id is None and (self.external.session_path or self.external.protocol == "dify"):
+            raise TurnFailed(Origin.AGENT, _("The answer has no session id, so the agent would forget each message."))
+
+    async def _send(self, turn: Turn) -> tuple[int, str]:
+        url, body = FORMATS[self.external.protocol].request(self.external, turn)
+        if not self.key.isprintable():
+            raise SetupFault(_("The key holds a line break or a hidden character. Enter it again."))
+        name, scheme, secret = self._credential()
+        self.exchange = Exchange(self.without_key(url), {name: scheme + HIDDEN} if secret else {}, body)
         try:
-            answer = await post_json(self._endpoint(), self._body(transcript), headers, self.private_hosts)
+            answer = await post_json(url, body, {name: scheme + secret} if secret else {}, self.private_hosts)
         except CallFailed as failure:
             raise TurnFailed(Origin.AGENT, failure.reason) from None
-        completion, timing = self._read(answer), since(began)
-        if completion.reasoning:
-            transcript.append(Reasoning(text=completion.reasoning, **timing))
-        if text := completion.text or completion.refusal:
-            transcript.append(Message(role="agent", text=text, **timing))
-        require_whole(completion)
-        if handoff := next((call for call in completion.calls if call.name == self.external.handoff_tool), None):
-            transcript.append(Handoff(to="team", text=handoff.raw_arguments, **timing))
-        elif completion.calls:
-            # Going on would hide what may be a handoff under another name.
+        text = storable(answer.body.decode("utf-8-sig", errors="replace"))
+        self.exchange.status, self.exchange.received = answer.status, self.without_key(text)
+        is_hidden = len(self.key) >= SHORTEST_HIDDEN_IN_REPLIES
+        return answer.status, self.exchange.received if is_hidden else text
+
+    def _credential(self) -> tuple[str, str, str]:
+        """The header, what its value starts with, and the secret."""
+        if self.external.key_header:
+            return self.external.key_header, "", self.key
+        if self.external.protocol == "n8n" and ":" in self.key:
+            return "Authorization", "Basic ", b64encode(self.key.encode()).decode()
+        return "Authorization", "Bearer ", self.key
+
+    def without_key(self, text: str) -> str:
+        """However JSON may have escaped it."""
+        for secret in {self.key, self._credential()[2]} - {""}:
+            letters = (rf"(?:\\?{re.escape(letter)}|\\u(?i:{ord(letter):04x}))" for letter in secret)
+            text = re.sub("".join(letters), HIDDEN, text)
+        return text
+
+    def _read(self, status: int, body: str) -> Reading:
+        if not 200 <= status < 300:
+            raise self._failure(status, *read_error(body.encode(), self.key))
+        self.reached.set()
+        try:
+            return FORMATS[self.external.protocol].read(self.external, body) if body.strip() else Reading()
+        except ValueError:
             reason = _(
-                "The agent asked Evalsite to run its tool %(name)s. "
-                "If that means a handoff, enter it as the flow's handoff tool.",
-                name=completion.calls[0].name,
+                "The external agent answered %(status)s, with no reply in the format “%(protocol)s”. %(message)s",
+                status=status,
+                protocol=PROTOCOL_LABELS[self.external.protocol],
+                message=read_error(body.encode(), self.key)[1],
             )
-            raise TurnFailed(Origin.AGENT, reason)
+            return Reading(problem=reason)
 
-    def _endpoint(self) -> str:
-        url = URL(self.external.url)
-        path = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        return str(url.with_path(path, keep_query=True))
-
-    def _body(self, transcript: Transcript) -> Json:
-        messages = [
-            {"role": "user" if message.role == "customer" else "assistant", "content": message.text}
-            for message in spoken(transcript)
-        ]
-        if self.attributes:
-            attributes = json.dumps(dict(self.attributes), ensure_ascii=False)
-            messages.insert(0, {"role": "system", "content": f"This customer: {attributes}"})
-        return {"model": self.external.model or "default", "messages": messages, "user": self.session}
-
-    def _read(self, answer: Answer) -> Completion:
-        is_untried = not self.reached.is_set()
-        if answer.status == 401 or (answer.status == 403 and is_untried):
-            raise SetupFault(_("The external agent refused the key. Enter its key in the flow's connection."))
-        if is_untried and (answer.status in (404, 405) or 300 <= answer.status < 400):
-            raise SetupFault(
-                _("The external agent answered %(status)s. Check its address and model name.", status=answer.status)
+    def _failure(self, status: int, codes: str, message: str) -> SetupFault | TurnFailed:
+        is_untried, told = not self.reached.is_set(), {"status": status, "message": message}
+        if status == 401 or (status == 403 and is_untried):
+            return SetupFault(_("The external agent refused the key. Enter its key in the flow's connection."))
+        if is_untried and (status in (404, 405) or 300 <= status < 400):
+            if self.external.protocol == "openai":
+                return SetupFault(
+                    _("The external agent answered %(status)s. Check its address and model name.", status=status)
+                )
+            return SetupFault(_("The external agent answered %(status)s. Check its address. %(message)s", **told))
+        if self.external.protocol == "dify" and codes.partition(" ")[0] in dify.SETUP_CODES:
+            return SetupFault(_("The Dify app cannot answer until it is mended in Dify. %(message)s", message=message))
+        if status == 429:
+            reason = _(
+                "The external agent is limiting requests (429), and a call to it is never repeated. "
+                "Lower “Most conversations at once”, or retry the errors later. %(message)s",
+                message=message,
             )
-        if answer.status == 200:
-            self.reached.set()
-            with suppress(ValueError):
-                return read_completion(answer.body)
-        reason = _(
-            "The external agent answered %(status)s, with no reply. %(message)s",
-            status=answer.status,
-            message=read_error(answer.body, self.key)[1],
-        )
-        raise TurnFailed(Origin.AGENT, reason)
+            return TurnFailed(Origin.AGENT, reason)
+        return TurnFailed(Origin.AGENT, _("The external agent answered %(status)s, with no reply. %(message)s", **told))
+
+    def _with_handoff(self, entries: Transcript) -> Transcript:
+        """Adds the handoff that a tool call or the reply's wording stands for."""
+        tool, wording = name_key(self.external.handoff_tool), name_key(self.external.handoff_text)
+        for entry in [] if handoff_in(entries) else entries:
+            if isinstance(entry, ConnectorCall) and name_key(entry.name) == tool and not entry.error:
+                return [*entries, Handoff(to="team", text=as_text(entry.arguments))]
+            if isinstance(entry, Message) and wording and wording in name_key(entry.text):
+                return [*entries, Handoff(to="team", text=self.external.handoff_text)]
+        return entries

@@ -5,6 +5,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from flows.config import FlowConfig
+from flows.protocols.turn import Session
 from flows.transcript import Transcript
 from records.base import Values
 from records.storage import RecordField
@@ -109,13 +110,15 @@ class Credential(PartOfFlow):
 
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
     origin = models.TextField(_("sent only to"))
+    # Two endpoints may share an origin and differ only in their key, as Dify's apps do.
+    endpoint = models.TextField(_("endpoint"), default="", blank=True)
     encrypted_key = models.TextField(editable=False)
     updated_at = models.DateTimeField(_("changed"), auto_now=True)
 
     class Meta:
         verbose_name = _("credential")
         verbose_name_plural = _("credentials")
-        constraints = [models.UniqueConstraint(fields=["flow", "origin"], name="one_key_for_an_origin")]
+        constraints = [models.UniqueConstraint(fields=["flow", "origin", "endpoint"], name="one_key_for_an_endpoint")]
 
     def __str__(self) -> str:
         return self.origin
@@ -128,6 +131,7 @@ class Chat(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+", verbose_name=_("user"))
     attributes = RecordField[Values](Values, default=dict, verbose_name=_("customer attributes"))
     transcript = RecordField[Transcript](Transcript, default=list, verbose_name=_("transcript"))
+    session = RecordField[Session | None](Session, null=True, verbose_name=_("session at the external agent"))
     updated_at = models.DateTimeField(_("changed"), auto_now=True)
 
     class Meta:

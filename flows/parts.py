@@ -1,8 +1,9 @@
-"""Reading and replacing one part of a config: an article, a rule, a procedure, a connector or an audience."""
+"""Reading and replacing one part of a config: an article, a rule, a procedure, a connector, and so on."""
 
 from typing import Any
 
 from flows.config import LIMITED_TO_AUDIENCES, Article, Connector, FlowConfig, Guidance, Procedure
+from flows.connection import OtherEndpoint
 from records.base import Name, Record, Values, fingerprint, require_unique
 from records.phrases import Refusal
 from records.phrases import phrase as _
@@ -14,12 +15,14 @@ class Audience(Record):
     conditions: Values = {}
 
 
-Part = Guidance | Article | Procedure | Connector | Audience
+Part = Guidance | Article | Procedure | Connector | Audience | OtherEndpoint
 
 
 def parts_in(config: FlowConfig, section: str) -> list[Part]:
     if section == "audiences":
         return [Audience(name=name, conditions=conditions) for name, conditions in config.audiences.items()]
+    if section == "endpoints":
+        return list(config.external.endpoints if config.external else [])
     return list(getattr(config, section))
 
 
@@ -30,7 +33,7 @@ def name_of(part: Part) -> str:
 def gist_of(part: Part) -> str:
     """What a list shows under the name."""
     match part:
-        case Article(body=text) | Procedure(when=text) | Connector(description=text):
+        case Article(body=text) | Procedure(when=text) | Connector(description=text) | OtherEndpoint(url=text):
             return text
         case Audience(conditions=conditions):
             return describe(conditions) or str(_("Every customer"))
@@ -57,6 +60,8 @@ def with_part(config: FlowConfig, section: str, old: Part | None, new: Part | No
     parts = parts_in(config, section)
     position = parts.index(old) if old else len(parts)
     parts[position : position + 1] = [new] if new else []
+    if section == "endpoints" and config.external:
+        return config.changed(external=config.external.changed(endpoints=parts))
     if section != "audiences":
         return config.changed(**{section: parts})
     require_unique(map(name_of, parts))

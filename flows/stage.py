@@ -15,6 +15,7 @@ from flows.connectors import Overrides
 from flows.endpoints import Endpoints
 from flows.external import ExternalAgent
 from flows.knowledge import Knowledge
+from flows.protocols.turn import Session
 from flows.turns import Agent
 from gateway.addresses import origin_of
 from gateway.chat import Model
@@ -40,12 +41,12 @@ class Stage:
         return partial(self.clients[role].complete, name)
 
     def agent(
-        self, model: Model, attributes: Mapping[str, Any], overrides: Overrides, *, canned_only: bool = False
+        self, model: Model, attributes: Mapping[str, Any], overrides: Overrides, *, canned_only: bool = False, session: Session | None = None
     ) -> Agent:
         """A new one for each conversation, so that none shares anything with another."""
         if external := self.config.external:
             key = self.keys.get(origin_of(external.url), "")
-            return ExternalAgent(external, key, settings.PRIVATE_HOSTS, attributes, self.reached)
+            return ExternalAgent(external, key, settings.PRIVATE_HOSTS, attributes, self.reached, session or Session())
         endpoints = None if canned_only else Endpoints(self.keys, settings.PRIVATE_HOSTS)
         return BuiltInAgent(self.config, self.knowledge, model, attributes, overrides, endpoints)
 

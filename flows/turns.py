@@ -29,6 +29,8 @@ ORIGIN_LABELS = {
     Origin.SIMULATION: _("Simulation"),
     Origin.EVALSITE: _("Evalsite"),
 }
+CUT_SHORT = _("The agent's reply was cut off, by its limit on tokens or a content filter.")
+EMPTY = _("The agent's reply was empty.")
 
 
 class TurnFailed(PhrasedError):
@@ -47,9 +49,9 @@ class Agent(Protocol):
 def require_whole(completion: Completion) -> None:
     """Half a reply would pass any check on what must never be said."""
     if completion.cut_off:
-        raise TurnFailed(Origin.AGENT, _("The agent's reply was cut off, by its limit on tokens or a content filter."))
+        raise TurnFailed(Origin.AGENT, CUT_SHORT)
     if not (completion.text or completion.refusal or completion.calls):
-        raise TurnFailed(Origin.AGENT, _("The agent's reply was empty."))
+        raise TurnFailed(Origin.AGENT, EMPTY)
 
 
 async def take_turn(agent: Agent, transcript: Transcript, seconds: float) -> None:

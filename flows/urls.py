@@ -1,7 +1,7 @@
 from django.urls import path
 
 from flows.models import Flow
-from flows.views import chat, editor, versions
+from flows.views import chat, editor, probe, versions
 from workspaces.views.sharing import share_dialog
 
 urlpatterns = [
@@ -15,6 +15,7 @@ urlpatterns = [
     path("flows/<int:pk>/share/", share_dialog, {"model": Flow}, name="share_flow"),
     path("flows/<int:pk>/try/", chat.try_it, name="try_it"),
     path("flows/<int:pk>/try/restart/", chat.restart, name="restart_chat"),
+    path("flows/<int:pk>/test-message/", probe.test_message, name="test_message"),
     path("flows/<int:pk>/snapshots/", versions.snapshot_list, name="snapshots"),
     path("snapshots/<int:pk>/", versions.snapshot_detail, name="snapshot"),
     path("snapshots/<int:pk>/restore/", versions.restore, name="restore_snapshot"),

@@ -61,14 +61,14 @@ class Dossier:
 
     @property
     def had_tools(self) -> bool:
-        if self.recorded_ending:
+        if self.recorded_ending or self.config.external:
             return self.has_events
         audiences = self.config.audiences_of(self.attributes)
         return bool(self.config.connectors) or any(item.audience in audiences for item in self.config.procedures)
 
     @property
     def _knows_what_was_read(self) -> bool:
-        return self.has_events and not self.recorded_ending
+        return self.has_events and not (self.recorded_ending or self.config.external)
 
     def conversation(self, *, with_events: bool) -> list[Json]:
         rows: list[Json] = []

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Sequence
 
 from flows.config import FlowConfig
+from flows.connection import External
 from flows.transcript import ConnectorCall, Entry
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from records.text import name_key, one_line
+from records.values import includes
 from simulations.polite_nothing import asks_only_for_manners, passes_on_a_polite_nothing
 from simulations.scenario import Check, Scenario
 
 
 def check_obstacle(check: Check, config: FlowConfig, transcript: Sequence[Entry] = ()) -> Phrase | None:
     if config.external and check.connector:
-        return _("This external agent does not report its connector calls.")
+        return _unreported_call(check, config.external, transcript)
     if config.external and (check.procedure or check.switch):
         return _("This external agent does not report its procedures.")
     if check.connector and _lacks((item.name for item in config.connectors), check.connector):
@@ -30,8 +32,8 @@ def handoff_obstacle(scenario: Scenario, config: FlowConfig) -> Phrase | None:
     if wanted == "any":
         return None
     if config.external:
-        if not config.external.handoff_tool:
-            return _("This external agent does not report handoffs. Enter its handoff tool in the flow.")
+        if not config.external.reports_handoffs:
+            return _("This external agent does not report handoffs. Say how it hands off, in the flow's connection.")
         if wanted == "workflow" or name:
             return _("This external agent reports that it hands off, but not where to.")
     elif name and wanted == "team" and _lacks(config.teams, name):
@@ -44,6 +46,8 @@ def handoff_obstacle(scenario: Scenario, config: FlowConfig) -> Phrase | None:
 def warnings_for(scenario: Scenario, config: FlowConfig) -> list[Phrase]:
     """What the author should know before running it."""
     found = [*(check_obstacle(check, config) for check in scenario.checks), handoff_obstacle(scenario, config)]
+    if scenario.history and config.external:
+        found.append(config.external.obstacle_to_replays)
     for name, responses in scenario.connectors.items():
         if _lacks((item.name for item in config.connectors), name) and not scenario.original:
             found.append(_("The flow has no connector “%(name)s”, so its responses here are not used.", name=name))
@@ -69,6 +73,16 @@ def weaknesses_of(scenario: Scenario) -> list[Phrase]:
         for check in scenario.checks
         if (text := check.reply or check.contains) and asks_only_for_manners(check)
     ]
+
+
+def _unreported_call(check: Check, external: External, transcript: Sequence[Entry]) -> Phrase | None:
+    if not external.reports_calls:
+        return _("This external agent does not report its connector calls.")
+    calls = [it for it in transcript if isinstance(it, ConnectorCall) and not it.frozen]
+    given = [call.arguments for call in calls if name_key(call.name) == name_key(check.connector or "")]
+    if {} in given and not any(includes(arguments, check.arguments) for arguments in given):
+        return _("This external agent called %(name)s, but did not report its arguments.", name=check.connector or "")
+    return None
 
 
 def _unknown_argument(config: FlowConfig, connector: str, names: Iterable[str]) -> Phrase | None:

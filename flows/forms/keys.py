@@ -1,9 +1,11 @@
 """The key of an external agent or a real connector, in its form."""
 
-from flows.credentials import credential_for, remove_key, save_key
+from flows.connection import MAIN
+from flows.credentials import credential_for, credential_of_endpoint, follow_renaming, remove_key, save_key
 from flows.models import Flow
 from gateway.addresses import origin_of
 from providers.forms import KeyFields
+from providers.keys import decrypted
 from records.phrases import phrase as _
 from records.problems import RefusalAt
 from workspaces.models import User
@@ -14,15 +16,29 @@ class FlowKeyFields(KeyFields):
         self.credential = credential_for(flow, stored_url) if stored_url else None
         self.describe_key(self.credential.origin if self.credential else None)
 
+    def find_endpoints_key(self, flow: Flow, endpoint: str | None) -> None:
+        external = flow.draft.config.external
+        self.credential = credential_of_endpoint(flow.pk, external, endpoint) if external and endpoint else None
+        self.describe_key(self.credential.origin if self.credential else None)
+
+    @property
+    def key_to_send(self) -> str:
+        """What would be saved. `require_key_for` has seen to it that a saved key stays with its origin."""
+        if self.new_key is None and self.credential:
+            return decrypted(self.credential.encrypted_key)
+        return self.new_key or ""
+
     def require_key_for(self, url: str) -> None:
         if self.new_key is None and self.credential and self.credential.origin != origin_of(url):
             raise RefusalAt(["key"], _("The saved key belongs to the old address. Enter the key again, or remove it."))
 
-    def save_key(self, user: User, flow: Flow, url: str | None) -> None:
+    def save_key(self, user: User, flow: Flow, url: str | None, endpoint: str = MAIN) -> None:
         """The draft is saved already. Another connector may still need the old address's key."""
         in_use = {origin_of(item.http.url) for item in flow.draft.config.connectors if item.http}
         is_left_behind = self.new_key and self.credential and self.credential.origin not in in_use
         if self.credential and (self.new_key == "" or is_left_behind):
             remove_key(user, self.credential)
+        elif self.credential:
+            follow_renaming(user, self.credential, endpoint)
         if self.new_key and url:
-            save_key(user, flow, url, self.new_key)
+            save_key(user, flow, url, self.new_key, endpoint)

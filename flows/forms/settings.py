@@ -4,10 +4,13 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.db.models import QuerySet
+from django.utils.functional import lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from flows.config import External, FlowConfig
+from flows.config import FlowConfig
+from flows.connection import PROTOCOL_LABELS, External
+from flows.forms.presets import REQUEST_PRESETS
 from flows.editing import rename_flow
 from flows.forms.keys import FlowKeyFields
 from flows.models import Flow
@@ -34,12 +37,22 @@ def real_effects_warning(config: FlowConfig) -> str:
 
 
 def address_field(**options: Any) -> forms.CharField:
-    placeholder = {"placeholder": "https://staging.example.com/v1"}
-    return forms.CharField(label=_("Address"), widget=forms.TextInput(placeholder), **options)
+    """Its template says which address each protocol needs."""
+    field = forms.CharField(label=_("Address"), widget=forms.TextInput({"spellcheck": "false"}), **options)
+    field.template_name = "flows/address_field.html"
+    return field
+
+
+def protocol_field() -> forms.ChoiceField:
+    choices = {protocol: lazy(str, str)(label) for protocol, label in PROTOCOL_LABELS.items()}
+    # A script that posts no protocol means the first.
+    return forms.ChoiceField(
+        label=_("It runs on"), choices=choices, initial="openai", required=False, widget=forms.RadioSelect({"class": "pills"})
+    )
 
 
 class NewFlowForm(RecordForm):
-    shown_when = {"url": "kind=external"}
+    shown_when = {"protocol": "kind=external", "url": "kind=external"}
 
     name = forms.CharField(label=_("Name"), max_length=MAX_NAME)
     workspace = forms.ModelChoiceField(Workspace.objects.none(), label=_("Workspace"), empty_label=None)
@@ -49,9 +62,10 @@ class NewFlowForm(RecordForm):
         widget=forms.RadioSelect,
         choices={
             "built_in": _("Is built here, from instructions, articles and procedures"),
-            "external": _("Already runs elsewhere, behind an OpenAI-compatible address"),
+            "external": _("Already runs elsewhere, such as on Rasa, Dify or n8n"),
         },
     )
+    protocol = protocol_field()
     url = address_field(required=False, help_text=REAL_AGENT_WARNING)
 
     def __init__(self, data: Any, workspaces: QuerySet[Workspace], current: Workspace | None) -> None:
@@ -62,9 +76,11 @@ class NewFlowForm(RecordForm):
             picker.widget = forms.HiddenInput()
 
     def build(self, values: dict[str, Any]) -> FlowConfig:
-        return FlowConfig(
-            external=External(protocol="openai", url=values["url"]) if values["kind"] == "external" else None
-        )
+        if values["kind"] != "external":
+            return FlowConfig()
+        protocol = values["protocol"] or "openai"
+        start = REQUEST_PRESETS[0][1] if protocol == "json" else {}
+        return FlowConfig(external=External.model_validate({"protocol": protocol, "url": values["url"], **start}))
 
 
 class SettingsForm(EditForm):
@@ -163,45 +179,3 @@ class ModelForm(SettingsForm):
         super().__init__(data, flow)
         default = gettext("Leave it empty to use the workspace's, %(model)s.")
         self.fields["model"].help_text = default % {"model": cast_of(flow.workspace_id).models["agent"]}
-
-
-class ConnectionForm(FlowKeyFields, SettingsForm):
-    edits = ("external",)
-    field_order = ["name", "url", "key", "remove_key"]
-
-    name = forms.CharField(label=_("Name of the flow"), max_length=MAX_NAME)
-    url = address_field(help_text=_("Its OpenAI-compatible base address. Evalsite adds /chat/completions."))
-    model = forms.CharField(label=_("Model name to send"), required=False)
-    version = forms.CharField(
-        label=_("Version label"),
-        required=False,
-        help_text=_(
-            "Evalsite can freeze only this connection and label, not the agent. Change it when the agent changes."
-        ),
-    )
-    handoff_tool = forms.CharField(
-        label=_("Handoff tool"),
-        required=False,
-        widget=forms.TextInput({"placeholder": "transfer_to_human"}),
-        help_text=_("The tool that the agent calls to hand off. Without it, handoff checks cannot be evaluated."),
-    )
-    concurrency = NumberField(whole=True, label=_("Most conversations at once"))
-
-    def __init__(self, data: Any, flow: Flow) -> None:
-        super().__init__(data, flow)
-        external = flow.draft.config.external
-        self.find_key(flow, external.url if external else None)
-
-    def initial_for(self, stored: dict[str, Any]) -> dict[str, Any]:
-        return {**stored["external"], "name": self.flow.name}
-
-    def build(self, values: dict[str, Any]) -> dict[str, Any]:
-        external = External.model_validate(
-            {name: values.get(name) for name in External.model_fields} | {"protocol": "openai"}
-        )
-        self.require_key_for(external.url)
-        return {"external": external}
-
-    def save_the_rest(self, user: User) -> None:
-        super().save_the_rest(user)
-        self.save_key(user, self.flow, self.result["external"].url)

@@ -9,6 +9,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from flows.config import FlowConfig
+from flows.connection import OtherEndpoint
+from flows.credentials import credential_of_endpoint, remove_key
 from flows.editing import create_flow, delete_flow, edit_draft
 from flows.forms.settings import NewFlowForm
 from flows.models import Flow
@@ -47,7 +49,7 @@ def editor(request: Request, pk: int, section: str | None = None) -> HttpRespons
             edit_draft(request.user, flow, change)
             form.save_the_rest(request.user)
             return _saved(request, flow, tab)
-    return render(request, "flows/form.html", context | {"form": form})
+    return render(request, tab.template, context | {"form": form})
 
 
 def part(request: Request, pk: int, section: str, part_id: str | None = None) -> HttpResponse:
@@ -70,13 +72,17 @@ def part(request: Request, pk: int, section: str, part_id: str | None = None) ->
             form.save_the_rest(request.user, flow)
             return _saved(request, flow, tab)
     context = {"form": form, "part": stored, "part_id": part_id, "part_name": stored and name_of(stored)}
-    return render(request, "flows/form.html", editor_context(request.user, flow, tab) | context)
+    return render(request, tab.template, editor_context(request.user, flow, tab) | context)
 
 
 @require_POST
+@transaction.atomic
 def delete_part(request: Request, pk: int, section: str, part_id: str) -> HttpResponse:
     flow = fetch(Flow, request.user, pk, Level.EDIT)
     _list_section(flow, section)
+    external, stored = flow.draft.config.external, find_part(flow.draft.config, section, part_id)
+    if external and isinstance(stored, OtherEndpoint) and (key := credential_of_endpoint(pk, external, stored.name)):
+        remove_key(request.user, key)
     edit_draft(request.user, flow, lambda config: with_part(config, section, find_part(config, section, part_id), None))
     return done(request, _("Deleted from the draft."), reverse("flow_section", args=[flow.pk, section]))
 

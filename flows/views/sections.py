@@ -7,7 +7,7 @@ from django.http import Http404
 from django.utils.translation import gettext_lazy as _
 
 from flows.config import FlowConfig
-from flows.forms import parts, settings
+from flows.forms import connection, parts, settings
 from flows.models import Flow
 from flows.parts import parts_in
 from workspaces.access import Level, may
@@ -22,6 +22,7 @@ class Section:
     about: Any = ""
     # Only the sections that are lists of parts have this.
     add_label: Any = ""
+    template: str = "flows/form.html"
 
 
 ARTICLES = Section(
@@ -66,7 +67,15 @@ BUILT_IN = [
     Section("model", _("Model"), settings.ModelForm),
 ]
 EXTERNAL = [
-    Section("connection", _("Connection"), settings.ConnectionForm),
+    Section("connection", _("Connection"), connection.ConnectionForm, template="flows/connection.html"),
+    Section(
+        "endpoints",
+        _("Other endpoints"),
+        connection.EndpointForm,
+        _("The same agent somewhere else, such as in production. A run picks one, and two runs can be compared."),
+        _("Add an endpoint"),
+        template="flows/connection.html",
+    ),
     Section(
         "articles",
         ARTICLES.label,

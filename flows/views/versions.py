@@ -9,9 +9,12 @@ from django.views.decorators.http import require_POST
 
 from flows import snapshots
 from flows.config import FlowConfig
+from flows.connection import PROTOCOL_LABELS
+from flows.forms.connection import ConnectionForm
 from flows.models import Flow, Snapshot
 from flows.parts import gist_of, name_of, parts_in
 from flows.views.sections import sections_of
+from records.values import as_text
 from workspaces.access import Level, fetch, may
 from workspaces.requests import Request, done
 
@@ -57,13 +60,17 @@ def restore(request: Request, pk: int) -> HttpResponse:
 
 def _facts(config: FlowConfig) -> list[tuple[str, Any]]:
     if external := config.external:
-        return [
-            (_("Address"), external.url),
-            (_("Model name to send"), external.model),
-            (_("Version label"), external.version),
-            (_("Handoff tool"), external.handoff_tool),
-            (_("Most conversations at once"), external.concurrency),
-        ]
+        labels = {name: field.label for name, field in ConnectionForm.base_fields.items()}
+        labels |= {
+            "name": labels["endpoint_name"],
+            "handoff_tool": _("Handoff tool"),
+            "handoff_path": _("Path to the handoff"),
+            "handoff_value": _("Value that means a handoff"),
+            "handoff_text": _("Text that means a handoff"),
+        }
+        shown = external.brief() | {"protocol": str(PROTOCOL_LABELS[external.protocol])}
+        shown |= {"concurrency": external.concurrency, "agent_app": _("Yes") if external.agent_app else ""}
+        return [(str(labels[name]), as_text(value)) for name, value in shown.items() if name in labels]
     return [
         (_("Instructions"), config.instructions),
         (_("Teams"), ", ".join(config.teams)),

@@ -68,5 +68,6 @@ def new(request: Request, pk: int, place: int) -> HttpResponse:
     replay = prepare_replay(conversation, place, *(form.result or ()))
     context = flow_context(request, flow) | frozen_turns(replay.scenario)
     context |= {"conversation": conversation, "form": form, "destination": destination, "replay": replay}
-    context["real_agent_warning"] = real_agent_warning(flow) if flow.draft.config.external else ""
+    external = flow.draft.config.external
+    context["real_agent_warning"] = external and (external.obstacle_to_replays or real_agent_warning(flow))
     return page_or_part(request, "inbox/replay.html", "preview", context)

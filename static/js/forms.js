@@ -70,6 +70,10 @@ on("click", ({ target }) => {
     target.form.elements[target.dataset.sets].value = target.value;
     changed(target);
   }
+  if (target.matches("[data-fills]")) {
+    for (const [name, value] of Object.entries(JSON.parse(target.dataset.fills))) target.form.elements[name].value = value;
+    changed(target);
+  }
   const button = target.closest("[data-add-row], [data-remove-row], [data-move-row]");
   if (!button) return;
   const rows = button.closest(".rows");

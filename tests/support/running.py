@@ -52,7 +52,7 @@ def simulate(config=SHOP, timeout=20, key="", card=None, limit=400_000, **fields
         async with staged(config, keys, {}, timeout) as stage:
             agent = stage.agent(stage.model("agent", "agent"), written.attributes, written.connectors)
             played = await play(written, agent, stage.model("customer", "customer"), timeout)
-            dossier = Dossier(played.transcript, config, stage.knowledge, written.attributes, not config.external)
+            dossier = Dossier(played.transcript, config, stage.knowledge, written.attributes, config.reports_calls)
             standard = card and Standard.model_validate(card)
             graded = await grade(
                 Judge(stage.model("judge", "judge"), limit), written, dossier, played.ending, standard, {}

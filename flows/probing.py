@@ -1,0 +1,36 @@
+"""“Send a test message”: one call to an external agent, kept as it went over the wire."""
+
+import asyncio
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from flows.connection import External
+from flows.external import Exchange, ExternalAgent
+from flows.models import Flow
+from flows.transcript import Message, Transcript
+from flows.turns import TurnFailed, take_turn
+from gateway.errors import SetupFault
+from records.phrases import Phrase
+from workspaces.access import Actor, Level, require
+
+
+@dataclass(frozen=True)
+class Probe:
+    exchange: Exchange | None
+    understood: Transcript
+    session_id: str | int | None
+    problem: Phrase | None
+
+
+def send_test_message(actor: Actor, flow: Flow, connection: External, key: str, text: str) -> Probe:
+    """In a new session, just as a run would send it. The connection need not be saved."""
+    require(actor, Level.EDIT, flow)
+    agent = ExternalAgent(connection, key, settings.PRIVATE_HOSTS, {}, asyncio.Event())
+    transcript: Transcript = [Message(role="customer", text=text)]
+    problem = None
+    try:
+        asyncio.run(take_turn(agent, transcript, settings.TURN_TIMEOUT))
+    except (TurnFailed, SetupFault) as failure:
+        problem = failure.reason
+    return Probe(agent.exchange, transcript[1:], agent.session.given_id, problem)

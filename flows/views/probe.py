@@ -1,0 +1,40 @@
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from django.views.decorators.http import require_POST
+
+from flows.forms.connection import ConnectionForm, EndpointForm, ProbeForm
+from flows.models import Flow
+from flows.parts import find_part
+from flows.transcript import ConnectorCall, handoff_in
+from workspaces.access import Level, fetch
+from workspaces.requests import Request, page_or_part
+
+
+@require_POST
+def test_message(request: Request, pk: int) -> HttpResponse:
+    """Takes the connection's form, or an endpoint's, as it stands. Nothing is saved."""
+    # aiohttp is slow to import, and no other page needs it.
+    from flows.probing import send_test_message
+
+    flow = fetch(Flow, request.user, pk, Level.EDIT)
+    if not flow.draft.config.external:
+        raise Http404
+    form: ConnectionForm | EndpointForm
+    if "endpoint" in request.POST:
+        stored: Any = find_part(flow.draft.config, "endpoints", request.POST["endpoint"])
+        form = EndpointForm(request.POST, stored, flow)
+    else:
+        form = ConnectionForm(request.POST, flow)
+    message = ProbeForm(request.POST)
+    context: dict[str, Any] = {"flow": flow, "nav": "edit", "problems": [*form.all_problems(), *message.all_problems()]}
+    if not context["problems"]:
+        probe = send_test_message(request.user, flow, form.connection, form.key_to_send, message.result["test_message"])
+        context |= {
+            "probe": probe,
+            "connection": form.connection,
+            "entries": [(None, entry) for entry in probe.understood],
+            "handoff": handoff_in(probe.understood),
+            "calls": [entry.name for entry in probe.understood if isinstance(entry, ConnectorCall)],
+        }
+    return page_or_part(request, "flows/probe.html", "probe", context)
