@@ -35,9 +35,9 @@ class Writing:
         self.checks = {f"start {item.name}": Check(procedure=item.name) for item in config.procedures}
         self.checks |= {f"call {item.name}": Check(connector=item.name) for item in config.connectors}
         self.handoffs: dict[str, Json] = {UNCHECKED: {"handoff": "any"}}
-        if not config.external or config.external.handoff_tool:
+        if not config.external or config.external.reports_handoffs:
             self.handoffs = {NOWHERE: {"handoff": "none"}} | self.handoffs
-        if config.external and config.external.handoff_tool:
+        if config.external and config.external.reports_handoffs:
             self.handoffs["a person"] = {"handoff": "team"}
         for kind, names in (("team", config.teams), ("workflow", config.workflows)):
             self.handoffs |= {f"{kind} {name}": {"handoff": kind, "handoff_to": name} for name in names}

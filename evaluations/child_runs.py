@@ -91,7 +91,8 @@ def _todays_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
     if parent.settings.is_live and parent.standard:
         return live_settings(parent.snapshot, parent.standard)
     refuse_old_real_parts(parent.snapshot)
-    today = settings_for(parent.snapshot, [case.scenario for case in cases if case.scenario], parent.standard)
+    scenarios = [case.scenario for case in cases if case.scenario]
+    today = settings_for(parent.snapshot, scenarios, parent.standard, endpoint=parent.settings.endpoint)
     return today.canned() if parent.purpose == Run.Purpose.TRIAL else today
 
 

@@ -18,9 +18,14 @@ PROMPT_VERSION = 1
 
 
 def settings_for(
-    snapshot: Snapshot, scenarios: Sequence[Scenario], standard: Standard | None, *, is_writing: bool = False
+    snapshot: Snapshot,
+    scenarios: Sequence[Scenario],
+    standard: Standard | None,
+    *,
+    is_writing: bool = False,
+    endpoint: str = "",
 ) -> RunSettings:
-    config, external = snapshot.config, snapshot.config.external
+    config, external = snapshot.config, snapshot.config.at_endpoint(endpoint).external
     needed: dict[Role, object] = {
         "agent": not external,
         "customer": is_writing or any(scenario.is_improvised for scenario in scenarios),
@@ -28,9 +33,12 @@ def settings_for(
         "writer": is_writing,
     }
     plain = _with_roles(snapshot, [role for role, is_needed in needed.items() if is_needed])
-    if external:
+    if external and config.external:
         return plain.changed(
-            concurrency=min(external.concurrency, plain.concurrency), external_version=external.version
+            concurrency=min(external.concurrency, plain.concurrency),
+            external_version=external.version,
+            endpoint=external.name if config.external.endpoints else "",
+            is_other_endpoint=external.name != config.external.name,
         )
     return plain.changed(agent_model=config.model or plain.agent_model, has_real_connectors=bool(config.real_endpoints))
 

@@ -82,6 +82,8 @@ def history_of(evaluation: Evaluation) -> History:
     full = evaluation.runs.filter(purpose=Run.Purpose.FULL, status=Run.Status.COMPLETED)
     latest_of_each = full.order_by().values("root_number").annotate(latest=Max("pk")).values("latest")
     runs = list(Run.objects.filter(pk__in=latest_of_each).order_by("-root_number")[:RUNS_CHARTED])[::-1]
+    # Staging and production are not one trend.
+    runs = [run for run in runs if run.settings.other_endpoint == runs[-1].settings.other_endpoint]
     counts = counts_by_run([run.pk for run in runs])
     decided = Case.objects.filter(run__in=runs, verdict__in=["passed", "failed"]).order_by()
     samples = dict(decided.values_list("run").annotate(Count("simulation_key", distinct=True)))

@@ -38,10 +38,15 @@ def start_run(
     only: Simulation | None = None,
     new_scenarios: bool = False,
     repeats: int = 1,
+    endpoint: str = "",
 ) -> Run:
     """Runs every simulation, or `only` one, against `snapshot` or else the draft as it is now."""
     require(actor, Level.EDIT, evaluation)
     check_repeats(repeats)
+    if endpoint and evaluation.sampling:
+        raise Refusal(_("A live evaluation plays nothing, so it calls no endpoint."))
+    if endpoint and not may(actor, Level.READ, evaluation.flow):
+        raise Refusal(_("The endpoints belong to the flow, which is not shared with you."))
     if snapshot:
         require(actor, Level.READ, snapshot)
         if snapshot.flow_id != evaluation.flow_id:
@@ -50,7 +55,7 @@ def start_run(
     snapshot = snapshot or (version_in_production if evaluation.sampling else freeze_draft)(actor, evaluation.flow)
     evaluation = lock(evaluation)
     if evaluation.brief:
-        return _start_generated(actor, evaluation, snapshot, new_scenarios, repeats)
+        return _start_generated(actor, evaluation, snapshot, new_scenarios, repeats, endpoint)
     if new_scenarios:
         raise Refusal(_("Only an AI-generated evaluation has scenarios written for it."))
     if evaluation.sampling:
@@ -65,7 +70,9 @@ def start_run(
         raise Refusal(_("This evaluation has no simulations. Add one before running it."))
     planned = [(simulation.key, simulation.scenario, "") for simulation in simulations]
     purpose = Run.Purpose.PARTIAL if only else Run.Purpose.FULL
-    return start_planned(actor, evaluation, snapshot, planned, evaluation.standard(), repeats=repeats, purpose=purpose)
+    return start_planned(
+        actor, evaluation, snapshot, planned, evaluation.standard(), repeats=repeats, endpoint=endpoint, purpose=purpose
+    )
 
 
 def check_repeats(repeats: int) -> None:
@@ -81,10 +88,12 @@ def start_planned(
     standard: Standard | None,
     *,
     repeats: int = 1,
+    endpoint: str = "",
     **fields: Any,
 ) -> Run:
     """Plays scenarios that are written already. The caller has checked the right, and locked the evaluation."""
-    fields.setdefault("settings", settings_for(snapshot, [scenario for _key, scenario, _angle in planned], standard))
+    scenarios = [scenario for _key, scenario, _angle in planned]
+    fields.setdefault("settings", settings_for(snapshot, scenarios, standard, endpoint=endpoint))
     cases = len(planned) * repeats
     run = create_run(
         actor, evaluation, cases_to_play=cases, snapshot=snapshot, standard=standard, repeats=repeats, **fields
@@ -99,7 +108,7 @@ def planned_in(run: Run) -> list[tuple[UUID, Scenario, str]]:
 
 
 def _start_generated(
-    actor: Actor, evaluation: Evaluation, snapshot: Snapshot, new_scenarios: bool, repeats: int
+    actor: Actor, evaluation: Evaluation, snapshot: Snapshot, new_scenarios: bool, repeats: int, endpoint: str
 ) -> Run:
     brief, standard = evaluation.brief, _required_standard(evaluation)
     assert brief
@@ -109,14 +118,22 @@ def _start_generated(
         planned = planned_in(source)
         message = shortfall(len(planned), brief.conversations)
         return start_planned(
-            actor, evaluation, snapshot, planned, standard, repeats=repeats, brief=brief, message=message
+            actor,
+            evaluation,
+            snapshot,
+            planned,
+            standard,
+            repeats=repeats,
+            endpoint=endpoint,
+            brief=brief,
+            message=message,
         )
     return create_run(
         actor,
         evaluation,
         cases_to_play=brief.conversations * repeats,
         snapshot=snapshot,
-        settings=settings_for(snapshot, [], standard, is_writing=True),
+        settings=settings_for(snapshot, [], standard, is_writing=True, endpoint=endpoint),
         standard=standard,
         brief=brief,
         repeats=repeats,

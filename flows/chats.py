@@ -30,7 +30,9 @@ def chat_of(user: User, flow: Flow) -> Chat:
 
 def restart_chat(user: User, flow: Flow, attributes: dict[str, Any]) -> None:
     require(user, Level.EDIT, flow)
-    Chat.objects.update_or_create(flow=flow, user=user, defaults={"attributes": attributes, "transcript": [], "session": None})
+    Chat.objects.update_or_create(
+        flow=flow, user=user, defaults={"attributes": attributes, "transcript": [], "session": None}
+    )
 
 
 def send_message(user: User, flow: Flow, text: str) -> None:
@@ -51,8 +53,9 @@ def send_message(user: User, flow: Flow, text: str) -> None:
 
 
 def _session_of(chat: Chat, external: External) -> Session:
-    if chat.session and chat.session.url == external.url:
-        return chat.session
+    session: Session | None = chat.session
+    if session and session.url == external.url:
+        return session
     if chat.transcript and external.obstacle_to_replays:
         raise Refusal(_("The agent's address has changed, so it does not know this chat. Start a new one."))
     return Session(url=external.url)

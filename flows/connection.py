@@ -99,7 +99,9 @@ class External(Record):
         if self.protocol != "json":
             return self
         if not self.slots & {"message", "messages"}:
-            raise RefusalAt(["request"], _("The request needs {{message}} or {{messages}}, for what the customer says."))
+            raise RefusalAt(
+                ["request"], _("The request needs {{message}} or {{messages}}, for what the customer says.")
+            )
         if not self.reply_path:
             raise RefusalAt(["reply_path"], _("Say where in the answer the reply is found, or $ for all of it."))
         if self.session_path and "session" not in self.slots:
@@ -137,7 +139,9 @@ class External(Record):
         if self.protocol == "openai" or self.slots & {"messages", "history"}:
             return None
         if self.protocol == "json":
-            return _("This agent cannot take a replay: its request has no {{history}} or {{messages}} for earlier turns.")
+            return _(
+                "This agent cannot take a replay: its request has no {{history}} or {{messages}} for earlier turns."
+            )
         return _(
             "This agent cannot take a replay: %(protocol)s is sent only the newest message, and no earlier turns.",
             protocol=PROTOCOL_LABELS[self.protocol],

@@ -17,7 +17,9 @@ from workspaces.audit import Kind, audit
 def save_key(actor: Actor, flow: Flow, url: str, key: str, endpoint: str = MAIN) -> None:
     require(actor, Level.EDIT, flow)
     origin = origin_of(url)
-    Credential.objects.update_or_create(flow=flow, origin=origin, endpoint=_stored(endpoint), defaults={"encrypted_key": encrypted(key)})
+    Credential.objects.update_or_create(
+        flow=flow, origin=origin, endpoint=_stored(endpoint), defaults={"encrypted_key": encrypted(key)}
+    )
     text = _("Saved a key for %(origin)s in the flow “%(flow)s”.", origin=origin, flow=flow.name)
     audit(actor, flow.workspace, Kind.CREDENTIALS, text)
 

@@ -4,7 +4,7 @@ import re
 import time
 from asyncio import Event
 from base64 import b64encode
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -26,9 +26,10 @@ SHORTEST_HIDDEN_IN_REPLIES = 8
 
 
 class WireFormat(Protocol):
-    request: Callable[[External, Turn], tuple[str, Json]]
-    # Raises ValueError where the body is not in this format at all.
-    read: Callable[[External, str], Reading]
+    def request(self, external: External, turn: Turn) -> tuple[str, Json]: ...
+
+    def read(self, external: External, body: str) -> Reading:
+        """Raises ValueError where the body is not in this format at all."""
 
 
 FORMATS: dict[str, WireFormat] = {"openai": completions, "rasa": rasa, "dify": dify, "n8n": n8n, "json": general}
@@ -119,7 +120,8 @@ class ExternalAgent:
             return Reading(problem=reason)
 
     def _failure(self, status: int, codes: str, message: str) -> SetupFault | TurnFailed:
-        is_untried, told = not self.reached.is_set(), {"status": status, "message": message}
+        is_untried = not self.reached.is_set()
+        told: Json = {"status": status, "message": message}
         if status == 401 or (status == 403 and is_untried):
             return SetupFault(_("The external agent refused the key. Enter its key in the flow's connection."))
         if is_untried and (status in (404, 405) or 300 <= status < 400):

@@ -41,7 +41,13 @@ class Stage:
         return partial(self.clients[role].complete, name)
 
     def agent(
-        self, model: Model, attributes: Mapping[str, Any], overrides: Overrides, *, canned_only: bool = False, session: Session | None = None
+        self,
+        model: Model,
+        attributes: Mapping[str, Any],
+        overrides: Overrides,
+        *,
+        canned_only: bool = False,
+        session: Session | None = None,
     ) -> Agent:
         """A new one for each conversation, so that none shares anything with another."""
         if external := self.config.external:

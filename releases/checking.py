@@ -46,9 +46,23 @@ class Suite:
     def hashes(self) -> set[tuple[UUID, str]]:
         return {(key, scenario.fingerprint()) for key, scenario, _angle in self.planned}
 
-    def start(self, actor: Actor, snapshot: Snapshot, repeats: int, purpose: Run.Purpose = Run.Purpose.FULL) -> Run:
+    def start(
+        self,
+        actor: Actor,
+        snapshot: Snapshot,
+        repeats: int,
+        purpose: Run.Purpose = Run.Purpose.FULL,
+        endpoint: str = "",
+    ) -> Run:
         return start_planned(
-            actor, self.evaluation, snapshot, self.planned, self.standard, repeats=repeats, purpose=purpose
+            actor,
+            self.evaluation,
+            snapshot,
+            self.planned,
+            self.standard,
+            repeats=repeats,
+            endpoint=endpoint,
+            purpose=purpose,
         )
 
 
@@ -116,6 +130,7 @@ def _comparable_run(suite: Suite, published: Snapshot, repeats: int) -> Run | No
 def _as_published(suite: Suite, published: Snapshot) -> Run | None:
     """An agent elsewhere changes under the same label, so the run nearest to publishing stands for that version."""
     runs = _completed_runs(suite, published)
+    runs = runs.filter(pk__in=[pk for pk, used in runs.values_list("pk", "settings") if not used.is_other_endpoint])
     return runs.filter(started_at__lte=published.published_at).first() or runs.last()
 
 
@@ -125,11 +140,11 @@ def _completed_runs(suite: Suite, snapshot: Snapshot) -> QuerySet[Run]:
 
 
 @transaction.atomic
-def run_all(actor: Actor, flow: Flow, repeats: int = 1) -> list[Run]:
+def run_all(actor: Actor, flow: Flow, repeats: int = 1, endpoint: str = "") -> list[Run]:
     """All of them start, or none does."""
     snapshot, suites = _frozen(actor, flow, repeats, None)
     require_room(flow, sum(len(suite.planned) for suite in suites) * repeats)
-    return [suite.start(actor, snapshot, repeats) for suite in suites]
+    return [suite.start(actor, snapshot, repeats, endpoint=endpoint) for suite in suites]
 
 
 @transaction.atomic

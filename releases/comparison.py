@@ -126,7 +126,8 @@ def previous_full_run(run: Run, *, of_same_version: bool = False) -> Run | None:
     """A retry or a regrade is compared with what came before the run that it builds on."""
     full = Run.objects.filter(evaluation=run.evaluation_id, purpose=Run.Purpose.FULL, status=Run.Status.COMPLETED)
     full = full.filter(snapshot=run.snapshot_id) if of_same_version else full
-    return full.filter(root_number__lt=run.root_number).order_by("-root_number", "-number").first()
+    earlier = full.filter(root_number__lt=run.root_number).order_by("-root_number", "-number")
+    return next((it for it in earlier.iterator(20) if it.settings.other_endpoint == run.settings.other_endpoint), None)
 
 
 def headline_of(rows: list[Row], *, is_incomplete: bool) -> Phrase:

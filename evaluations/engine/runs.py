@@ -54,7 +54,9 @@ class RunWorker:
     async def _work_on_cases(self) -> None:
         run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.run_id))
         config, self.has_real_effects = run.snapshot.config, run.settings.has_real_effects
-        keys = await self.writer.query(lambda: keys_for(run.snapshot.flow_id, config) if self.has_real_effects else {})
+        find_keys = partial(keys_for, run.snapshot.flow_id, config, run.settings.endpoint)
+        keys = await self.writer.query(find_keys) if self.has_real_effects else {}
+        config = config.at_endpoint(run.settings.endpoint)
         providers = await self.writer.query(lambda: providers_by_role(run.settings.providers))
         seats = asyncio.Semaphore(run.settings.concurrency)
         async with staged(config, keys, providers, run.settings.turn_timeout) as stage:

@@ -47,6 +47,9 @@ class RunSettings(Record):
     turn_timeout: float
     # Set where the agent is external: the version label that its flow gave.
     external_version: str | None = None
+    # Set where that flow has several endpoints: the one that is called, and whether it is other than the main one.
+    endpoint: str = ""
+    is_other_endpoint: bool = False
     # Its conversations are real, so nothing is played.
     is_live: bool = False
     # The workspace's providers, by id. A role that has none is played at the environment's.
@@ -56,6 +59,11 @@ class RunSettings(Record):
     @property
     def is_external(self) -> bool:
         return self.external_version is not None
+
+    @property
+    def other_endpoint(self) -> str:
+        """Runs that agree on this called the same place, even if the main endpoint was given a name between them."""
+        return self.endpoint if self.is_other_endpoint else ""
 
     @property
     def has_real_effects(self) -> bool:
@@ -141,7 +149,8 @@ class Run(models.Model):
         indexes = [models.Index(fields=["status", "lease_until"], name="runs_to_work_on")]
 
     def __str__(self) -> str:
-        return gettext("Run %(number)s") % {"number": self.number}
+        name = gettext("Run %(number)s") % {"number": self.number}
+        return f"{name} ({self.settings.endpoint})" if self.settings.endpoint else name
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])

@@ -11,6 +11,7 @@ from evaluations.finish import cancel_run
 from evaluations.models import Evaluation, Run, Simulation
 from evaluations.start import start_run
 from flows.models import Snapshot
+from records.text import storable
 from workspaces.access import Level, fetch, may
 from workspaces.requests import Request, done, whole_number
 
@@ -25,6 +26,7 @@ def run_evaluation(request: Request, pk: int) -> HttpResponse:
         snapshot=_chosen_snapshot(request),
         new_scenarios=fresh,
         repeats=chosen_repeats(request),
+        endpoint=storable(request.POST.get("endpoint", "")),
     )
     return running(request, run)
 
@@ -38,6 +40,7 @@ def run_simulation(request: Request, pk: int) -> HttpResponse:
         snapshot=_chosen_snapshot(request),
         only=simulation,
         repeats=chosen_repeats(request),
+        endpoint=storable(request.POST.get("endpoint", "")),
     )
     return redirect("case", run.pk, 1)
 

@@ -35,8 +35,9 @@ def _as_typed(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _external_of(flow: Flow) -> External:
-    assert flow.draft.config.external
-    return flow.draft.config.external
+    external: External | None = flow.draft.config.external
+    assert external
+    return external
 
 
 class ConnectionForm(FlowKeyFields, SettingsForm):
@@ -60,7 +61,8 @@ class ConnectionForm(FlowKeyFields, SettingsForm):
         label=_("Request"), required=False, widget=forms.Textarea({"rows": 5, "spellcheck": "false", "class": "code"})
     )
     reply_path = _setting(
-        _("Path to the reply"), help_text=_("Keys with dots between them, such as data.reply. A list is several messages.")
+        _("Path to the reply"),
+        help_text=_("Keys with dots between them, such as data.reply. A list is several messages."),
     )
     session_path = _setting(
         _("Path to the session id"), help_text=_("Only where the agent chooses the id. It is sent back as {{session}}.")
@@ -72,7 +74,9 @@ class ConnectionForm(FlowKeyFields, SettingsForm):
     )
     calls_path = _setting(
         _("Path to the tool calls"),
-        help_text=_("Such as tool_calls, or intermediateSteps in n8n. Without it, connector checks cannot be evaluated."),
+        help_text=_(
+            "Such as tool_calls, or intermediateSteps in n8n. Without it, connector checks cannot be evaluated."
+        ),
     )
     handoff_tool = _setting(_("It calls this tool"), help_text=_("Such as transfer_to_human."))
     handoff_path = _setting(
@@ -80,7 +84,9 @@ class ConnectionForm(FlowKeyFields, SettingsForm):
     )
     handoff_value = _setting(_("…with this value"), help_text=_("Empty for anything but false, no or 0."))
     handoff_text = _setting(_("Its reply contains this text"), help_text=_("Wording that it uses for nothing else."))
-    endpoint_name = _setting(_("Name of this endpoint"), MAIN, _("Such as staging. A run uses it unless you pick another."))
+    endpoint_name = _setting(
+        _("Name of this endpoint"), MAIN, _("Such as staging. A run uses it unless you pick another.")
+    )
     version = _version_field()
     concurrency = NumberField(whole=True, label=_("Most conversations at once"))
 

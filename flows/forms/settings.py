@@ -10,9 +10,8 @@ from django.utils.translation import gettext_lazy as _
 
 from flows.config import FlowConfig
 from flows.connection import PROTOCOL_LABELS, External
-from flows.forms.presets import REQUEST_PRESETS
 from flows.editing import rename_flow
-from flows.forms.keys import FlowKeyFields
+from flows.forms.presets import REQUEST_PRESETS
 from flows.models import Flow
 from providers.casting import cast_of
 from records.base import MAX_NAME
@@ -38,16 +37,19 @@ def real_effects_warning(config: FlowConfig) -> str:
 
 def address_field(**options: Any) -> forms.CharField:
     """Its template says which address each protocol needs."""
-    field = forms.CharField(label=_("Address"), widget=forms.TextInput({"spellcheck": "false"}), **options)
-    field.template_name = "flows/address_field.html"
-    return field
+    options["template_name"] = "flows/address_field.html"
+    return forms.CharField(label=_("Address"), widget=forms.TextInput({"spellcheck": "false"}), **options)
 
 
 def protocol_field() -> forms.ChoiceField:
     choices = {protocol: lazy(str, str)(label) for protocol, label in PROTOCOL_LABELS.items()}
     # A script that posts no protocol means the first.
     return forms.ChoiceField(
-        label=_("It runs on"), choices=choices, initial="openai", required=False, widget=forms.RadioSelect({"class": "pills"})
+        label=_("It runs on"),
+        choices=choices,
+        initial="openai",
+        required=False,
+        widget=forms.RadioSelect({"class": "pills"}),
     )
 
 

@@ -55,7 +55,9 @@ def _read_stream(external: External, chunks: list[Json]) -> Reading:
         elif chunk["type"] == "end":
             reading.say("".join(open_messages.pop(node, [])))
         elif chunk["type"] == "error":
-            reading.problem = _("The n8n workflow failed while it was answering. %(cause)s", cause=one_line(content, 300))
+            reading.problem = _(
+                "The n8n workflow failed while it was answering. %(cause)s", cause=one_line(content, 300)
+            )
     for pieces in open_messages.values():
         reading.say("".join(pieces))
         reading.problem = reading.problem or CUT_OFF

@@ -8,9 +8,11 @@ from django.urls import reverse
 
 from evaluations.models import Case
 from flows.config import FlowConfig
+from flows.connection import MAIN
 from flows.models import Snapshot
 from gateway.roles import ROLE_LABELS, Role
 from records.phrases import Phrase
+from records.phrases import phrase as _
 from releases.changes import Change, Results, Trial
 from releases.comparison import Comparison, Row
 from releases.confirming import cases_to_confirm, obstacle_to_confirming
@@ -79,7 +81,10 @@ class Shown:
     def model_changes(self) -> list[tuple[Phrase, str, str]]:
         old, new = self.comparison.old.settings, self.comparison.new.settings
         roles: list[Role] = ["agent", "customer", "judge"] if self.sees_versions else ["customer", "judge"]
-        pairs = ((ROLE_LABELS[role], old.model_for(role), new.model_for(role)) for role in roles)
+        pairs = [(ROLE_LABELS[role], old.model_for(role), new.model_for(role)) for role in roles]
+        if self.sees_versions and old.other_endpoint != new.other_endpoint:
+            pairs.append((_("Endpoint"), old.endpoint or MAIN, new.endpoint or MAIN))
+            pairs.append((_("Version label"), old.external_version or "–", new.external_version or "–"))
         return [(label, before, after) for label, before, after in pairs if before and after and before != after]
 
     @property

@@ -89,6 +89,7 @@ PAGES = {
     "delete_flow": ("flow", NO_METHOD, ACTION),
     "share_flow": ("flow", EDITORS, ACTION),
     "try_it": ("flow", EDITORS, EDITORS),
+    "test_message": ("flow", NO_METHOD, [*ACTION[:4], ABSENT]),
     "restart_chat": ("flow", NO_METHOD, ACTION),
     # The admin has no chat to save.
     "save_chat": ("flow", [*EDITORS, DONE], EDITORS),

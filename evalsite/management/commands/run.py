@@ -24,6 +24,7 @@ CLASHES = [
     ("evaluation", "all"),
     ("new_scenarios", "all"),
     ("new_scenarios", "against"),
+    ("endpoint", "against"),
     ("junit", "no_wait"),
     ("markdown", "no_wait"),
     ("confirm", "no_wait"),
@@ -40,6 +41,7 @@ class Command(base.Command):
         parser.add_argument("--against", choices=["published"], help="compare, and exit as `compare` does")
         parser.add_argument("--confirm", action="store_true", help="with --against, play unconfirmed changes again")
         parser.add_argument("--repeats", type=int, default=1, metavar="N", help="trials of each simulation")
+        parser.add_argument("--endpoint", default="", metavar="NAME", help="of an external flow, if not its main one")
         parser.add_argument("--new-scenarios", action="store_true", help="write fresh ones, in a generated evaluation")
         parser.add_argument("--no-wait", action="store_true", help="leave the run to a worker")
         reporting.add_report_options(parser)
@@ -60,10 +62,11 @@ class Command(base.Command):
         (self._compare if options["against"] else self._run)(flow, evaluation, options)
 
     def _run(self, flow: Flow, evaluation: Evaluation | None, options: dict[str, Any]) -> None:
+        chosen = {"repeats": options["repeats"], "endpoint": storable(options["endpoint"])}
         if evaluation:
-            runs = [start_run(SHELL, evaluation, new_scenarios=options["new_scenarios"], repeats=options["repeats"])]
+            runs = [start_run(SHELL, evaluation, new_scenarios=options["new_scenarios"], **chosen)]
         else:
-            runs = run_all(SHELL, flow, options["repeats"])
+            runs = run_all(SHELL, flow, **chosen)
         self._follow(runs, options)
         if options["json"] and not evaluation:
             self.stdout.write(json.dumps({"format": RESULT_FORMAT, "runs": list(map(result_json, runs))}, indent=1))
