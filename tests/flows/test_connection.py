@@ -134,7 +134,7 @@ def test_retries_trends_and_release_checks_keep_endpoints_apart(two_places, flow
     assert len(production.received) == 3
     connect(flow, staging)
     with pytest.raises(Refusal, match="old versions cannot be played"):
-        retry_errors(SHELL, failed)
+        retry_errors(SHELL, type(failed).objects.get(pk=failed.pk))
 
 
 def test_an_endpoint_that_cannot_be_used_is_refused(flow):

@@ -72,7 +72,9 @@ def test_an_audience_in_use_can_be_renamed_but_not_deleted(browser, flow):
 
 
 def test_publish_and_restore(browser, flow):
-    assert "Version 1 Published Same as the draft" in browser.open("flow", flow.pk).press("Publish").text
+    assert (
+        "Version 1 Published Same as the draft" in browser.open("flow", flow.pk).follow("Publish").press("Publish").text
+    )
     assert (
         "differs from the published version 1"
         in browser.open("flow", flow.pk).press("Save", {"instructions": "New"}).text
