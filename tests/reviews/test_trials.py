@@ -1,4 +1,7 @@
+from contextlib import closing
+
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
 from django.urls import reverse
 from django_q.models import OrmQ
@@ -28,6 +31,17 @@ TRY = "Try on the reviewed cases"
 
 def rates_by_the_last_word(request):
     return rates(**dict.fromkeys(asked_for(request), fenced_rows(request, "conversation")[0]["text"].split()[-1]))
+
+
+def meanwhile(action, answer):
+    """A judge during whose call something happens. The server's thread must close its own connection."""
+
+    def script(_request):
+        with closing(connection):
+            action()
+        return answer
+
+    return script
 
 
 def start(flow, key, description="Clearer?", model="judge"):
@@ -144,7 +158,7 @@ def test_a_trial_goes_on_where_its_worker_stopped_and_ends_when_discarded(judge,
     assert (len(judge.requests), len(TrialResult.of(trial).after.pairs)) == (2, 3)
 
     start(flow, key)
-    judge.judge = lambda request: JudgeTrial.objects.all().delete() and rates_by_the_last_word(request)
+    judge.judge = meanwhile(JudgeTrial.objects.all().delete, rates(criterion_1="Good"))
     work()
     assert len(judge.requests) == 3
 
@@ -158,7 +172,7 @@ def test_real_text_is_masked_and_erased_text_is_neither_sent_nor_kept(judge, flo
     trial = start(flow, "perceived_error", version.criterion.description)
     erase_conversation(SHELL, early)
     judge.requests.clear()
-    judge.judge = lambda request: erase_conversation(SHELL, during) or rates(criterion_1=10)
+    judge.judge = meanwhile(lambda: erase_conversation(SHELL, during), rates(criterion_1=10))
     work()
     assert ["@shop.example" in last_heard(request) for request in judge.requests] == [False, False]
     assert [rating.grade.case.conversation for rating in trial.ratings.exclude(reason=None)] == [late]
