@@ -23,7 +23,7 @@ def fill(flow):
     workspace.assignments.all().delete()
     stored(flow, "Hi", "Hello.", part("unknown", "Hey", author="table:bot"))
     run = start_run(SHELL, evaluation)
-    rows = [workspace, flow, evaluation, evaluation.simulations.get(), run.snapshot, run.cases.get(), provider]
+    rows = [workspace, flow, evaluation, evaluation.simulations.get(), run, run.snapshot, run.cases.get(), provider]
     rows += [flow.authors.get(), ScorecardFactory(workspace=workspace), GroupFactory(workspace=workspace)]
     return {type(row): row for row in [*rows, UserFactory(workspace=workspace)]}
 
