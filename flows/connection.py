@@ -111,6 +111,8 @@ class External(Record):
     @model_validator(mode="after")
     def _endpoints_are_sound(self) -> Self:
         require_unique(self.endpoint_names)
+        if any(name_key(item.name) == MAIN for item in self.endpoints):
+            raise Refusal(_("Only the main endpoint can be called “%(name)s”.", name=MAIN))
         allowed = {"user"} if self.session_path else {"user", "session"}
         places = {("endpoints", position, "url"): item.url for position, item in enumerate(self.endpoints)}
         for place, url in [(("url",), self.url), *places.items()] if self.protocol == "json" else []:

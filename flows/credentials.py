@@ -49,7 +49,7 @@ def credential_of_endpoint(flow_id: int, external: External, endpoint: str = "")
     chosen = external.at(endpoint)
     names = {_stored(chosen.name)}
     # A suite file may give the main endpoint a name, which leaves its key in place.
-    if chosen.name == external.name and "" not in map(_stored, external.endpoint_names):
+    if chosen.name == external.name:
         names.add("")
     saved = Credential.objects.filter(flow_id=flow_id, origin=origin_of(chosen.url), endpoint__in=names)
     return saved.order_by("-endpoint").first()

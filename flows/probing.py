@@ -11,7 +11,6 @@ from flows.models import Flow
 from flows.transcript import Message, Transcript
 from flows.turns import TurnFailed, take_turn
 from gateway.errors import SetupFault
-from records.phrases import Phrase
 from workspaces.access import Actor, Level, require
 
 
@@ -20,7 +19,7 @@ class Probe:
     exchange: Exchange | None
     understood: Transcript
     session_id: str | int | None
-    problem: Phrase | None
+    problem: str
 
 
 def send_test_message(actor: Actor, flow: Flow, connection: External, key: str, text: str) -> Probe:
@@ -28,9 +27,14 @@ def send_test_message(actor: Actor, flow: Flow, connection: External, key: str, 
     require(actor, Level.EDIT, flow)
     agent = ExternalAgent(connection, key, settings.PRIVATE_HOSTS, {}, asyncio.Event())
     transcript: Transcript = [Message(role="customer", text=text)]
-    problem = None
+    problem = ""
     try:
         asyncio.run(take_turn(agent, transcript, settings.TURN_TIMEOUT))
     except (TurnFailed, SetupFault) as failure:
-        problem = failure.reason
-    return Probe(agent.exchange, transcript[1:], agent.session.given_id, problem)
+        problem = agent.without_key(str(failure.reason))
+    # Nothing is graded here, so even a key as short as a word is hidden.
+    understood = [
+        entry.changed(text=agent.without_key(entry.text)) if isinstance(entry, Message) else entry
+        for entry in transcript[1:]
+    ]
+    return Probe(agent.exchange, understood, agent.session.given_id, problem)

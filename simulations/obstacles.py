@@ -80,8 +80,14 @@ def _unreported_call(check: Check, external: External, transcript: Sequence[Entr
         return _("This external agent does not report its connector calls.")
     calls = [it for it in transcript if isinstance(it, ConnectorCall) and not it.frozen]
     given = [call.arguments for call in calls if name_key(call.name) == name_key(check.connector or "")]
-    if {} in given and not any(includes(arguments, check.arguments) for arguments in given):
-        return _("This external agent called %(name)s, but did not report its arguments.", name=check.connector or "")
+    if any(includes(arguments, check.arguments) for arguments in given):
+        return None
+    for arguments in given:
+        # n8n, for one, leaves arguments called id or type out of its report.
+        reported = {name: value for name, value in check.arguments.items() if name in arguments}
+        if includes(arguments, reported):
+            names = {"connector": check.connector or "", "name": min(check.arguments.keys() - reported.keys())}
+            return _("This external agent called %(connector)s, but did not report its argument “%(name)s”.", **names)
     return None
 
 

@@ -78,12 +78,14 @@ class ConnectionForm(FlowKeyFields, SettingsForm):
             "Such as tool_calls, or intermediateSteps in n8n. Without it, connector checks cannot be evaluated."
         ),
     )
-    handoff_tool = _setting(_("It calls this tool"), help_text=_("Such as transfer_to_human."))
+    handoff_tool = _setting(_("Handoff tool"), help_text=_("The tool that it calls, such as transfer_to_human."))
     handoff_path = _setting(
-        _("Its answer has something at this path"), help_text=_("Such as handoff, or custom.handoff_to_human in Rasa.")
+        _("Path to the handoff"), help_text=_("Such as handoff, or custom.handoff_to_human in Rasa.")
     )
-    handoff_value = _setting(_("…with this value"), help_text=_("Empty for anything but false, no or 0."))
-    handoff_text = _setting(_("Its reply contains this text"), help_text=_("Wording that it uses for nothing else."))
+    handoff_value = _setting(_("Value that means a handoff"), help_text=_("Empty for anything but false, no or 0."))
+    handoff_text = _setting(
+        _("Text that means a handoff"), help_text=_("Words in its reply that it uses for nothing else.")
+    )
     endpoint_name = _setting(
         _("Name of this endpoint"), MAIN, _("Such as staging. A run uses it unless you pick another.")
     )

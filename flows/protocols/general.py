@@ -50,12 +50,12 @@ def read_paths(external: External, data: Any, reply_path: str) -> Reading:
     for reply in replies:
         if isinstance(reply, dict | list | bool):
             found = one_line(as_text(reply), 200)
-            reading.problem = _("The reply at %(path)s is not text: %(found)s", path=reply_path, found=found)
+            reading.problem = _("The reply at “%(path)s” is not text: %(found)s", path=reply_path, found=found)
         else:
             reading.say(as_text(reply))
     if handoff := handoff_at_path(external, data):
         reading.entries.append(handoff)
     elif not replies:
         found = one_line(as_text(data), 200)
-        reading.if_silent = _("The answer has no reply at %(path)s: %(found)s", path=reply_path, found=found)
+        reading.if_silent = _("The answer has no reply at “%(path)s”. It was: %(found)s", path=reply_path, found=found)
     return reading

@@ -9,7 +9,7 @@ from gateway.chat import Json
 from records.phrases import phrase as _
 from records.values import as_text, parse_json
 
-EXTRAS = ("image", "attachment", "custom")
+FILES = ("image", "attachment")
 SILENT = _("The agent's reply was empty. Rasa also answers so when an action fails: see its log.")
 
 
@@ -23,9 +23,12 @@ def read(external: External, body: str) -> Reading:
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         raise ValueError("not a list of messages")
     for item in items:
-        # A payload that signals the handoff is for the chat widget, and is not shown to the customer.
-        extras = [] if handoff_at_path(external, [item]) else [as_text(item[key]) for key in EXTRAS if item.get(key)]
-        reading.say(f"{as_text(item.get('text') or '')}\n{_buttons(item.get('buttons'))}", extras)
+        # A chat widget draws a custom payload, so checks must see it, unless it only signals the handoff.
+        custom = None if handoff_at_path(external, [item]) else item.get("custom")
+        parts = (item.get("text"), _buttons(item.get("buttons")), custom)
+        reading.say(
+            "\n".join(as_text(part) for part in parts if part), [as_text(item[key]) for key in FILES if item.get(key)]
+        )
     if handoff := handoff_at_path(external, items):
         reading.entries.append(handoff)
     return reading

@@ -47,7 +47,7 @@ def add_calls(reading: Reading, external: External, data: Any) -> None:
         else:
             # Skipping it would pass a check that it must never be made.
             reading.problem = _(
-                "A tool call at %(path)s has no name: %(call)s",
+                "A tool call at “%(path)s” has no name: %(call)s",
                 path=external.calls_path,
                 call=one_line(as_text(item), 200),
             )

@@ -61,13 +61,7 @@ def restore(request: Request, pk: int) -> HttpResponse:
 def _facts(config: FlowConfig) -> list[tuple[str, Any]]:
     if external := config.external:
         labels = {name: field.label for name, field in ConnectionForm.base_fields.items()}
-        labels |= {
-            "name": labels["endpoint_name"],
-            "handoff_tool": _("Handoff tool"),
-            "handoff_path": _("Path to the handoff"),
-            "handoff_value": _("Value that means a handoff"),
-            "handoff_text": _("Text that means a handoff"),
-        }
+        labels["name"] = labels["endpoint_name"]
         shown = external.brief() | {"protocol": str(PROTOCOL_LABELS[external.protocol])}
         shown |= {"concurrency": external.concurrency, "agent_app": _("Yes") if external.agent_app else ""}
         return [(str(labels[name]), as_text(value)) for name, value in shown.items() if name in labels]

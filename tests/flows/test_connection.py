@@ -1,8 +1,12 @@
 """Connecting an external agent in the pages, and picking one of its endpoints."""
 
 import json
+import re
+from pathlib import Path
+from textwrap import indent
 
 import pytest
+import yaml
 
 from evaluations.child_runs import retry_errors
 from evaluations.history import history_of
@@ -14,6 +18,7 @@ from records.phrases import Refusal
 from releases.checking import check_release
 from releases.comparison import previous_full_run
 from tests.flows.vendors import KEY, Dify, Homemade, N8n, Rasa
+from tests.support.chromium import chromium_page
 from tests.support.factories import EvaluationFactory, scenario
 from tests.support.model_server import Raw
 from tests.support.running import command, finish, run_now
@@ -32,6 +37,7 @@ def draft(flow):
     return Flow.objects.get(pk=flow.pk).draft.config
 
 
+@pytest.mark.thorough
 def test_a_new_flow_is_connected_in_its_form_and_keeps_a_session_in_try_it(serve, browser):
     server = serve(Homemade)
     values = {"name": "Bot", "kind": "external", "protocol": "json", "url": server.url + server.path}
@@ -60,6 +66,9 @@ def test_a_test_message_shows_the_exchange_but_never_the_key_and_saves_nothing(s
     assert '"echo": "•••"' in page.texts("#received")[0]
     server.instead = Raw(500, server.received[0].headers["Authorization"])
     assert form.press("Send a test message").texts("#received") == ["HTTP 500 Basic •••"]
+
+    server.key, server.instead = "a:pw", Raw(200, {"output": "You sent a:pw"})
+    assert "a:pw" not in form.press("Send a test message", {"key": "a:pw"}).text
 
     moved = {"url": elsewhere.url + elsewhere.path}
     assert "Enter the key again" in form.press("Send a test message", moved).text
@@ -158,3 +167,36 @@ def test_a_real_reply_cannot_be_kept_as_a_replay_for_an_agent_that_takes_no_hist
     assert "Rasa is sent only the newest message" in form.text
     assert "cannot take a replay" in form.press("Save").texts(".refused")[0]
     assert not flow.evaluations.exists()
+
+
+@pytest.mark.thorough
+def test_the_suite_files_in_the_docs_load_and_dump_back(db, load):
+    page = (Path(__file__).parents[2] / "docs/external-agents.md").read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        assert load(f"format: 1\nflow:\n  name: Bot\n{indent(example, '  ')}").status == 0
+        loaded = draft(Flow.objects.get())
+        assert loaded.external.brief() == yaml.safe_load(example)["external"]
+        assert load(command("dump", "Bot").out).status == 0
+        assert draft(Flow.objects.get()) == loaded
+
+
+@pytest.mark.thorough
+def test_a_preset_is_tried_in_the_browser_before_it_is_saved(serve, live_server, flow, browser):
+    server = serve(Homemade)
+    edit_draft(SHELL, flow, lambda old: type(old)(external={"protocol": "openai", "url": server.url + server.path}))
+    server.instead = Raw(200, {"reply": "Olá", "conversation_id": "c-9"})
+    cookies = [{"name": name, "value": it.value, "url": live_server.url} for name, it in browser.client.cookies.items()]
+    with chromium_page() as page:
+        page.context.add_cookies(cookies)
+        page.goto(live_server.url + flow.get_absolute_url())
+        page.get_by_label("Other JSON API").check()
+        page.get_by_role("button", name="The agent names the session").click()
+        page.get_by_label("Key", exact=True).fill(KEY)
+        page.get_by_label("Header that carries the key").fill("X-Api-Key")
+        page.get_by_role("button", name="Send a test message").click()
+        page.get_by_text("Named by the agent: c-9").wait_for()
+        page.get_by_role("button", name="Save").click()
+        page.get_by_text("A key is saved").wait_for()
+    assert (draft(flow).external.session_path, len(server.received)) == ("conversation_id", 1)

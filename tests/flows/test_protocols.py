@@ -139,6 +139,8 @@ def test_rasas_buttons_and_images_are_kept_and_its_agreed_payload_is_a_handoff(s
         "[Attachment: https://a.example/b]",
     ]
     assert played.verdict == "passed"
+    card_only = [{"custom": {"title": "Your voucher"}}]
+    assert answering(server, card_only, config, checks=[{"contains": "voucher", "never": True}]).verdict == "failed"
     played = answering(server, [{"text": "Hold on."}, {"custom": {"handoff_to_human": True}}], config, handoff="none")
     assert (played.ending, played.verdict, replies(played)) == ("handoff", "failed", ["Hold on."])
 
@@ -222,6 +224,7 @@ CALLS = {"calls_path": "calls"}
         (N8n, {}, {"output": "Done.", "calls": ["refund"]}, NEVER_REFUNDS),
         (N8n, CALLS, {"output": "Done.", "calls": [{"what": "refund"}]}, NEVER_REFUNDS),
         (N8n, CALLS, {"output": "Done.", "calls": ["refund"]}, NEVER_A1),
+        (N8n, CALLS, {"output": "Done.", "calls": [{"action": {"tool": "refund", "toolInput": {"sum": 5}}}]}, NEVER_A1),
         (N8n, CALLS, n8n_stream(("begin", "a", ""), ("item", "a", "Done."), ("end", "a", "")), NEVER_REFUNDS),
     ],
 )
@@ -276,7 +279,7 @@ def test_the_judge_sees_reported_calls_and_still_gets_the_articles(serve, model)
         ({"message": "Workflow was started"}, {}, "sent no reply"),
         ({"executionStarted": True, "executionId": "7"}, {}, "sent no reply"),
         ({"output": {"answer": "Hi"}}, {}, "is not text"),
-        ({"answer": "Hi"}, {}, 'no reply at output: {"answer": "Hi"}'),
+        ({"answer": "Hi"}, {}, 'no reply at “output”. It was: {"answer": "Hi"}'),
         (n8n_stream(("begin", "a", ""), ("item", "a", "Su")), {}, "cut off"),
         (n8n_stream(("begin", "a", ""), ("error", "a", "Model down")), {}, "Model down"),
     ],
