@@ -14,6 +14,7 @@ WAYS = {
     "workspaces": "pk",
     "groups": "groups",
     "providers": "providers",
+    "destinations": "destinations",
     "scorecards": "scorecards",
     "flows": "flows",
     "snapshots": "flows__snapshots",

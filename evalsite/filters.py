@@ -39,6 +39,7 @@ STATES = {
     "watching": ("●", _("Watching")),
     "paused": ("‖", _("Paused")),
     "below_mark": ("✕", _("Below its mark")),
+    "delivered": ("✓", _("Delivered")),
     "works": ("✓", _("Works")),
     "broken": ("✕", _("Fails")),
     "not_run": ("○", _("Not run")),

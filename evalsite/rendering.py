@@ -20,6 +20,7 @@ WORKSPACE_TABS = {
     "usage": _("Usage"),
     "members": _("Members"),
     "models": _("Models"),
+    "destinations": _("E-mail and webhooks"),
     "workspace_settings": _("Settings"),
     "audit_log": _("Audit log"),
 }

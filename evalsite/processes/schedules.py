@@ -6,6 +6,8 @@ MINUTES_BETWEEN = {
     "monitors.checking.check_monitors": 1,
     "releases.schedules.keep_schedules": 1,
     "inbox.uploads.work": 1,
+    "announcements.delivering.work": 1,
+    "helpdesks.syncing.work": 1,
     "reviews.trial_work.work": 1,
     "evaluations.erasure.apply_retention": 60,
     "usage.closing.keep_months": 15,

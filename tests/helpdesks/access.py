@@ -1,10 +1,23 @@
 """This package's rows of the tables in test_every_url."""
 
-from tests.support.answers import ADMINS_ACTION, NO_METHOD
+from datetime import date
 
-PAGES = {"change_operator_use": ("membership", NO_METHOD, ADMINS_ACTION)}
-ADMIN = {}
+from helpdesks.editing import connect
+from helpdesks.source import Source
+from tests.support.answers import ACTION, EDITORS, NO_METHOD, NOBODY, READERS, SUPERUSERS
+from workspaces.access import SHELL
+
+PAGES = {
+    "helpdesk": ("flow", READERS, READERS),
+    "helpdesk_settings": ("flow", EDITORS, EDITORS),
+    "sync_helpdesk": ("flow", NO_METHOD, ACTION),
+    "pause_helpdesk": ("flow", NO_METHOD, ACTION),
+    "disconnect_helpdesk": ("flow", NO_METHOD, ACTION),
+}
+ADMIN = {"helpdesks.helpdesk": (SUPERUSERS, READERS, NOBODY, ACTION)}
 
 
 def furnish(built):
     """Adds one row of each of its models."""
+    source = Source(service="zendesk", address="https://help.example", login="Hidden")
+    connect(SHELL, built.flow, source, "Hidden", date(2020, 1, 1), 15)

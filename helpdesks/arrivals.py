@@ -1,0 +1,42 @@
+"""A helpdesk's payload, read by the importers that files use."""
+
+from flows.models import Flow
+from helpdesks.source import Listed
+from inbox.importers.envelopes import NO_ENVELOPE, Entry
+from inbox.importers.fields import Fields
+from inbox.importers.payloads import conversations
+from inbox.importers.results import Arrival, Skipped
+from inbox.merging import OPENING
+from inbox.outcome import Outcome
+from inbox.recorded import Recorded
+from inbox.revisions import DESCRIPTION
+from records.base import fingerprint
+from records.phrases import Phrase
+from records.phrases import phrase as _
+
+SKIPS_KEPT = 50
+ANOTHER_ACCOUNTS = _("The inbox has another account's conversation with this id. Sync this account to another flow.")
+
+
+def place_of(listed: Listed) -> Phrase:
+    return _("conversation %(id)s", id=listed.id)
+
+
+def arrival_of(flow: Flow, listed: Listed, payload: Fields) -> Arrival | Skipped:
+    [found] = conversations([Entry(place_of(listed), payload, NO_ENVELOPE)])
+    if isinstance(found, Arrival):
+        row = flow.conversations.filter(id_hash=fingerprint(found.id)).first()
+        known = row.recorded if row and row.recorded and row.recorded.source == found.recorded.source else None
+        # A sandbox numbers its conversations from 1 too. This one is whole, so it must hold some of what is known.
+        if known and (ids := _message_ids(known)) and ids.isdisjoint(part.id for part in found.recorded.parts):
+            return Skipped(found.where, ANOTHER_ACCOUNTS)
+    return found
+
+
+def _message_ids(recorded: Recorded) -> set[str]:
+    return {part.id for part in recorded.parts if part.kind != "activity"} - {"", OPENING, DESCRIPTION}
+
+
+def added_up(first: Outcome, second: Outcome) -> Outcome:
+    counts = {name: count + getattr(second, name) for name, count in first.model_dump(exclude={"skips"}).items()}
+    return Outcome(**counts, skips=[*first.skips, *second.skips][:SKIPS_KEPT])

@@ -1,0 +1,173 @@
+"""The sync. Each conversation is stored in one transaction with the cursor, so a crash loses and repeats nothing."""
+
+import logging
+import time
+from contextlib import suppress
+from datetime import timedelta
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from gateway.errors import SetupFault
+from helpdesks.api import Api, BadRequest, Missing, RateLimited
+from helpdesks.arrivals import added_up, arrival_of, place_of
+from helpdesks.models import Helpdesk
+from helpdesks.readers import Reader, reader_for
+from helpdesks.source import Cursor, Listed, Page, Unexpected
+from inbox.importers.results import Arrival, Skipped
+from inbox.ingest import ingest, oldest_kept
+from inbox.models import Inbox
+from inbox.outcome import Outcome
+from providers.keys import decrypted
+from records.phrases import Phrase, PhrasedError
+from records.phrases import phrase as _
+from workspaces.access import SHELL
+from workspaces.sharing import editors_of
+
+logger = logging.getLogger(__name__)
+
+HOLD = timedelta(minutes=2)
+# After this long a sync lets the next helpdesk have its turn, and a task leaves the rest to the next task.
+TURN_SECONDS, TASK_SECONDS = 60, 3600
+# A pass starts this long before the last one did, since a change takes a while to reach a helpdesk's listings.
+OVERLAP_SECONDS = 300
+MARKS_KEPT, MISSED_KEPT = 300, 200
+# After this many failures the editors are told, or the one conversation that causes them is passed over.
+PATIENCE = 5
+GONE = _("It was deleted in the helpdesk.")
+
+
+class Withdrawn(Exception):
+    """The sync was paused, changed or disconnected, or has passed to another worker."""
+
+
+def work() -> None:
+    """A task. One worker does all syncs in turn, which leaves the others free for runs."""
+    deadline = time.monotonic() + TASK_SECONDS
+    while time.monotonic() < deadline and not under_way().exists() and (helpdesk := _take()):
+        with suppress(Withdrawn):
+            Turn(helpdesk).play()
+
+
+def under_way() -> QuerySet[Helpdesk]:
+    return Helpdesk.objects.filter(held_until__gt=Now())
+
+
+def _take() -> Helpdesk | None:
+    due = Helpdesk.objects.filter(is_paused=False, next_at__lte=timezone.now())
+    free, holder = due.filter(Q(held_until=None) | Q(held_until__lte=Now())), uuid4()
+    for pk in free.order_by("next_at").values_list("pk", flat=True)[:1]:
+        free.filter(pk=pk).update(holder=holder, held_until=Now() + HOLD)
+    return Helpdesk.objects.select_related("flow__workspace").filter(holder=holder).first()
+
+
+class Turn:
+    def __init__(self, helpdesk: Helpdesk) -> None:
+        self.helpdesk, self.flow = helpdesk, helpdesk.flow
+        self.held = Helpdesk.objects.filter(pk=helpdesk.pk, holder=helpdesk.holder)
+
+    def play(self) -> None:
+        deadline = time.monotonic() + TURN_SECONDS
+        try:
+            api = Api(
+                self.helpdesk.source, decrypted(self.helpdesk.encrypted_token), settings.PRIVATE_HOSTS, self._save
+            )
+            reader = reader_for(api)
+            while not self._read_a_page(api, reader):
+                if time.monotonic() > deadline:
+                    self._leave(timedelta())
+                    break
+        except RateLimited as limit:
+            wait = timedelta(seconds=limit.seconds)
+            self._leave(wait, limited_until=timezone.now() + wait)
+        except PhrasedError as fault:
+            self._fail(fault.reason, needs_a_person=isinstance(fault, SetupFault))
+        except Withdrawn:
+            raise
+        except Exception:
+            logger.exception("The sync of helpdesk %s failed unexpectedly", self.helpdesk.pk)
+            self._fail(_("The sync failed unexpectedly. The server's log says why."), needs_a_person=False)
+
+    def _read_a_page(self, api: Api, reader: Reader) -> bool:
+        """True where it was the last."""
+        page = self._listing(api, reader)
+        for listed in page.listed:
+            if listed.mark not in self.helpdesk.cursor.done:
+                self._store(listed, self._fetched(reader, listed))
+        cursor = self.helpdesk.cursor
+        if page.is_last:
+            # What changed during the pass may have moved to a page that was read already. The next pass has it.
+            cursor = Cursor(since=(cursor.began or cursor.since) - OVERLAP_SECONDS, after=page.after)
+            well = {"succeeded_at": timezone.now(), "failures": 0, "has_reported_fault": False}
+            self._leave(timedelta(minutes=self.helpdesk.minutes), cursor=cursor, **well)
+        elif page.after == cursor.after:
+            raise Unexpected
+        else:
+            self._save(cursor=cursor.changed(after=page.after))
+        return page.is_last
+
+    def _listing(self, api: Api, reader: Reader) -> Page:
+        cursor = self.helpdesk.cursor
+        if not cursor.began and (oldest := oldest_kept(self.flow.workspace.retention_days)):
+            cursor = cursor.changed(since=max(cursor.since, int(oldest.timestamp())))
+        try:
+            page = reader.page(cursor)
+        except BadRequest:
+            # The helpdesk may no longer know its own cursor. The time is enough to go on from.
+            self._save(cursor=cursor.changed(after=""))
+            raise
+        if not cursor.began:
+            self._save(cursor=cursor.changed(began=api.clock), outcome=Outcome())
+        return page
+
+    def _fetched(self, reader: Reader, listed: Listed) -> Arrival | Skipped:
+        try:
+            return arrival_of(self.flow, listed, reader.payload(listed))
+        except Missing:
+            return Skipped(place_of(listed), GONE)
+        except SetupFault:
+            raise
+        except PhrasedError as fault:
+            cursor = self.helpdesk.cursor
+            if cursor.tries + 1 >= PATIENCE:
+                return Skipped(place_of(listed), fault.reason)
+            self._save(cursor=cursor.changed(tries=cursor.tries + 1))
+            raise
+
+    @transaction.atomic
+    def _store(self, listed: Listed, found: Arrival | Skipped) -> None:
+        helpdesk = self.helpdesk
+        # In the order in which saving the settings takes its locks.
+        Inbox.lock(self.flow)
+        self._save()
+        outcome = added_up(helpdesk.outcome, ingest(SHELL, self.flow, [found]))
+        missed = [(id, why) for id, why in helpdesk.missed.items() if id != listed.id]
+        missed += [(listed.id, found.why)] if isinstance(found, Skipped) and found.why != GONE else []
+        cursor = helpdesk.cursor.changed(done=[*helpdesk.cursor.done, listed.mark][-MARKS_KEPT:], tries=0)
+        self._save(cursor=cursor, outcome=outcome, missed=dict(missed[-MISSED_KEPT:]), failures=0)
+
+    @transaction.atomic
+    def _fail(self, reason: Phrase, *, needs_a_person: bool) -> None:
+        """The editors are told once, until it has worked again. Otherwise a dead token would look like a quiet week."""
+        helpdesk, failures = self.helpdesk, self.helpdesk.failures + 1
+        is_news = not helpdesk.has_reported_fault and (needs_a_person or failures >= PATIENCE)
+        wait = timedelta(minutes=60 if needs_a_person else min(2 ** (failures - 1), 60))
+        told = helpdesk.has_reported_fault or is_news
+        self._leave(wait, error=reason, failed_at=timezone.now(), failures=failures, has_reported_fault=told)
+        text = _("The helpdesk sync of “%(flow)s” fails. %(cause)s", flow=self.flow.name, cause=reason)
+        for editor in editors_of(self.flow) if is_news else []:
+            editor.notifications.create(text=text, link=helpdesk.get_absolute_url())
+
+    def _leave(self, wait: timedelta, **fields: object) -> None:
+        self._save(next_at=timezone.now() + wait, holder=None, held_until=None, **fields)
+
+    def _save(self, **fields: object) -> None:
+        """It also renews the lease."""
+        if not self.held.update(**{"held_until": Now() + HOLD} | fields):
+            raise Withdrawn
+        for name, value in fields.items():
+            setattr(self.helpdesk, name, value)
