@@ -1,0 +1,35 @@
+"""An SMTP server on loopback."""
+
+import email
+import email.policy
+import threading
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+
+class MailServer(ThreadingTCPServer):
+    """`refusals` has the code with which an address is refused. `received` has each envelope's addresses and message."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.refusals, self.received = {}, []
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(StreamRequestHandler):
+    def handle(self):
+        recipients = []
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            verb, code = line[:4].upper(), 250
+            if verb == b"RCPT":
+                recipients.append(line.decode().partition("<")[2].partition(">")[0])
+                code = self.server.refusals.get(recipients[-1], 250)
+            elif verb == b"DATA":
+                self.wfile.write(b"354 go on\r\n")
+                data = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.received.append((recipients, email.message_from_bytes(data, policy=email.policy.default)))
+            self.wfile.write(b"%d so\r\n" % (221 if verb == b"QUIT" else code))
