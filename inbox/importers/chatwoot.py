@@ -43,7 +43,10 @@ def conversation(record: Fields, envelope: Envelope) -> tuple[str, Recorded]:
     else:
         about = about or record
         # A list of conversations gives each one's last message, and the last that is not an activity.
-        listed = objects([record.get("last_non_activity_message")]) + fields.messages(record.get("messages"))
+        listed, last = fields.messages(record.get("messages")), inside(record, "last_non_activity_message")
+        # Put first, it would come before the others of the same second.
+        if last and not (last.get("id") and any(each.get("id") == last["id"] for each in listed)):
+            listed = [last, *listed]
         named = next((each["conversation_id"] for each in listed if each.get("conversation_id")), None)
     # Messages name their conversation by the number that the dashboard shows.
     conversation_id = fields.conversation_id(about.get("display_id") or named or about.get("id"))

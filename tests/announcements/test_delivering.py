@@ -37,7 +37,7 @@ def test_a_signed_webhook_is_set_up_and_its_secrets_are_shown_once(flow, browser
     hook.answer = lambda request: Raw(400, f"No such hook: {request.path}")
     page = page.press("Send a test")
     assert "The test was not delivered. The answer had status 400." in page.text
-    form = page.follow("Settings")
+    form = page.follow("Edit")
     stored = serializers.serialize("json", [*Destination.objects.all(), *flow.workspace.audit_log.all()])
     everything = str([page.html, form.html, stored, caplog.text, dict(browser.client.session)])
     assert ("hush" in everything, secret in everything) == (False, False)
@@ -142,7 +142,7 @@ def test_each_mailbox_is_tried_by_itself(flow, browser, mail):
     mail.refusals = {"bo@example.com": 450, "cy@example.com": 550, "di@example.com": 450}
     tell(Destination.objects.get())
     assert [it.status for it in Delivery.objects.order_by("pk")] == ["delivered", "waiting", "failed", "waiting"]
-    page.follow("Settings").press("Save", {"recipients": "ana@example.com bo@example.com"})
+    page.follow("Edit").press("Save", {"recipients": "ana@example.com bo@example.com"})
     mail.refusals.clear()
     let_time_pass()
     assert [message["To"] for _recipients, message in mail.received] == ["ana@example.com", "bo@example.com"]

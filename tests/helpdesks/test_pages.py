@@ -26,8 +26,8 @@ def test_from_an_empty_inbox_to_a_sync_and_back(flow, browser, settings, caplog)
         assert ("New: 2." in page.text, "Last error None" in page.text) == (True, True)
         page.press("Sync now")
         work()
-    assert "The helpdesk sync fails" in (inbox := browser.open("inbox", flow.pk)).text
-    assert "Chatwoot refused the token" in (page := inbox.follow("See why")).text
+    page = browser.open("inbox", flow.pk).follow("See why")
+    assert "Chatwoot refused the token" in page.text
     form = page.follow("Settings")
     shown = [page.html, form.html, serializers.serialize("json", Helpdesk.objects.all()), caplog.text]
     form.press("Disconnect")

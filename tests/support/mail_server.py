@@ -7,7 +7,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 
 class MailServer(ThreadingTCPServer):
-    """`refusals` has the code with which an address is refused. `received` has each envelope's addresses and message."""
+    """`refusals` has the code with which an address is refused. `received` has (envelope's addresses, message)."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
