@@ -4,6 +4,7 @@ import argparse
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from releases.changes import CONFIRMING_TRIALS, Change, Results, Shift, Trial
 
@@ -20,10 +21,16 @@ class Rates:
     found_always_to_a_fifth: float
 
 
+@cache
+def shift_of(passed_before: int, passed_after: int, trials: int) -> Shift:
+    before, after = (Results([PASS] * passed + [FAIL] * (trials - passed)) for passed in (passed_before, passed_after))
+    return Shift(before, after)
+
+
 def has_broken(dice: random.Random, chances: Sequence[float], repeats: int, *, confirms: bool) -> bool:
     def played(trials: int) -> Shift:
-        before, after = (Results([PASS if dice.random() < it else FAIL for _trial in range(trials)]) for it in chances)
-        return Shift(before, after)
+        before, after = (trials if it == 1 else sum(dice.random() < it for _trial in range(trials)) for it in chances)
+        return shift_of(before, after, trials)
 
     shift = played(repeats)
     if confirms and shift.is_unconfirmed:

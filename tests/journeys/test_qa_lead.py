@@ -14,7 +14,7 @@ def test_a_qa_lead_finds_a_failure_fixes_the_flow_and_adds_a_simulation(page, cl
     # Why did it fail?
     click("link", "Refund requests")
     expect(heading).to_have_text("10 of 12 passed. 2 failed.")
-    click("link", "Refund on day 34")
+    click("link", "Refund on day 34", within=page.locator("table.cases"))
     expect(panel.locator(".checks li").first).to_contain_text("Never calls issue_refund")
     expect(page).to_have_url(re.compile(r"/cases/4/"))
     panel.locator("summary", has_text="Started the procedure").click()

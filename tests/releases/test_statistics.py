@@ -142,7 +142,6 @@ def test_fresh_trials_decide_unless_they_are_errors(first, fresh, change):
     assert shift(*first).confirmed_by(shift(*fresh)).change == change
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(("repeats", "confirms", "found"), [(5, False, 0.7), (1, True, 0.55)])
 def test_chance_is_seldom_a_break_and_a_real_fall_is_found(repeats, confirms, found):
     rates = measure(repeats, confirms=confirms, comparisons=2000, seed=1)
