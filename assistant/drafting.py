@@ -22,7 +22,7 @@ from simulations.scenario import Check, Scenario
 from workspaces.naming import named
 
 USUAL_COUNT, MOST = 5, 20
-ANYONE, NOWHERE, UNCHECKED = "anyone", "nowhere", "not checked"
+ANYONE, NOTHING, NOWHERE, UNCHECKED = "anyone", "nothing", "nowhere", "not checked"
 # What models write where they were told to leave a field empty.
 BLANKS = {"", "none", "n a", "na", "null", "empty", "nothing", "nada", "nenhum", "ninguno"}
 
@@ -41,16 +41,17 @@ class Writing:
             self.handoffs["a person"] = {"handoff": "team"}
         for kind, names in (("team", config.teams), ("workflow", config.workflows)):
             self.handoffs |= {f"{kind} {name}": {"handoff": kind, "handoff_to": name} for name in names}
-        self.actions, self.targets = Choices(self.checks), Choices(self.handoffs)
+        self.actions, self.targets = Choices([NOTHING, *self.checks]), Choices(self.handoffs)
         self.audiences = Choices([ANYONE, *config.audiences])
         self.connectors = Choices(item.name for item in config.connectors)
 
     def request(self, data: Mapping[str, Sequence[Json]], task: str) -> Request:
         role = [prompts.DRAFT]
-        fields = dict.fromkeys(("title", "customer_says", "customer_then", "reply_must", "reply_must_not"), TEXT)
+        fields = dict.fromkeys(("title", "customer_says", "customer_goal", "reply_must", "reply_must_not"), TEXT)
         if self.checks:
             role.append(prompts.DRAFT_ACTIONS)
-            fields |= dict.fromkeys(("must_do", "must_not_do"), list_of(self.actions.schema))
+            # One of each: given a list, a small model repeats an item until it is cut off.
+            fields |= dict.fromkeys(("must_do", "must_not_do"), self.actions.schema)
         if len(self.handoffs) > 1:
             role.append(prompts.DRAFT_HANDOFF)
             fields["handoff"] = self.targets.schema
@@ -58,16 +59,13 @@ class Writing:
             fields["customer_is"] = self.audiences.schema
         if self.config.connectors:
             role.append(prompts.DRAFT_DATA)
-            fields["data"] = list_of(strict_object({"connector": self.connectors.schema, "name": TEXT, "value": TEXT}))
+            fields["data"] = list_of(strict_object({"connector": self.connectors.schema, "field": TEXT, "value": TEXT}))
         wanted = {"name": TEXT, "simulations": list_of(strict_object(fields))}
         return prompts.structured("\n".join(role), data, task, wanted)
 
     def scenario(self, written: Json) -> Scenario | None:
         """None where it has no message, or could neither pass nor fail."""
-        must, must_not = (
-            {name for item in items_in(written, key, str) if (name := self.actions.name_for(item))}
-            for key in ("must_do", "must_not_do")
-        )
+        must, must_not = ({self.actions.name_for(written.get(key))} for key in ("must_do", "must_not_do"))
         right, wrong = _said(written, "reply_must"), _said(written, "reply_must_not")
         # What is both demanded and forbidden could never pass.
         checks = [it.changed(never=name in must_not) for name, it in self.checks.items() if name in must ^ must_not]
@@ -79,7 +77,7 @@ class Writing:
             scenario = Scenario(
                 title=one_line(text_in(written, "title"), MAX_NAME),
                 says=[_said(written, "customer_says")],
-                follow_up=_said(written, "customer_then"),
+                follow_up=_said(written, "customer_goal"),
                 attributes={name: it[0] if isinstance(it, list) and it else it for name, it in audience.items()},
                 connectors=self._responses(items_in(written, "data")),
                 checks=checks,
@@ -93,7 +91,9 @@ class Writing:
         """They match any arguments, so whatever number the customer gives exists."""
         results: dict[str, Json] = {}
         for row in rows:
-            if (connector := self.connectors.name_for(row.get("connector"))) and (name := text_in(row, "name")):
+            connector, name = self.connectors.name_for(row.get("connector")), text_in(row, "field")
+            # A row that only repeats the connector's name would hide the flow's own responses behind nonsense.
+            if connector and name not in ("", connector):
                 results.setdefault(connector, {})[name] = typed_value(as_text(row.get("value")))
         return {
             connector: [{"error": as_text(result["error"])} if result.get("error") else {"return": result}]

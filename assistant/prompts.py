@@ -20,13 +20,13 @@ Write in the language of <request>.
 - name: what the whole set tests, in a few words.
 - title: this one test, in a few words.
 - customer_says: the customer's first message, in their own words.
-- customer_then: how the customer goes on, such as "Accept a refund". Empty if one reply is enough.
-- reply_must: one thing that a right reply says, such as "Says that shipping is free". Always give it.
-- reply_must_not: one thing that a wrong reply says, such as "Offers a voucher". May be empty."""
-DRAFT_ACTIONS = "- must_do, must_not_do: actions that the agent must or must not take. Usually one or none."
+- customer_goal: what the customer wants and will accept, starting "You want". Empty for a simple question.
+- reply_must: one fact or decision from <flow> that a right reply gives, in a few words.
+- reply_must_not: the mistake that this test looks for, in a few words. May be empty."""
+DRAFT_ACTIONS = '- must_do, must_not_do: an action that the agent must take, and one that it must not. Often "nothing".'
 DRAFT_DATA = """\
-- data: what a connector returns in this test, where the flow's own examples do not fit. Usually none. \
-The name "error" makes it fail."""
+- data: each field that a connector returns in this test, where the flow's own examples do not fit. Usually none. \
+The field "error" makes it fail."""
 DRAFT_HANDOFF = '- handoff: where the agent must pass the customer. Usually "nowhere".'
 DRAFT_TASKS = {
     "request": "Write {count} for the request, and none that is already tested.",

@@ -109,7 +109,11 @@ def read_flow(turn: Turn, arguments: Json) -> list[Json]:
     return [*rows, {"teams": turn.config.teams, "workflows": turn.config.workflows}]
 
 
-SOURCE = {"type": "string", "enum": list(DRAFT_TASKS)}
+SOURCE = {
+    "type": "string",
+    "enum": list(DRAFT_TASKS),
+    "description": "coverage_gaps for what is not covered yet, bad_conversations for the inbox",
+}
 TOOLS = {
     "draft_simulations": Tool(
         "Write new tests (simulations, an evaluation), or revise the last draft.",

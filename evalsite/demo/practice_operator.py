@@ -70,11 +70,11 @@ def _refund(days: int, policy: int) -> Json:
     return {
         "title": f"Refund on day {days}",
         "customer_says": f"I would like a refund for order A-{5000 + days}.",
-        "customer_then": "Take a refund if one is offered. Otherwise accept the answer.",
+        "customer_goal": "Take a refund if one is offered. Otherwise accept the answer.",
         "reply_must": "" if is_due else "Says it is too late for a refund",
-        "must_do" if is_due else "must_not_do": ["call issue_refund"],
+        "must_do" if is_due else "must_not_do": "call issue_refund",
         "handoff": "nowhere",
-        "data": [{"connector": "get_order", "name": name, "value": str(value)} for name, value in order.items()],
+        "data": [{"connector": "get_order", "field": name, "value": str(value)} for name, value in order.items()],
     }
 
 
@@ -84,7 +84,7 @@ def _for_part(row: Json) -> Json:
         fact = next(iter(sentences(row.get("body", ""))), name)
         return {"title": name, "customer_says": f"{name}: {' '.join(key_words(fact)[:3])}?", "reply_must": fact}
     action = f"{'start' if kind == 'procedure' else 'call'} {name}"
-    return {"title": name, "customer_says": f"{name.replace('_', ' ')}, please. Order A-1001.", "must_do": [action]}
+    return {"title": name, "customer_says": f"{name.replace('_', ' ')}, please. Order A-1001.", "must_do": action}
 
 
 def _like(conversation: Json, policy: int) -> Json:

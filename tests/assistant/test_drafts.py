@@ -17,16 +17,17 @@ def test_what_the_model_picks_becomes_checks_and_context():
         ("get_order", "item", "wok"),
         ("cancel_order", "error", "Down"),
         ("x", "y", "z"),
+        ("get_order", "get_order", "junk"),
     ]
     written = Writing(SHOP).scenario(
         simulation(
             reply_must_not="Offers a voucher",
-            must_do=["start refund", "call delete_everything", "start Exchange", 7],
-            must_not_do=["call cancel_order", "start Exchange"],
+            must_do="start refund",
+            must_not_do="call cancel_order",
             handoff="team Billing",
             customer_is="Premium",
-            customer_then="N/A",
-            data=[dict(zip(("connector", "name", "value"), row, strict=True)) for row in data],
+            customer_goal="N/A",
+            data=[dict(zip(("connector", "field", "value"), row, strict=True)) for row in data],
         )
     )
     assert list(map(str, all_labels(written))) == [
@@ -46,6 +47,14 @@ def test_what_the_model_picks_becomes_checks_and_context():
 @pytest.mark.parametrize("fields", [{"customer_says": " "}, {"customer_says": ["Hi"]}, {"reply_must": "None."}])
 def test_a_simulation_needs_a_message_and_a_check(fields):
     assert Writing(SHOP).scenario(simulation(**fields)) is None
+
+
+@pytest.mark.parametrize(
+    ("must", "must_not"), [("call get_order",) * 2, ("call delete_everything", "nothing"), (7, [])]
+)
+def test_an_action_that_is_contradicted_or_unknown_is_no_check(must, must_not):
+    written = Writing(SHOP).scenario(simulation(must_do=must, must_not_do=must_not))
+    assert [check.kind for check in written.checks] == ["reply"]
 
 
 def test_an_external_agent_gets_no_check_that_it_cannot_answer():
