@@ -133,6 +133,7 @@ def test_a_name_can_add_no_header(add, mail, name):
     assert "https://evals.example/runs/1/" in message.get_content()
 
 
+@pytest.mark.thorough
 def test_each_mailbox_is_tried_by_itself(flow, browser, mail):
     form = browser.open("new_destination", flow.workspace.pk)
     typed = {"name": "Team", "kind": "email"}

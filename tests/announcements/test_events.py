@@ -99,6 +99,7 @@ def test_a_schedule_tells_of_a_break_and_of_not_running(suite, add, heard):
     assert (next_day(), next_day()) == (["schedule.failed"], [])
 
 
+@pytest.mark.thorough
 def test_a_monitors_alerts_quote_neither_customer_nor_provider(flow, model, watch, add, heard):
     add()
     receive(flow, talk("Private words", "Poor"))

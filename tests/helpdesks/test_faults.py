@@ -74,6 +74,7 @@ def test_a_timeout_loses_nothing(desk, flow, monkeypatch):
     assert (sync().outcome.created, inbox_of(flow)) == (3, all_of(desk))
 
 
+@pytest.mark.thorough
 def test_an_answer_of_the_wrong_kind_never_passes_for_an_empty_helpdesk(desk):
     before = Helpdesk.objects.get().cursor
     for answer in ["<html>Sign in</html>", {}, [], {"conversations": [1], "tickets": [{}], "data": {"payload": [{}]}}]:
@@ -96,6 +97,7 @@ def test_a_cursor_that_is_no_longer_known_is_dropped(desk, flow):
 
 
 @only("intercom")
+@pytest.mark.thorough
 def test_one_bad_conversation_is_named_and_holds_up_no_other(desk, flow, browser):
     desk.fill(4)
     answers = {3: Raw(500, f"Sorry, {TOKEN}"), 2: Raw(404)}

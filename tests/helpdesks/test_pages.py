@@ -37,6 +37,7 @@ def test_from_an_empty_inbox_to_a_sync_and_back(flow, browser, settings, caplog)
 
 
 @only("chatwoot")
+@pytest.mark.thorough
 def test_the_token_is_asked_for_again_wherever_else_it_would_read(desk, flow, browser):
     form = browser.open("helpdesk_settings", flow.pk)
     for change in ({"chatwoot": "chat.example"}, {"account": "5"}, {"inbox": "2"}):

@@ -43,6 +43,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.thorough
 def test_a_crash_while_storing_leaves_no_gap_and_no_duplicate(desk, flow, monkeypatch):
     desk.fill(5)
     real, stored = syncing.ingest, []
@@ -79,6 +80,7 @@ def test_a_killed_process_is_followed_from_where_it_died(spawn, desk, flow, sett
     assert desk.fetched() == [1, 2, 3, 4, 5, 5, 6, 7]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("change", ["deletions", "arrivals"])
 def test_changes_between_two_pages_hide_nothing(desk, flow, change):
     desk.fill(8)
@@ -113,6 +115,7 @@ def test_an_empty_page_that_has_a_next_is_not_the_end(desk, flow):
 
 
 @only("chatwoot")
+@pytest.mark.thorough
 def test_a_long_sync_takes_turns(desk, flow, monkeypatch):
     monkeypatch.setattr(syncing, "TURN_SECONDS", 0)
     desk.fill(7)
