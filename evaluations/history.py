@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from uuid import UUID
 
@@ -23,15 +24,15 @@ class Result:
 
     trials: list[Case]
 
-    @property
+    @cached_property
     def worst(self) -> Case:
         return min(self.trials, key=worst_first)
 
-    @property
+    @cached_property
     def share(self) -> Phrase | None:
         return passes_in(self.trials) if len(self.trials) > 1 else None
 
-    @property
+    @cached_property
     def look(self) -> str:
         standings = {case.standing for case in self.trials}
         return "flaky" if "passed" in standings and standings & {"failed", "quality_failed"} else self.worst.standing
@@ -61,7 +62,7 @@ class Point:
     interval: tuple[float, float] | None
     score: float | None
 
-    @property
+    @cached_property
     def ys(self) -> dict[str, str]:
         low, high = (100 * end for end in self.interval) if self.interval else (None, None)
         figures = {"pass_rate": self.pass_rate, "score": self.score, "low": low, "high": high}
