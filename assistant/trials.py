@@ -16,7 +16,7 @@ from flows.snapshots import freeze
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from releases.changes import Change, Shift
-from releases.comparison import Comparison, Row, as_retried, compare_runs
+from releases.comparison import Comparison, Row, as_retried, compare_runs, has_every_result
 from simulations.scenario import Scenario
 from workspaces.access import Level, require
 from workspaces.models import User
@@ -61,7 +61,7 @@ class TrialPlan:
         runs = self.evaluation.runs.filter(status=Run.Status.COMPLETED, snapshot__fingerprint=self.config.fingerprint())
         for run in runs[:RECENT_RUNS]:
             is_alike = _conditions(run.settings) == _conditions(self.settings(run.snapshot))
-            is_alike &= run.standard == self.evaluation.standard()
+            is_alike &= run.standard == self.evaluation.standard() and has_every_result(run)
             if is_alike and set(run.cases.values_list("simulation_key", "scenario_hash")) == wanted:
                 return run
         return None
@@ -119,17 +119,18 @@ class Proof:
 
     @property
     def still_failing(self) -> list[Row]:
-        changed = {row.key for row in self.fixed + self.broken}
+        changed = {row.key for row in self.fixed + self.broken + self.unknown}
         return [row for row in self.comparison.rows if _fails(row) and row.key not in changed]
 
     @property
     def unknown(self) -> list[Row]:
-        return self.comparison.of(Change.ERROR)
+        return [row for row in self.comparison.rows if row.change == Change.ERROR or row.shift.may_have_broken]
 
     @property
     def is_conclusive(self) -> bool:
         """No error or cancellation hides a break."""
-        return not self.is_running and not self.comparison.is_incomplete
+        is_in_doubt = self.comparison.is_incomplete or any(row.shift.may_have_broken for row in self.unknown)
+        return not (self.is_running or is_in_doubt)
 
     @property
     def headline(self) -> Phrase:

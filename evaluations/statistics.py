@@ -29,6 +29,14 @@ class Split:
     def is_mixed(self) -> bool:
         return bool(self.passed and self.failed)
 
+    @property
+    def mostly_passed(self) -> bool:
+        return self.passed > self.failed
+
+    @property
+    def mostly_failed(self) -> bool:
+        return self.failed > self.passed
+
 
 def wilson_interval(share: float, sample: int) -> tuple[float, float]:
     pull = Z * Z / sample

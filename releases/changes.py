@@ -68,6 +68,15 @@ class Results:
         return self.checks if self.checks.trials else self.quality
 
     @property
+    def checks_at_worst(self) -> Split:
+        """As if each trial without a result had failed."""
+        return Split(self.checks.passed, self.checks.failed + len(self.trials) - len(self.counted))
+
+    @property
+    def is_quality_undecided(self) -> bool:
+        return not self.quality.trials and any(trial.quality == "undecided" for trial in self.counted)
+
+    @property
     def has_failed(self) -> bool:
         return any(trial.is_failure for trial in self.trials)
 
@@ -97,7 +106,7 @@ class Shift:
             return Change.BROKE
         if _fell(after.checks, before.checks):
             return Change.FIXED
-        if before.quality.passed > before.quality.failed and after.quality.failed > after.quality.passed:
+        if before.quality.mostly_passed and after.quality.mostly_failed:
             return Change.WORSE
         return Change.FLAKY if before.deciding.is_mixed or after.deciding.is_mixed else Change.UNCHANGED
 
@@ -109,32 +118,47 @@ class Shift:
     def is_unconfirmed(self) -> bool:
         """One side of the change is a single trial."""
         if not (self.before and self.after and (self.is_regression or self.change == Change.FIXED)):
-            return False
+            return self._failed_its_only_trial
         sides = (self.before, self.after)
         return any((side.quality if self.change == Change.WORSE else side.checks).trials == 1 for side in sides)
 
     @property
-    def has_lost_its_result(self) -> bool:
-        """It passed before, and an error now hides whether it still does."""
-        if not (self.before and self.after) or self.change == Change.NOT_COMPARED:
+    def _failed_its_only_trial(self) -> bool:
+        """After 4 of 5, one failure is classed as flaky, whether it is chance or a break."""
+        if not (self.before and self.after and self.change == Change.FLAKY):
             return False
-        if not self.after.counted:
-            return self.before.deciding.passed > 0
-        is_undecided = not self.after.quality.trials and any(it.quality == "undecided" for it in self.after.counted)
-        return is_undecided and self.before.quality.passed > self.before.quality.failed
+        return self.before.checks.mostly_passed and self.after.checks == Split(failed=1)
+
+    @property
+    def has_lost_its_result(self) -> bool:
+        """It passed before, and errors now hide whether it still does."""
+        before, after = self.before, self.after
+        if not (before and after) or self.change == Change.NOT_COMPARED or self.is_regression:
+            return False
+        if not after.counted:
+            return before.deciding.passed > 0
+        is_undecided = after.is_quality_undecided and before.quality.mostly_passed
+        return is_undecided or _fell(before.checks, after.checks_at_worst)
 
     @property
     def may_have_broken(self) -> bool:
-        """It does not pass now, and nothing shows that it failed before."""
-        if self.after is None or self.change not in (Change.ERROR, Change.NOT_COMPARED):
-            return self.has_lost_its_result
-        before = self.before if self.change == Change.ERROR else None
-        is_old_news = before is not None and (before.cannot_apply or bool(before.counted and before.has_failed))
-        return self.has_lost_its_result or (not is_old_news and (self.after.has_failed or not self.after.counted))
+        """It is not seen to pass now, and nothing shows that it failed before."""
+        before, after = self.before, self.after
+        if after is None or self.is_regression:
+            return False
+        if self.has_lost_its_result or self._failed_its_only_trial:
+            return True
+        if before is None or self.change == Change.NOT_COMPARED:
+            return after.has_failed or not after.counted
+        if self.change == Change.ERROR:
+            return not (before.cannot_apply or before.has_failed) and (after.has_failed or not after.counted)
+        is_no_longer_graded = before.deciding.mostly_passed and not after.deciding.trials
+        return is_no_longer_graded or (before.is_quality_undecided and after.quality.mostly_failed)
 
     def confirmed_by(self, fresh: "Shift") -> "Shift":
         """Fresh trials decide alone, but a confirmation that ended in errors erases nothing."""
         is_sound = all(side and side.deciding.trials > 1 for side in (fresh.before, fresh.after))
+        is_sound &= not fresh.has_lost_its_result
         if self.change == Change.WORSE:
             is_sound &= all(side and side.quality.trials > 1 for side in (fresh.before, fresh.after))
         return replace(fresh, is_replayed=True) if self.is_unconfirmed and is_sound else self

@@ -10,14 +10,14 @@ from django.db.models import QuerySet
 
 from evaluations.editing import lock
 from evaluations.freezing import can_be_played, settings_for
-from evaluations.models import Case, Evaluation, Run
+from evaluations.models import Evaluation, Run
 from evaluations.start import check_repeats, start_planned
 from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
-from flows.turns import Origin
 from records.base import fingerprint
 from records.phrases import Refusal
 from records.phrases import phrase as _
+from releases.comparison import has_every_result
 from releases.models import ReleaseCheck, RunPair
 from scorecards.criteria import Standard
 from simulations.scenario import Scenario
@@ -73,9 +73,10 @@ def suites_of(flow: Flow, *, locked: bool = False, only: Evaluation | None = Non
 
 
 def hash_of(suites: Sequence[Suite]) -> str:
+    """With each evaluation's id, since deleting one takes its part out of a check, even if its simulations moved."""
     return fingerprint(
         [
-            [sorted(f"{key}:{content}" for key, content in it.hashes), it.standard and it.standard.brief()]
+            [it.evaluation.pk, sorted(f"{key}:{text}" for key, text in it.hashes), it.standard and it.standard.brief()]
             for it in suites
         ]
     )
@@ -120,9 +121,7 @@ def _comparable_run(suite: Suite, published: Snapshot, repeats: int) -> Run | No
             include=deciding
         ):
             continue
-        sound = run.cases.filter(status=Case.Status.DONE, unrated=0, error_origin__in=["", Origin.SIMULATION])
-        played = set(run.cases.values_list("simulation_key", "scenario_hash"))
-        if suite.hashes <= played and sound.count() == run.cases.count():
+        if suite.hashes <= set(run.cases.values_list("simulation_key", "scenario_hash")) and has_every_result(run):
             return run
     return None
 
@@ -131,7 +130,7 @@ def _as_published(suite: Suite, published: Snapshot) -> Run | None:
     """An agent elsewhere changes under the same label, so the run nearest to publishing stands for that version."""
     runs = _completed_runs(suite, published)
     runs = runs.filter(pk__in=[pk for pk, used in runs.values_list("pk", "settings") if not used.is_other_endpoint])
-    return runs.filter(started_at__lte=published.published_at).first() or runs.last()
+    return runs.filter(started_at__lte=published.published_at).first() or runs.filter(parent=None).last()
 
 
 def _completed_runs(suite: Suite, snapshot: Snapshot) -> QuerySet[Run]:

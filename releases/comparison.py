@@ -5,8 +5,9 @@ from functools import cached_property, reduce
 from statistics import fmean
 from uuid import UUID
 
-from evaluations.models import Run
+from evaluations.models import Case, Run
 from evaluations.statistics import PassRate
+from flows.turns import Origin
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from releases.changes import Change, Results, Shift
@@ -86,7 +87,8 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.regressions else 2 if self.is_incomplete else 0
+        are_unrelated = not any(row.first.before and row.first.after for row in self.rows)
+        return 1 if self.regressions else 2 if self.is_incomplete or are_unrelated else 0
 
     @property
     def headline(self) -> Phrase:
@@ -98,7 +100,8 @@ def compare_runs(old: Run, new: Run) -> Comparison:
     first = _shifts(old, new, yardstick)
     standing = {key: shift for key, (_title, shift) in first.items()}
     replays: list[Run] = []
-    for confirmation in Confirmation.objects.filter(old=old, new=new).select_related("old_again", "new_again"):
+    confirmations = Confirmation.objects.filter(old__in=_with_what_it_retried(old), new__in=_with_what_it_retried(new))
+    for confirmation in confirmations.select_related("old_again", "new_again"):
         before, after = as_retried(confirmation.old_again), as_retried(confirmation.new_again)
         replays += [before, after]
         # A cancelled one must not count: stopping it at a lucky moment would erase a break.
@@ -117,9 +120,17 @@ def _shifts(old: Run, new: Run, yardstick: Yardstick) -> dict[UUID, tuple[str, S
 
 
 def as_retried(run: Run) -> Run:
-    """Retrying its errors is the way to complete a run, so the latest retry stands for it."""
-    retries = run.children.exclude(purpose=Run.Purpose.REGRADE).exclude(status=Run.Status.CANCELLED)
-    return as_retried(retry) if (retry := retries.first()) else run
+    """Retrying its errors completes a run. The first retry that did so stands, so that no verdict is drawn twice."""
+    retries = list(run.children.exclude(purpose=Run.Purpose.REGRADE).exclude(status=Run.Status.CANCELLED))
+    return as_retried(next(filter(has_every_result, reversed(retries)), retries[0])) if retries else run
+
+
+def _with_what_it_retried(run: Run) -> list[Run]:
+    return [run, *(_with_what_it_retried(run.parent) if run.parent and run.purpose != Run.Purpose.REGRADE else ())]
+
+
+def has_every_result(run: Run) -> bool:
+    return not run.cases.exclude(status=Case.Status.DONE, unrated=0, error_origin__in=["", Origin.SIMULATION]).exists()
 
 
 def previous_full_run(run: Run, *, of_same_version: bool = False) -> Run | None:

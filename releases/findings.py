@@ -47,7 +47,7 @@ class Finding:
     def unknown(self) -> list[Row]:
         if self.is_its_own_baseline:
             return [row for row in self.rows if (now := row.shift.after) and not (now.counted or now.cannot_apply)]
-        return [row for row in self.rows if row.shift.may_have_broken and not row.shift.is_regression]
+        return [row for row in self.rows if row.shift.may_have_broken]
 
     @property
     def old_failures(self) -> list[Row]:
@@ -73,7 +73,9 @@ class Findings:
         found = []
         for pair in check.pairs.select_related("old__evaluation", "new__evaluation"):
             new = as_retried(pair.new)
-            comparison = compare_runs(as_retried(pair.old), new) if pair.old else None
+            # Retrying an external agent's old run calls the agent as it is today.
+            old = pair.old and (pair.old if pair.old.settings.is_external else as_retried(pair.old))
+            comparison = compare_runs(old, new) if old else None
             found.append(Finding(new, comparison, not comparison and check.against_id in (None, check.snapshot_id)))
         return cls(check, found)
 

@@ -16,6 +16,7 @@ from workspaces.access import Actor, Level, person, require
 from workspaces.audit import Kind, audit
 
 MAX_REASON = 1000
+CHECKS_CONSIDERED = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Gate:
     flow: Flow
     state: State
     findings: Findings | None = None
+    # A later check was clear, but on fewer trials than showed the break.
+    outweighs_a_later_check: bool = False
 
     @classmethod
     def of(cls, flow: Flow, content: str) -> "Gate":
@@ -30,13 +33,29 @@ class Gate:
         checks = flow.release_checks.filter(snapshot__fingerprint=content, against=flow.published_id)
         if not (latest := checks.first()):
             return cls(flow, State.NOT_CHECKED)
-        current = checks.filter(suite_hash=hash_of(suites_of(flow))).first()
-        findings = Findings.of(current or latest)
-        return cls(flow, findings.state if current or findings.state == State.RUNNING else State.OUTDATED, findings)
+        current = list(checks.filter(suite_hash=hash_of(suites_of(flow)))[:CHECKS_CONSIDERED])
+        findings = Findings.of(current[0] if current else latest)
+        if not current and findings.state != State.RUNNING:
+            return cls(flow, State.OUTDATED, findings)
+        if findings.state == State.CLEAR:
+            for earlier in map(Findings.of, current[1:]):
+                if _outweighs(earlier, findings):
+                    return cls(flow, State.BROKE, earlier, outweighs_a_later_check=True)
+        return cls(flow, findings.state, findings)
 
     @property
     def takes_a_reason(self) -> bool:
         return self.flow.requires_release_check and self.state != State.CLEAR
+
+
+def _outweighs(earlier: Findings, later: Findings) -> bool:
+    """Checking again until one lucky trial passes must not undo a confirmed break."""
+    run, last = earlier.evaluations[0].run if earlier.evaluations else None, later.evaluations[0].run
+    # An agent that runs elsewhere, or on another model, can be mended under the same version.
+    if run is None or run.settings.is_external or run.settings.agent_model != last.settings.agent_model:
+        return False
+    broken = (row.shift.after for row in earlier.rows if row.shift.is_regression)
+    return any(results and len(results.counted) > last.repeats for results in broken)
 
 
 @transaction.atomic

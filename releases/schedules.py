@@ -1,6 +1,8 @@
 """Evaluations that run by the clock, and speak up only when something broke."""
 
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 from django.db import transaction
@@ -12,12 +14,14 @@ from evaluations.models import Evaluation, Run
 from evaluations.start import check_repeats, start_run
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
-from releases.comparison import compare_runs, previous_full_run
+from releases.changes import Change, Shift
+from releases.comparison import Comparison, compare_runs, previous_full_run
 from releases.models import Schedule
 from workspaces.access import SHELL, Actor, Level, require
 from workspaces.sharing import editors_of
 
 logger = logging.getLogger(__name__)
+MEASURES_KEPT = 7
 # Both are sent inside the transaction: one with the `comparison`, the other with the `evaluation` and a `link`.
 schedule_regressed, schedule_failed = Signal(), Signal()
 
@@ -25,14 +29,17 @@ schedule_regressed, schedule_failed = Signal(), Signal()
 @transaction.atomic
 def set_schedule(actor: Actor, evaluation: Evaluation, *, days: str, at: time, target: str, repeats: int) -> Schedule:
     require(actor, Level.EDIT, evaluation)
+    if target == Schedule.Target.PUBLISHED:
+        require(actor, Level.READ, evaluation.flow)
     check_repeats(repeats)
     if evaluation.sampling:
         raise Refusal(_("A live evaluation has no schedule. A monitor grades real conversations as they arrive."))
     schedule = Schedule.objects.select_for_update().filter(evaluation=evaluation).first() or Schedule(
         evaluation=evaluation
     )
-    if schedule.target != target:
-        schedule.baseline = schedule.pending = None
+    if schedule.pk and schedule.target != target:
+        schedule.pending = None
+        schedule.measures.clear()
     schedule.days, schedule.time, schedule.target, schedule.repeats = days, at, target, repeats
     schedule.next_at, schedule.has_reported_fault = next_time(schedule, timezone.now()), False
     schedule.save()
@@ -64,6 +71,16 @@ def keep_schedules() -> None:
                         schedule.save()
             except Exception:
                 logger.exception("Schedule %s failed unexpectedly", pk)
+                _skip_this_time(pk)
+
+
+@transaction.atomic
+def _skip_this_time(pk: int) -> None:
+    for schedule in Schedule.objects.select_for_update().filter(pk=pk):
+        schedule.pending, schedule.next_at = None, next_time(schedule, timezone.now())
+        cause = _("Evalsite met a fault of its own. The worker's log has the details.")
+        _report_fault(schedule, cause, schedule.evaluation.get_absolute_url())
+        schedule.save()
 
 
 def _start(schedule: Schedule) -> None:
@@ -82,22 +99,43 @@ def _report(schedule: Schedule) -> None:
     run, schedule.pending = schedule.pending, None
     if run is None or run.status == Run.Status.CANCELLED:
         return
+    earlier = list(schedule.measures.all())
     # The first time, only an earlier run of the same version is a fair measure.
-    old = schedule.baseline or previous_full_run(run, of_same_version=True)
-    comparison = compare_runs(old or run, run)
-    link = reverse("comparison", args=[run.pk, old.pk]) if old else run.get_absolute_url()
-    if comparison.regressions:
-        _tell_editors(schedule, comparison.headline, link)
+    if not earlier and (same_version := previous_full_run(run, of_same_version=True)):
+        earlier = [same_version]
+        schedule.measures.add(same_version)
+    latest = compare_runs(earlier[0] if earlier else run, run)
+    broken = [comparison for comparison in (latest, *_slow_breaks(latest, earlier[1:])) if comparison.regressions]
+    for comparison in broken:
+        _tell_editors(schedule, comparison.headline, reverse("comparison", args=[run.pk, comparison.old.pk]))
         schedule_regressed.send(Schedule, comparison=comparison)
-    elif comparison.is_incomplete:
-        # The baseline stays, so that a break which these errors hide is seen next time.
-        schedule.baseline = old
+    if latest.is_incomplete and not broken:
+        # It becomes no measure, so that a break which these errors hide is seen next time.
+        link = reverse("comparison", args=[run.pk, latest.old.pk]) if earlier else run.get_absolute_url()
         _report_fault(
-            schedule, run.message if run.status == Run.Status.ERROR and run.message else comparison.headline, link
+            schedule, run.message if run.status == Run.Status.ERROR and run.message else latest.headline, link
         )
         return
     schedule.has_reported_fault = False
-    schedule.baseline = run if run.status == Run.Status.COMPLETED else old
+    if run.status == Run.Status.COMPLETED:
+        schedule.measures.set([run, *earlier][:MEASURES_KEPT])
+
+
+def _slow_breaks(comparison: Comparison, earlier: list[Run]) -> Iterator[Comparison]:
+    """From 3 of 3 to 1 of 3 to none, no step is a break. So what never passes now is traced back to a steady result."""
+    for old in earlier:
+        if not (suspects := {row.key for row in comparison.rows if _fails_now_and_was_unsteady(row.shift)}):
+            return
+        comparison = compare_runs(old, comparison.new)
+        comparison = replace(comparison, rows=[row for row in comparison.rows if row.key in suspects])
+        yield comparison
+
+
+def _fails_now_and_was_unsteady(shift: Shift) -> bool:
+    if shift.before is None or shift.after is None or shift.is_regression or shift.change == Change.NOT_COMPARED:
+        return False
+    before, now = ({trial.is_failure for trial in side.counted} for side in (shift.before, shift.after))
+    return now == {True} and before != {True}
 
 
 def _report_fault(schedule: Schedule, cause: Phrase, link: str) -> None:

@@ -9,7 +9,8 @@ from records.phrases import verbatim
 from releases.changes import Results, Trial
 from scorecards.criteria import Criterion
 from scorecards.marks import Mark
-from scorecards.scoring import assess
+from scorecards.scoring import assess, assess_unscored
+from simulations.endings import Ending
 
 COLUMNS = ("pk", "position", "title", "simulation_key", "scenario_hash", "status", "verdict", "error_origin")
 
@@ -20,6 +21,7 @@ class Yardstick:
 
     criteria: list[Criterion]
     pass_mark: float | None
+    scores_handoffs: bool
     # Both runs were graded with exactly this, so their stored scores hold.
     is_as_graded: bool
 
@@ -29,7 +31,9 @@ class Yardstick:
         after = new.standard.criteria if new.standard else []
         known = {criterion.fingerprint() for criterion in before}
         shared = [criterion for criterion in after if criterion.fingerprint() in known]
-        return cls(shared, new.pass_mark, before == after and old.pass_mark == new.pass_mark)
+        handoffs = {run.standard.scores_handoffs for run in (old, new) if run.standard}
+        is_as_graded = before == after and old.pass_mark == new.pass_mark and len(handoffs) < 2
+        return cls(shared, new.pass_mark, all(handoffs), is_as_graded)
 
 
 def results_of(run: Run, yardstick: Yardstick) -> dict[UUID, tuple[str, Results]]:
@@ -37,11 +41,12 @@ def results_of(run: Run, yardstick: Yardstick) -> dict[UUID, tuple[str, Results]
     marks = None if yardstick.is_as_graded else _marks_by_case(run, yardstick)
     found: dict[UUID, tuple[str, Results]] = {}
     trials: defaultdict[UUID, list[Trial]] = defaultdict(list)
-    for case in run.cases.values_list(*COLUMNS, "quality", "score", named=True):
+    for case in run.cases.values_list(*COLUMNS, "ending", "quality", "score", named=True):
         outcome = (case.verdict or "unchecked") if case.status == Case.Status.DONE else case.status
         trial = Trial(outcome, case.quality, case.score, case.error_origin, run.pk, case.position)
         if marks is not None:
-            assessed = assess(marks[case.pk], yardstick.pass_mark)
+            is_scored = yardstick.scores_handoffs or case.ending != Ending.HANDOFF
+            assessed = assess(marks[case.pk], yardstick.pass_mark) if is_scored else assess_unscored(marks[case.pk])
             trial = replace(trial, quality=assessed.quality or "", score=assessed.score)
         trials[case.simulation_key].append(trial)
         found[case.simulation_key] = case.title, Results(trials[case.simulation_key], case.scenario_hash)

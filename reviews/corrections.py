@@ -7,7 +7,7 @@ from evaluations.models import Case, Grade, Run
 from evaluations.report import Counts
 from evaluations.results import counts_in
 from reviews.answers import Reviewed, reviewed_in
-from scorecards.scoring import assess
+from scorecards.scoring import assess, assess_unscored
 from simulations.checks import verdict_of
 from simulations.endings import Ending
 
@@ -21,8 +21,8 @@ def corrected(case: Case, items: list[Reviewed]) -> Case | None:
     result.verdict = verdict_of(Ending(case.ending), checks) or ""
     if standard and (rated := [(item.scale.criterion, item.counted.mark()) for item in items if item.scale.criterion]):
         is_scored = standard.scores_handoffs or case.ending != Ending.HANDOFF
-        assessment = assess(rated, standard.pass_mark if is_scored else None)
-        result.score, result.quality = assessment.score if is_scored else None, assessment.quality or ""
+        assessment = assess(rated, standard.pass_mark) if is_scored else assess_unscored(rated)
+        result.score, result.quality = assessment.score, assessment.quality or ""
     return result
 
 

@@ -12,7 +12,7 @@ from scorecards.evidence import Dossier
 from scorecards.judge import Item, Rating, Ratings, Unrated, criterion_item
 from scorecards.marks import Mark
 from scorecards.rubrics import TOOL_CHOICE
-from scorecards.scoring import Assessment, Quality, assess
+from scorecards.scoring import Assessment, Quality, assess, assess_unscored
 
 HANDED_OFF = _("Not scored: the agent handed off.")
 ENDED_IN_ERROR = _("Not scored: the conversation ended in error.")
@@ -51,9 +51,9 @@ class Review:
         marked = zip(self.criteria.values(), marks, strict=True)
         if self.is_scored:
             return marks, assess(marked, self.standard.pass_mark)
-        critical = assess(marked, pass_mark=None)
+        critical = assess_unscored(marked)
         is_noted = critical.quality in (Quality.FAILED, Quality.UNDECIDED)
-        return marks, replace(critical, score=None, note=critical.note if is_noted else HANDED_OFF)
+        return marks, replace(critical, note=critical.note if is_noted else HANDED_OFF)
 
     def _without_the_judge(self, criterion: Criterion) -> Mark | None:
         if criterion.key in self.standard.by_person:

@@ -1,7 +1,7 @@
 """From ratings to a case's score and quality result. The sums are exact, so a score on the pass mark passes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum
 from fractions import Fraction
@@ -53,6 +53,11 @@ def assess(marked: Iterable[tuple[Criterion, Mark]], pass_mark: float | None) ->
     is_decided = (pass_mark is not None and exact is not None) or any(criterion.critical for criterion, _value in rated)
     note = None if exact is not None else _("Not scored: no criterion with a weight got a rating.")
     return Assessment(score, Quality.PASSED if is_decided else None, note)
+
+
+def assess_unscored(marked: Iterable[tuple[Criterion, Mark]]) -> Assessment:
+    """For a handoff that is not scored: only a critical criterion can fail it."""
+    return replace(assess(marked, pass_mark=None), score=None)
 
 
 def mean(rated: Sequence[Rated]) -> Fraction | None:

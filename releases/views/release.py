@@ -9,9 +9,10 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from evaluations.child_runs import can_retry
 from evaluations.engine.leases import is_unattended
 from evaluations.finish import cancel_run
-from evaluations.models import Run
+from evaluations.models import Case, Run
 from evaluations.results import counts_by_run
 from evaluations.views.actions import chosen_repeats
 from evaluations.views.context import real_agent_warning
@@ -46,6 +47,7 @@ def release(request: Request, pk: int) -> HttpResponse:
     gate = Gate.of(flow, draft.fingerprint())
     context |= {
         "state": gate.state,
+        "outweighs_a_later_check": gate.outweighs_a_later_check,
         "plan": None if gate.state == State.RUNNING else plan_check(flow, suites, draft.fingerprint(), repeats),
         "is_published": flow.published is not None and flow.published.fingerprint == draft.fingerprint(),
         "edits": [ShownEdit(it, "", False) for it in edits_between(flow.published.config, draft)]
@@ -103,7 +105,9 @@ def _part(request: Request, finding: Finding, seen_edits: set[str]) -> dict[str,
     shown = finding.comparison and Shown(request.user, finding.comparison, seen_edits)
     rows = shown.rows(listed) if shown else [ShownRow(row, finding.run.get_absolute_url()) for row in listed]
     stopped = [run for run in finding.runs if run.status != Run.Status.COMPLETED]
-    return {"finding": finding, "shown": shown, "rows": rows, "stopped": stopped}
+    retriable = [run for run in finding.runs if unknown and (run == finding.run or not run.settings.is_external)]
+    retriable = [run for run in retriable if can_retry(run, list(run.cases.defer(*Case.BULKY)))]
+    return {"finding": finding, "shown": shown, "rows": rows, "stopped": stopped, "retriable": retriable}
 
 
 @require_POST

@@ -188,3 +188,9 @@ def test_scores_are_compared_only_on_criteria_that_are_the_same(suite, model):
     assert [case.quality for case in new.cases.all()] == ["failed"] * 3
     assert classes(old, new) == {"pizza": "worse", "returned items": "unchanged", "tea": "unchanged"}
     assert [side.score for side in compare_runs(old, new).sides] == pytest.approx([100, 200 / 3])
+
+
+def test_runs_with_no_simulation_in_common_do_not_pass_as_unchanged(suite):
+    other = EvaluationFactory(flow=suite.flow, scenarios=[asking("milk", "milk")])
+    printed = command("compare", run_now(suite).pk, run_now(other).pk)
+    assert (printed.status, printed.out.splitlines()[-1]) == (2, "Nothing could be compared.")

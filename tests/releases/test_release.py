@@ -13,6 +13,7 @@ from flows.editing import edit_draft
 from flows.snapshots import publish
 from records.phrases import Refusal
 from releases.checking import check_release
+from releases.confirming import confirm_check
 from releases.findings import Findings
 from releases.publishing import Gate, require_checks
 from tests.releases.conftest import asking, by_the_book, rewrite_returns
@@ -27,8 +28,8 @@ pytestmark = pytest.mark.django_db(transaction=True)
 AGAINST = ("run", "Shop", "--all", "--against", "published")
 
 
-def checked(flow):
-    check = check_release(SHELL, flow)
+def checked(flow, repeats=1):
+    check = check_release(SHELL, flow, repeats)
     for run in Findings.of(check).runs:
         finish(run)
     return Findings.of(check)
@@ -115,6 +116,41 @@ def test_a_check_holds_only_for_that_draft_those_simulations_and_that_published_
     assert state(flow) == "not_checked"
 
 
+def test_moving_the_simulations_and_deleting_their_evaluation_clears_nothing(suite, flow):
+    other = EvaluationFactory(flow=flow, scenarios=[])
+    EvaluationFactory(flow=flow, scenarios=[asking("milk", "milk")])
+    rewrite_returns(flow)
+    assert checked(flow).state == "broke"
+    suite.simulations.update(evaluation=other)
+    delete_evaluation(SHELL, suite)
+    assert state(flow) == "outdated"
+
+
+def test_one_lucky_trial_does_not_undo_a_break_that_more_trials_showed(suite, flow, model, browser):
+    rewrite_returns(flow)
+    checked(flow, repeats=2)
+    model.agent = "Within 30 days, pizza."
+    assert (checked(flow).state, state(flow)) == ("clear", "broke")
+    assert "was clear, but on fewer trials" in browser.open("release", flow.pk).text
+    checked(flow, repeats=2)
+    assert state(flow) == "clear"
+
+
+def test_a_retry_keeps_the_confirmation_and_its_verdict_is_drawn_once(suite, flow, model, browser):
+    run_now(suite)
+    rewrite_returns(flow)
+    model.agent = lambda request: failure(500) if "pizza" in json.dumps(request) else by_the_book(request)
+    findings = checked(flow)
+    assert "press “Retry errors” on Run 2" in browser.open("release", flow.pk).text
+    confirm_check(SHELL, findings.check)
+    for run in Findings.of(findings.check).runs:
+        finish(run)
+    for model.agent in ("Pardon?", "pizza"):
+        finish(retry_errors(SHELL, findings.evaluations[0].run))
+    broken = {row.title: row.shift.is_unconfirmed for row in Findings.of(findings.check).comparisons[0].regressions}
+    assert broken == {"returned items": False, "pizza": True}
+
+
 def test_publishing_over_a_break_takes_a_reason_where_the_flow_requires_a_check(suite, flow, browser):
     browser.open("release", flow.pk).press("Require a check")
     rewrite_returns(flow)
@@ -198,3 +234,16 @@ def test_run_all_uses_one_snapshot_and_junit_keeps_any_text_as_text(model, flow,
 def test_options_that_cannot_work_are_refused_before_anything_runs(suite, options, message):
     printed = command("run", "Shop", *options)
     assert (printed.status, printed.err.strip(), Run.objects.count()) == (2, message, 0)
+
+
+def test_a_retry_of_an_external_agents_old_run_is_no_measure(model, flow, settings):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    external = {"protocol": "openai", "url": model.base_url, "model": "agent"}
+    edit_draft(SHELL, flow, lambda config: FlowConfig.model_validate({"external": external}))
+    evaluation = EvaluationFactory(flow=flow, scenarios=[asking("tea", "tea"), asking("milk", "milk")])
+    model.agent = lambda request: failure(500) if "tea" in json.dumps(request) else "Some milk."
+    old = run_now(evaluation)
+    publish(SHELL, flow)
+    model.agent = "Some milk."
+    finish(retry_errors(SHELL, old))
+    assert checked(flow).state == "inconclusive"

@@ -58,6 +58,22 @@ def test_a_day_of_errors_hides_no_break(suite, model, next_day):
     assert next_day() == ["1 broke."]
 
 
+def test_a_break_is_told_although_it_came_in_steps(suite, model, next_day):
+    def pizza_passes(times):
+        replies = iter(["pizza"] * times)
+        model.agent = lambda request: next(replies, "No.") if "pizza" in json.dumps(request) else by_the_book(request)
+        return next_day()
+
+    Schedule.objects.update(repeats=3)
+    assert [pizza_passes(times) for times in (3, 1, 0, 0)] == [[], [], ["1 broke."], []]
+
+
+def test_a_fault_of_our_own_is_told_and_not_tried_every_minute(suite, next_day, monkeypatch):
+    monkeypatch.setattr("releases.schedules.start_run", lambda *args, **options: 1 / 0)
+    [told] = next_day()
+    assert ("a fault of its own" in told, Schedule.objects.get().next_at > timezone.now()) == (True, True)
+
+
 def test_a_refused_run_is_told_once(suite, next_day):
     spend(suite.workspace, allowance_of(suite.workspace).remaining)
     [told] = next_day()
