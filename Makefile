@@ -2,7 +2,7 @@ PYTHON ?= python3
 # uv installs the locked versions. Where the machine lacks it, it gets a small environment of its own.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint journey thorough
+.PHONY: demo test lint journey thorough faults
 
 demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
@@ -15,6 +15,9 @@ journey: .venv/.ready
 
 thorough: .venv/.ready
 	.venv/bin/pytest -q -m 'browser or thorough' -n 2
+
+faults: .venv/.ready
+	.venv/bin/pytest -q -m faults -n 3 --dist worksteal tests/faults
 
 lint: .venv/.ready
 	.venv/bin/ruff check .

@@ -78,6 +78,12 @@ def provider() -> Provider | None:
     return Provider(base_url or OPENAI_URL, key) if base_url or key else None
 
 
+def choice(name: str, default: str, *others: str) -> str:
+    if (value := text(name, default).lower()) not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be {' or '.join((default, *others))}.")
+    return value
+
+
 def database(folder: Path) -> dict[str, Any]:
     if url := text("DATABASE_URL"):
         if not url.startswith(("postgres://", "postgresql://")):

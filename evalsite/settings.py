@@ -41,7 +41,7 @@ TRUSTED_PROXY = environment.text("EVALSITE_TRUSTED_PROXY", "127.0.0.1" if PUBLIC
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = USES_HTTPS
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = USES_HTTPS
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if USES_HTTPS else 0
-SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^healthz/workers$"]
 
 SENDS_EMAIL = bool(_mail := environment.mail_server())
 globals().update(_mail)
@@ -155,7 +155,8 @@ USE_TZ = True
 Q_CLUSTER = {
     "name": "evalsite",
     "orm": "default",
-    "workers": 3,
+    # At most three of them play runs. The rest stay free for imports, the Operator and the schedules.
+    "workers": 6,
     "recycle": 1,
     "queue_limit": 1,
     "ack_failures": True,
@@ -167,11 +168,21 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
+LOG_FORMAT = environment.choice("EVALSITE_LOG_FORMAT", "text", "json")
+LOG_LEVEL = environment.choice("EVALSITE_LOG_LEVEL", "warning", "info").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"text": {"()": "records.logs.TextLines"}, "json": {"()": "records.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        # Only our own: at this level, HTTP libraries log addresses, and a webhook's is a secret.
+        "evaluations": {"level": LOG_LEVEL},
+        "gateway": {"level": LOG_LEVEL},
+        # Without a handler, django-q2 adds one with a format of its own.
+        "django-q": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
 }

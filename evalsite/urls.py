@@ -1,11 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from evalsite import views
+from evalsite import health, views
 
 urlpatterns = [
     path("", views.home, name="home"),
-    path("healthz", views.healthz, name="healthz"),
+    path("health/", health.health_page, name="health"),
+    path("healthz", health.healthz, name="healthz"),
+    path("healthz/workers", health.healthz, {"with_workers": True}, name="healthz_workers"),
     path("", include("workspaces.urls")),
     path("", include("accounts.urls")),
     path("", include("providers.urls")),

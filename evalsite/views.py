@@ -1,5 +1,3 @@
-from django.contrib.auth.decorators import login_not_required
-from django.db import Error as DatabaseError
 from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -8,7 +6,6 @@ from evaluations.models import Evaluation, Run
 from evaluations.results import counts_by_run
 from flows.models import Flow
 from workspaces.access import accessible
-from workspaces.models import Workspace
 from workspaces.requests import Request
 
 RECENT_RUNS = 8
@@ -31,15 +28,6 @@ def home(request: Request) -> HttpResponse:
         "runs": [(run, counts[run.pk]) for run in runs],
     }
     return render(request, "home.html", context)
-
-
-@login_not_required
-def healthz(request: HttpRequest) -> HttpResponse:
-    try:
-        Workspace.objects.exists()
-    except DatabaseError:
-        return HttpResponse("database unavailable\n", content_type="text/plain", status=503)
-    return HttpResponse("ok\n", content_type="text/plain")
 
 
 def expired_form(request: HttpRequest, reason: str = "") -> HttpResponse:

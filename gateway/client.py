@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import logging
 import random
 import re
 import time
-from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from functools import partial
 
 import openai
@@ -16,6 +17,8 @@ from gateway.chat import Completion, Json, Request, read_completion, read_error
 from gateway.errors import CallFailed, PromptTooLong, SetupFault
 from gateway.outbound import guarded_session
 from gateway.provider import NO_PROVIDER, Provider
+from gateway.throttle import Throttle
+from gateway.waiting import seconds_to_wait
 from records.phrases import Phrase
 from records.phrases import phrase as _
 
@@ -27,6 +30,8 @@ REASONING_MODEL = re.compile(r"(.*/)?(gpt-[5-9]|o\d)")
 UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized")
 MODERATED = re.compile(r"moderat|flagged|guardrail|content.(policy|filter)")
 TOO_LONG = re.compile(r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long")
+
+logger = logging.getLogger(__name__)
 
 
 class _Transient(CallFailed):
@@ -55,6 +60,7 @@ class Client:
         self.models_that_answered: set[str] = set()
         self.models_without_temperature: set[str] = set()
         self.queue = asyncio.Lock()
+        self.throttle, self.answered_at = Throttle(), 0.0
         self.openai = _connect(provider) if provider else None
 
     async def aclose(self) -> None:
@@ -62,6 +68,13 @@ class Client:
             await self.openai.close()
 
     async def complete(self, model: str, request: Request) -> Completion:
+        began = time.monotonic()
+        async with AsyncExitStack() as seated:
+            with _off_the_clock(request) if self.throttle.is_full else nullcontext():
+                await seated.enter_async_context(self.throttle.seat())
+            return await self._keep_asking(model, request, began)
+
+    async def _keep_asking(self, model: str, request: Request, queued_at: float) -> Completion:
         pauses = iter(RETRY_PAUSES)
         waited = 0.0
         while True:
@@ -72,11 +85,14 @@ class Client:
             except _TemperatureRefused:
                 self.models_without_temperature.add(model)
             except _RateLimited as limit:
+                self.throttle.note(was_refused=True)
                 # The spread keeps the waiting conversations from all coming back at once.
                 pause = max(limit.seconds or min(1 + waited, 30), 0.1) * random.uniform(1, 1.2)
                 waited += pause
-                if waited > MAX_RATE_LIMIT_WAIT:
+                standstill = time.monotonic() + pause - max(queued_at, self.answered_at)
+                if max(waited, standstill) > MAX_RATE_LIMIT_WAIT:
                     raise CallFailed(_("The provider's rate limit did not lift within ten minutes.")) from None
+                logger.info("The provider's rate limit holds a call for %.1f s.", pause)
                 if request.on_wait:
                     request.on_wait(pause + time.monotonic() - began)
                 await asyncio.sleep(pause)
@@ -84,18 +100,15 @@ class Client:
                 if (pause := next(pauses, 0)) == 0:
                     never_reached = isinstance(failure, _Unreachable) and not self.models_that_answered
                     raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
+                logger.info("A model call failed, and will be tried again.")
                 await asyncio.sleep(pause * random.uniform(0.8, 1.2))
 
     async def _wait_for_a_turn(self, request: Request) -> None:
         """One call books at a time, so that a cancelled run leaves no queue behind for the next."""
-        if not (self.provider and self.provider.book_request):
-            return
-        began, on_wait = time.monotonic(), request.on_wait or bool
-        # The wait is not known beforehand, so the agent's clock is stopped and then set right.
-        on_wait(A_DAY)
-        async with self.queue:
-            await asyncio.sleep(await self.provider.book_request())
-        on_wait(time.monotonic() - began - A_DAY)
+        if self.provider and self.provider.book_request:
+            with _off_the_clock(request):
+                async with self.queue:
+                    await asyncio.sleep(await self.provider.book_request())
 
     async def _call(self, model: str, request: Request) -> Completion:
         if self.openai is None or self.provider is None:
@@ -122,6 +135,8 @@ class Client:
         except ValueError:
             raise self._failure(body, 200, *read_error(answer, self.provider.key), {}) from None
         self.models_that_answered.add(model)
+        self.answered_at = time.monotonic()
+        self.throttle.note(was_refused=False)
         return completion
 
     def _body(self, model: str, request: Request) -> Json:
@@ -153,8 +168,10 @@ class Client:
         if advice := self._setup_advice(model, status, said):
             # A refused key's message often quotes part of the key.
             return SetupFault(advice if status == 401 else _("%(advice)s %(detail)s", advice=advice, detail=answered))
-        if status == 429 or "rate_limit" in code:
-            return _RateLimited(_retry_after(headers))
+        # Providers' own reset headers differ in their units, so only the standard one is read.
+        wait = seconds_to_wait({name: headers.get(name, "") for name in ("retry-after", "date")})
+        if status == 429 or "rate_limit" in code or (status == 503 and wait):
+            return _RateLimited(wait)
         if TOO_LONG.search(said) or status == 413:
             return PromptTooLong(_("The conversation is too long for the model “%(model)s”.", model=model))
         if status == 400 and "temperature" in said and "temperature" in body:
@@ -209,11 +226,10 @@ def _connect(provider: Provider) -> openai.AsyncOpenAI:
     )
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        return parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return None
+@contextmanager
+def _off_the_clock(request: Request) -> Iterator[None]:
+    """For a wait that is not known beforehand: the agent's clock is stopped, and then set right."""
+    began, on_wait = time.monotonic(), request.on_wait or bool
+    on_wait(A_DAY)
+    yield
+    on_wait(time.monotonic() - began - A_DAY)

@@ -3,10 +3,13 @@
 The supervisor holds the other end of that pipe, so the cluster cannot outlive it however it dies.
 """
 
+import fcntl
+import gc
 import os
 import select
 import signal
 import sys
+import tempfile
 import time
 from importlib import import_module
 
@@ -15,13 +18,35 @@ import django
 SHUTDOWN_SECONDS = 8
 
 
+class LockUntilDeath:
+    """An idle worker holds the queue's lock while it waits. With Python's own, killing it would stop all the others."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def __enter__(self) -> None:
+        fcntl.lockf(self.file, fcntl.LOCK_EX)
+
+    def __exit__(self, *error: object) -> None:
+        fcntl.lockf(self.file, fcntl.LOCK_UN)
+
+
 def main() -> None:
     django.setup()
-    from django_q.cluster import Cluster
+    gc.set_threshold(50_000)
+    import django_q.cluster
+    from django_q.queues import Queue
 
+    def queue_that_survives_its_readers(**options: int) -> Queue:
+        queue = Queue(**options)
+        queue._rlock = LockUntilDeath()
+        return queue
+
+    django_q.cluster.Queue = queue_that_survives_its_readers
     # Imported before django-q2 forks, so that no task pays for loading openai.
     shift = import_module("evaluations.engine.shift")
-    cluster = Cluster()
+    gc.freeze()
+    cluster = django_q.cluster.Cluster()
     # django-q2's own handler waits for tasks without telling them to stop.
     signal.signal(signal.SIGTERM, lambda *_ignored: setattr(shift.shutting_down, "value", True))
     try:

@@ -15,10 +15,11 @@ from django_q.brokers import get_broker
 from evalsite.processes.cluster import SHUTDOWN_SECONDS
 from evalsite.processes.schedules import ensure_schedules
 from evaluations.engine.leases import free_runs, wake_a_worker
+from evaluations.engine.presence import Presence
 
 LOOK_EVERY = 2
-# Killing the idle worker that reads the queue wedges django-q2. A run that nobody takes for this long shows it.
-WEDGED_AFTER = 10
+# A run that nobody takes for this long shows that the cluster is stuck, as when a process died holding a lock.
+WEDGED_AFTER = 30
 # A cluster on a slow machine needs time to start before it can be called wedged.
 STARTUP_SECONDS = 10
 
@@ -30,10 +31,12 @@ class Supervisor:
 
     def __init__(self) -> None:
         ensure_schedules()
+        self.presence = Presence()
         self._start()
 
     def look(self) -> None:
         try:
+            self.presence.show()
             free = set(free_runs().values_list("pk", "lease_until"))
             if free and not get_broker().queue_size():
                 wake_a_worker()
@@ -80,3 +83,4 @@ def run_until_stopped(*, with_workers: bool) -> None:
     finally:
         if supervisor:
             supervisor.stop()
+            supervisor.presence.leave()

@@ -19,6 +19,7 @@ from flows.turns import Origin
 from gateway.chat import Model
 from gateway.errors import SetupFault
 from gateway.roles import Role
+from records.logs import log_about
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
@@ -51,16 +52,18 @@ class CaseWorker:
 
     async def work(self, case: Case, seats: asyncio.Semaphore) -> None:
         """The caller has taken a seat for this case. It is given up as soon as no more model calls are needed."""
+        log_about(case=case.position)
         try:
             grades = await self._play_and_grade(case)
         except SetupFault:
             raise
         except Exception:
-            logger.exception("Case %s of run %s failed unexpectedly", case.position, case.run_id)
+            logger.exception("The case failed unexpectedly.")
             grades = _give_up(case, _("An unexpected error stopped this case. The worker's log has the details."))
         seats.release()
         case.status, case.finished_at = Case.Status.DONE, timezone.now()
         await self._save(case, "status", "finished_at", "ending", "tokens", "is_left_out", *Case.RESULTS, grades=grades)
+        logger.info("The case ended: %s.", case.outcome)
 
     async def _play_and_grade(self, case: Case) -> list[Grade]:
         if case.is_erased:

@@ -70,7 +70,7 @@ class RunWorker:
             # A case that may be killing its worker plays alone, so that it cannot use up its neighbours' attempts.
             async for case in self._cases(seats):
                 async with self.isolation:
-                    await worker.work(case, seats)
+                    await asyncio.create_task(worker.work(case, seats))
 
     async def _cases(self, seats: asyncio.Semaphore, **conditions: int) -> AsyncIterator[Case]:
         """Each unfinished case, once a seat has been taken for it."""

@@ -13,12 +13,14 @@ from django.db import Error as DatabaseError
 from django.db.models import QuerySet
 
 from evaluations.engine.leases import Lease, claim, free_runs
+from evaluations.engine.places import has_free_place, playing_place
 from evaluations.engine.runs import RunWorker
 from evaluations.engine.writer import HEARTBEAT, Writer
 from evaluations.finish import end_run
 from evaluations.models import Run
 from evaluations.report import Counts
 from evaluations.results import counts_by_run
+from records.logs import log_about
 from records.phrases import phrase as _
 
 # Long before django-q2's timeout, a task starts no more cases and hands its runs over.
@@ -66,16 +68,20 @@ class Shift:
                 await worker.hand_over()
 
     async def _work(self, worker: RunWorker, lease: Lease) -> None:
+        log_about(run=lease.run_id)
+        logger.info("Took the run.")
         try:
             await worker.work()
         except* DatabaseError as errors:
-            logger.warning("Left run %s to be taken up again: %s", lease.run_id, errors.exceptions[0])
+            logger.warning("Left the run to be taken up again: %s", errors.exceptions[0])
             self.writer.drop(lease)
         except* Exception:
-            logger.exception("Run %s failed unexpectedly", lease.run_id)
+            logger.exception("The run failed unexpectedly.")
             self.writer.drop(lease)
             reason = _("An unexpected error stopped this run. The worker's log has the details.")
             await self.writer.query(lambda: end_run(lease.held(), lease.run_id, Run.Status.ERROR, reason))
+        finally:
+            logger.info("Let the run go.")
 
 
 @asynccontextmanager
@@ -100,14 +106,17 @@ def serve_runs() -> None:
 
     async def serve() -> None:
         async with on_shift() as shift:
-            ends_at = time.monotonic() + SHIFT_SECONDS
-            if not shutting_down.value:
-                await shift.take(free_runs())
+            with playing_place() as has_place:
+                ends_at = time.monotonic() + SHIFT_SECONDS
+                if has_place and not shutting_down.value:
+                    await shift.take(free_runs())
+                while shift.tasks and not shutting_down.value and not shift.draining.is_set():
+                    if not await shift.take(free_runs(COURTESY if has_free_place() else timedelta())):
+                        await shift.pause()
+                    if time.monotonic() > ends_at:
+                        shift.draining.set()
             while shift.tasks and not shutting_down.value:
-                if time.monotonic() > ends_at:
-                    shift.draining.set()
-                if shift.draining.is_set() or not await shift.take(free_runs(COURTESY)):
-                    await shift.pause()
+                await shift.pause()
             if shift.tasks:
                 shift.draining.set()
                 await shift.pause(GRACE_SECONDS)

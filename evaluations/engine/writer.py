@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 
-from evaluations.engine.leases import Lease
+from evaluations.engine.leases import LEASE, Lease
 from evaluations.erasure import scrub
 from evaluations.models import Case, Grade
 
@@ -44,6 +44,7 @@ class Writer:
     async def query(self, function: Callable[[], T]) -> T:
         def call() -> T:
             try:
+                _connect()
                 return function()
             except DatabaseError:
                 # This thread would otherwise keep a dropped connection for good.
@@ -96,8 +97,15 @@ class Writer:
                     change.written.set()
 
     async def aclose(self) -> None:
-        await self.query(lambda: connection.close())
+        await asyncio.get_running_loop().run_in_executor(self.thread, lambda: connection.close())
         self.thread.shutdown()
+
+
+def _connect() -> None:
+    """A worker that is paused in mid-transaction would otherwise keep its run locked against any takeover."""
+    if connection.vendor == "postgresql" and connection.connection is None:
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET idle_in_transaction_session_timeout = '{LEASE.seconds}s'")
 
 
 @transaction.atomic

@@ -1,8 +1,10 @@
+from evaluations.models.clusters import Cluster
 from evaluations.models.definitions import Evaluation, EvaluationGroupGrant, EvaluationUserGrant, Simulation
 from evaluations.models.results import Case, Grade, Run, RunSettings
 
 __all__ = [
     "Case",
+    "Cluster",
     "Evaluation",
     "EvaluationGroupGrant",
     "EvaluationUserGrant",

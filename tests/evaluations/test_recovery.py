@@ -1,20 +1,21 @@
-"""Workers that die, tasks that come twice, and leases that pass on."""
+"""Tasks that come twice, and leases that pass on. Real processes are killed in tests/faults."""
 
-import os
-import signal
-import subprocess
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
 from django.db.models.functions import Now
 
 from evaluations.engine.leases import claim, free_runs
+from evaluations.engine.places import has_free_place, playing_place
+from evaluations.engine.presence import Presence
 from evaluations.engine.shift import serve_runs
-from evaluations.models import Grade, Run
+from evaluations.models import Cluster, Grade, Run
 from evaluations.start import start_run
 from flows.config import FlowConfig
-from tests.support.factories import EvaluationFactory, FlowFactory, scenario
+from tests.support.factories import EvaluationFactory, FlowFactory, UserFactory, scenario
 from tests.support.model_server import last_heard, passes_everything
+from tests.support.pages import Browser
 from tests.support.running import eventually, finish, in_background, outcomes
 from workspaces.access import SHELL
 
@@ -29,37 +30,6 @@ def started(flow, count, **fields):
 def has_ended(run):
     run.refresh_from_db()
     return not run.is_evaluating
-
-
-def children_of(pid):
-    listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True, check=False)
-    return [int(child) for child in listed.stdout.split()]
-
-
-def test_a_run_finishes_after_its_workers_are_killed_in_mid_case(model, flow, spawn):
-    model.agent = lambda request: model.hang() if last_heard(request) in "34" else "Hello."
-    supervisor = spawn("worker", OPENAI_BASE_URL=model.base_url)
-    run = started(flow, 4)
-    eventually(lambda: outcomes(run) == ["passed", "passed", "running", "running"] and len(model.requests) == 4)
-
-    (cluster,) = children_of(supervisor.pid)
-    os.killpg(cluster, signal.SIGKILL)
-    model.released.set()
-
-    eventually(lambda: has_ended(run))
-    assert (run.status, outcomes(run)) == ("completed", ["passed"] * 4)
-    assert [(case.attempts, case.tokens["agent"].calls) for case in run.cases.all()] == [(1, 1), (1, 1), (2, 1), (2, 1)]
-    assert (Grade.objects.count(), len(model.requests)) == (4, 6)
-
-
-def test_a_worker_that_is_told_to_stop_hands_its_run_over(model, flow, spawn):
-    model.agent = model.hang
-    supervisor, run = spawn("worker", OPENAI_BASE_URL=model.base_url), started(flow, 2)
-    eventually(lambda: len(model.requests) == 2)
-    supervisor.terminate()
-    assert supervisor.wait(30) == 0
-    assert list(free_runs()) == [run]
-    assert [(case.status, case.attempts) for case in run.cases.all()] == [("waiting", 0)] * 2
 
 
 def test_a_task_delivered_twice_plays_each_case_once(model, flow):
@@ -142,3 +112,27 @@ def test_a_stall_longer_than_the_lease_repeats_nothing_if_nobody_took_over(model
         eventually(lambda: not free_runs().exists())
         model.released.set()
     assert (outcomes(run), len(model.requests), run.cases.get().attempts) == (["passed"], 1, 1)
+
+
+def test_runs_take_at_most_three_workers(model, flow):
+    with playing_place(), playing_place(), playing_place():
+        run = started(flow, 1)
+        serve_runs()
+        assert list(free_runs()) == [run]
+    assert has_free_place()
+
+
+def test_health_names_a_run_that_nobody_takes(model, flow, client):
+    admin, presence = Browser(UserFactory(is_superuser=True)), Presence()
+    presence.show()
+    run = started(flow, 1)
+    assert (client.get("/healthz/workers").status_code, admin.open("health").texts("h1")) == (
+        200,
+        ["Evalsite is working."],
+    )
+    Run.objects.update(lease_until=Now() - timedelta(minutes=1))
+    assert client.get("/healthz/workers").content == b"a run is waiting for a worker\n"
+    assert run.evaluation.name in admin.open("health").texts("#waiting")[0]
+    Cluster.objects.update(seen_at=Now() - timedelta(minutes=1))
+    assert (client.get("/healthz/workers").status_code, client.get("/healthz").status_code) == (503, 200)
+    assert "Silent" in admin.open("health").texts("#workers")[0]

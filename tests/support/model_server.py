@@ -18,6 +18,9 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+HANG_UP = Raw(0)
+
+
 def calls(*named_arguments, text=None):
     tool_calls = [
         {"id": "same", "type": "function", "function": {"name": name, "arguments": _json(arguments)}}
@@ -134,6 +137,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.headers.append(self.headers)
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         answer = self.server.answer(request) if self.path == "/v1/chat/completions" else Raw(404)
+        if answer is HANG_UP:
+            return
         body = _json(answer.body).encode()
         self.send_response(answer.status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **answer.headers}.items():

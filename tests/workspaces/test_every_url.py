@@ -47,6 +47,8 @@ ROLES = ["stranger", "outsider", "reader", "reviewer", "editor", "admin"]
 PAGES = {
     "home": ("", SIGNED_IN, SIGNED_IN),
     "healthz": ("", PUBLIC, PUBLIC),
+    "healthz_workers": ("", [503] * 5, [503] * 5),
+    "health": ("", [SIGN_IN, *[FORBIDDEN] * 4], [SIGN_IN, *[FORBIDDEN] * 4]),
     "login": ("", PUBLIC, PUBLIC),
     "logout": ("", NO_METHOD, [SIGN_IN] * 5),
     "change_password": ("", SIGNED_IN, SIGNED_IN),
@@ -247,4 +249,4 @@ def test_no_url_and_no_model_is_missing_from_the_tables():
     in_admin = {f"admin:{label.replace('.', '_')}_{view}" for label in ADMIN for view in views}
     assert set(url_names(get_resolver())) == PAGES.keys() | in_admin
     ours = [model for model in apps.get_models() if model._meta.app_label in {label.split(".")[0] for label in ADMIN}]
-    assert {model._meta.label_lower for model in ours} == ADMIN.keys()
+    assert {model._meta.label_lower for model in ours} == ADMIN.keys() | {"evaluations.cluster"}

@@ -1,0 +1,1 @@
+"""How fast runs and pages are, through a real worker, web server and database."""

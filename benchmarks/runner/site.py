@@ -1,0 +1,50 @@
+"""Sets a new site up on the database that the environment names, and takes the measures on it."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import call_command
+
+from benchmarks.processes import running
+from benchmarks.runner import pages, runs
+from benchmarks.runner.model_server import ASKED, MARK, REPLY
+from benchmarks.runner.rig import Rig
+from benchmarks.runner.workload import suite
+from flows.models import Flow
+from usage.models import Segment
+from workspaces.access import SHELL, Level
+from workspaces.models import User, Workspace
+from workspaces.sharing import share
+
+MEASURES = {it.__name__: it for it in (runs.speed, runs.small_run, runs.rate_limit, pages.pages, runs.takeover)}
+
+
+def measure(names: Sequence[str]) -> runs.Rows:
+    _furnish()
+    with running("evalsite", "serve", "--port", "0") as (server, address):
+        rig = Rig(os.environ["OPENAI_BASE_URL"], address.rstrip("/"), server)
+        rig.finish(rig.start(1))
+        for name in names:
+            for row in MEASURES[name](rig):
+                print(*row, sep=" | ", file=sys.stderr)
+                yield row
+
+
+def _furnish() -> None:
+    call_command("migrate", verbosity=0)
+    workspace = Workspace.objects.create(name="Benchmark", simulation_limit=100)
+    Segment.objects.update(cases=1_000_000)
+    said = [{"role": role, "content": text} for it in ASKED for role, text in (("user", it), ("assistant", REPLY))]
+    for command, content in ((["load"], suite(MARK)), (["ingest", "Shop"], [{"id": "1", "messages": said}])):
+        file = Path(settings.DATA_DIR, "input.json")
+        file.write_text(json.dumps(content))
+        call_command(*command, str(file), stdout=io.StringIO())
+    for number in range(runs.BROWSERS):
+        member = User.objects.create(username=f"member{number}")
+        workspace.memberships.create(user=member, is_admin=number == 0)
+        share(SHELL, Flow.objects.get(), member, Level.READ)

@@ -1,0 +1,64 @@
+"""Whether the site can work: a page for those who run it, and two addresses for their monitoring."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_q.brokers import get_broker
+
+from evaluations.engine.leases import UNATTENDED_AFTER, free_runs
+from evaluations.engine.presence import recent_clusters
+from evaluations.models import Cluster, Run
+from workspaces.models import Workspace
+from workspaces.requests import Request
+
+
+@dataclass(frozen=True)
+class Health:
+    clusters: list[Cluster]
+    oldest_waiting: Run | None
+    is_waiting_too_long: bool
+
+    @classmethod
+    def now(cls) -> "Health":
+        waiting = free_runs().select_related("evaluation").order_by("lease_until")
+        return cls(list(recent_clusters()), waiting.first(), free_runs(UNATTENDED_AFTER).exists())
+
+    @property
+    def has_workers(self) -> bool:
+        return any(getattr(cluster, "is_running", False) for cluster in self.clusters)
+
+
+def health_page(request: Request) -> HttpResponse:
+    if not request.user.is_superuser:
+        raise PermissionDenied
+    context = {
+        "nav": "health",
+        "health": Health.now(),
+        "database": f"{connection.display_name} {'.'.join(map(str, connection.get_database_version()))}",
+        "running": Run.objects.filter(status=Run.Status.EVALUATING).exclude(pk__in=free_runs()).count(),
+        "queued": get_broker().queue_size(),
+    }
+    return render(request, "health.html", context)
+
+
+@login_not_required
+def healthz(request: HttpRequest, *, with_workers: bool = False) -> HttpResponse:
+    try:
+        Workspace.objects.exists()
+        health = Health.now() if with_workers else None
+    except DatabaseError:
+        return _unwell("database unavailable")
+    if health and not health.has_workers:
+        return _unwell("no worker is running")
+    if health and health.is_waiting_too_long:
+        return _unwell("a run is waiting for a worker")
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+def _unwell(cause: str) -> HttpResponse:
+    return HttpResponse(f"{cause}\n", content_type="text/plain", status=503)

@@ -1,0 +1,34 @@
+"""Log lines that say which run and case they are about."""
+
+import json
+import logging
+from collections.abc import Mapping
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from types import MappingProxyType
+
+_subject: ContextVar[Mapping[str, int]] = ContextVar("subject", default=MappingProxyType({}))
+
+
+def log_about(**ids: int) -> None:
+    """For the rest of this asyncio task, and the tasks that it starts."""
+    _subject.set({**_subject.get(), **ids})
+
+
+class TextLines(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        ids = "".join(f" {name}={value}" for name, value in _subject.get().items())
+        return f"{self.formatTime(record)} {record.levelname} {record.name}{ids}: {record.message}"
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "process": record.process,
+            **_subject.get(),
+            "message": record.getMessage(),
+        }
+        return json.dumps(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
