@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from argparse import ArgumentParser
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -24,6 +25,7 @@ COMMANDS = (
     "conversations",
     "usage",
 )
+REMOTE_COMMANDS = ("load", "dump", "run", "show", "cancel", "compare")
 
 
 def main() -> None:
@@ -35,6 +37,8 @@ def main() -> None:
         # The demo never touches real data, and settings are read before any command starts.
         os.environ["EVALSITE_DATA_DIR"] = str(data_folder() / "demo")
         os.environ.pop("DATABASE_URL", None)
+    if command in REMOTE_COMMANDS and _names_a_server(sys.argv[2:]):
+        os.environ["DJANGO_SETTINGS_MODULE"] = "evalsite.client_settings"
 
     import django
     from django.core.management import execute_from_command_line, get_commands, load_command_class
@@ -63,6 +67,12 @@ def main() -> None:
             sys.exit(2)
     else:
         _refuse(f"There is no command “{command}”. `evalsite --help` lists them.")
+
+
+def _names_a_server(arguments: list[str]) -> bool:
+    parser = ArgumentParser(add_help=False)
+    parser.add_argument("--server", nargs="?")
+    return parser.parse_known_args(arguments)[0].server is not None
 
 
 def _refuse(message: str) -> None:

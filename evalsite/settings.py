@@ -53,6 +53,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "evalsite",
+    "api",
     "accounts",
     "assistant",
     "authoring",
@@ -82,12 +83,15 @@ INSTALLED_APPS = [
     "django_htmx",
     "django_q",
     "guardian",
+    # For its copy of Swagger UI, which it otherwise takes from a CDN.
+    "ninja",
     "template_partials",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "api.errors.JsonErrorsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -24,7 +24,7 @@ from scorecards.models import Scorecard
 from scorecards.own import OwnCriteria
 from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
-from workspaces.access import Actor, Level, accessible, require
+from workspaces.access import Actor, Level, accessible, may, require
 from workspaces.models import Workspace
 from workspaces.naming import named
 
@@ -36,6 +36,10 @@ KEYS_OF_SOURCE = {
 }
 
 R = TypeVar("R", bound=Record)
+
+
+class Forbidden(Refusal):
+    """The file names something that is not its author's to change."""
 
 
 class SuiteFlow(FlowConfig):
@@ -133,13 +137,12 @@ def load_suite(actor: Actor, workspace: Workspace, suite: Suite) -> Flow:
     flow = workspace.flows.filter(named(suite.flow.name)).first()
     if flow is None:
         flow = create_flow(actor, workspace, suite.flow.name, suite.flow.config)
+    elif not may(actor, Level.EDIT, flow):
+        raise Forbidden(_("The workspace has a flow “%(name)s”, which you may not edit.", name=suite.flow.name))
     elif not suite.flow.is_only_a_name:
         replace_draft(actor, flow, suite.flow.config)
     for card in suite.scorecards:
-        if scorecard := workspace.scorecards.filter(named(card.name)).first():
-            change_scorecard(actor, scorecard, scorecard.name, card)
-        else:
-            create_scorecard(actor, workspace, card.name, card)
+        _load_scorecard(actor, workspace, card)
     for position, written in enumerate(suite.evaluations):
         try:
             _load_evaluation(actor, flow, written)
@@ -147,6 +150,17 @@ def load_suite(actor: Actor, workspace: Workspace, suite: Suite) -> Flow:
             place = Problem(["evaluations", position, *getattr(refusal, "path", ["simulations"])], refusal.reason).place
             raise Refusal(_("%(place)s: %(cause)s", place=place, cause=refusal.reason)) from None
     return flow
+
+
+def _load_scorecard(actor: Actor, workspace: Workspace, card: SuiteScorecard) -> None:
+    scorecard = workspace.scorecards.filter(named(card.name)).first()
+    if scorecard is None:
+        create_scorecard(actor, workspace, card.name, card)
+    elif may(actor, Level.EDIT, scorecard):
+        change_scorecard(actor, scorecard, scorecard.name, card)
+    # A dump holds the scorecards that its author may only read, and must load again.
+    elif not may(actor, Level.READ, scorecard) or card.with_keys(scorecard.card).brief() != scorecard.card.brief():
+        raise Forbidden(_("The workspace has a scorecard “%(name)s”, which you may not edit.", name=card.name))
 
 
 def _load_evaluation(actor: Actor, flow: Flow, written: SuiteEvaluation) -> None:

@@ -21,5 +21,6 @@ urlpatterns = [
     path("", include("reviews.urls")),
     path("", include("announcements.urls")),
     path("", include("helpdesks.urls")),
+    path("", include("api.urls")),
     path("admin/", admin.site.urls),
 ]

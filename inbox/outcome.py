@@ -1,5 +1,7 @@
 """What an import did."""
 
+from typing import Any
+
 from records.base import Record
 from records.phrases import Phrase
 from records.phrases import phrase as _
@@ -24,3 +26,11 @@ class Outcome(Record):
             "New: %(created)s. Updated: %(updated)s. Unchanged: %(unchanged)s. Skipped: %(skipped)s.",
             **self.model_dump(exclude={"skips"}),
         )
+
+    def as_json(self) -> dict[str, Any]:
+        skips = [{"where": str(skip.where), "why": str(skip.why)} for skip in self.skips]
+        if unnamed := self.skipped - len(skips):
+            skips.append(
+                {"where": str(_("%(count)s more", count=unnamed)), "why": str(_("There are too many to list."))}
+            )
+        return self.model_dump(exclude={"skips"}) | {"skipped": skips}

@@ -29,9 +29,13 @@ class _Mapping(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
-def decode(data: bytes) -> str:
+def refuse_if_too_large(data: bytes) -> None:
     if len(data) > MAX_BYTES:
         raise Refusal(_("The file is larger than %(limit)s MB.", limit=MAX_MEGABYTES))
+
+
+def decode(data: bytes) -> str:
+    refuse_if_too_large(data)
     # With next to nothing sampled, valid UTF-8 always wins. Weighing the text takes one with a new emoji for cp1252.
     best = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False

@@ -35,12 +35,12 @@ class RefusalAt(Refusal):
 
 def problems_in(error: ValidationError) -> list[Problem]:
     return [
-        Problem((*detail["loc"], *getattr(detail.get("ctx", {}).get("error"), "path", ())), _cause(detail))
+        Problem((*detail["loc"], *getattr(detail.get("ctx", {}).get("error"), "path", ())), cause_of(detail))
         for detail in error.errors()
     ]
 
 
-def _cause(detail: ErrorDetails) -> Phrase:
+def cause_of(detail: ErrorDetails) -> Phrase:
     context: dict[str, Any] = detail.get("ctx", {})
     if isinstance(refusal := context.get("error"), Refusal):
         return refusal.reason

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from django.utils import timezone
 
@@ -33,6 +34,10 @@ class Allowance:
     @property
     def resets_on(self) -> date:
         return month_after(self.month)
+
+    def as_json(self) -> dict[str, Any]:
+        figures = {"used": self.used, "limit": self.limit, "level": self.level}
+        return figures | {"resets_on": str(self.resets_on), "remaining": self.remaining}
 
 
 def allowance_of(workspace: Workspace) -> Allowance:

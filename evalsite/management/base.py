@@ -1,25 +1,22 @@
-"""What every command shares: a database that is ready, things found by name, and refusals without a traceback."""
+"""What every command shares: a database that is ready or else a server, and refusals without a traceback.
+
+It imports no model, since a command that is sent to a server runs without any.
+"""
 
 import fcntl
 import sys
 from argparse import ArgumentParser
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import QuerySet
 
-from evaluations.models import Run
-from flows.models import Flow
-from records.phrases import Phrase, Refusal
+from evalsite.operations.messages import Site
+from records.phrases import Refusal
 from records.phrases import phrase as _
-from records.text import one_line, storable
-from workspaces.models import Workspace
-from workspaces.naming import NamedModel, named
-
-N = TypeVar("N", bound=NamedModel)
+from records.text import one_line
 
 
 class Command(BaseCommand):
@@ -38,13 +35,25 @@ class Command(BaseCommand):
         # Standard error carries progress too, which Django would paint red.
         self.stderr.style_func = None
         try:
-            self._prepare_database()
+            if options.get("server") is None:
+                self._prepare_database()
             return super().execute(*args, **options)
         except Refusal as refusal:
             self.stderr.write(str(refusal))
         except OperationalError as error:
             self.stderr.write(str(_("The database cannot be used: %(cause)s", cause=one_line(str(error)))))
         sys.exit(2)
+
+    def site(self, options: dict[str, Any]) -> Site:
+        # An empty address, as from a variable that is not set, is refused rather than taken to mean here.
+        if options["server"] is not None:
+            from evalsite.operations.remote import RemoteSite
+
+            return RemoteSite(options["server"], options["workspace"], self.stderr.write)
+        from evalsite.operations.local import LocalSite
+        from workspaces.access import SHELL
+
+        return LocalSite(SHELL, options["workspace"])
 
     def _prepare_database(self) -> None:
         settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,44 +74,11 @@ def add_workspace_option(parser: ArgumentParser) -> None:
     parser.add_argument("--workspace", help="its name; needed only where there are several")
 
 
+def add_site_options(parser: ArgumentParser) -> None:
+    add_workspace_option(parser)
+    parser.add_argument("--server", metavar="URL", help="do it on this server, with the token in EVALSITE_TOKEN")
+
+
 def add_run_argument(parser: ArgumentParser) -> None:
     parser.add_argument("run", help="a run's id, or `last`")
-    add_workspace_option(parser)
-
-
-def find_named(rows: QuerySet[N], name: str, missing: Phrase) -> N:
-    if found := rows.filter(named(name)).first():
-        return found
-    raise Refusal(_("%(missing)s There are: %(names)s.", missing=missing, names=_names(rows)) if rows else missing)
-
-
-def find_workspace(name: str | None) -> Workspace:
-    workspaces = Workspace.objects.all()
-    if name:
-        return find_named(workspaces, name, _("There is no workspace “%(name)s”.", name=storable(name)))
-    if len(workspaces) > 1:
-        raise Refusal(_("Choose a workspace with --workspace: %(names)s.", names=_names(workspaces)))
-    if not workspaces:
-        raise Refusal(_("There is nothing here yet. Start with `evalsite load FILE`."))
-    return workspaces[0]
-
-
-def find_flow(options: dict[str, Any]) -> Flow:
-    flows, name = find_workspace(options["workspace"]).flows.all(), options["flow"]
-    return find_named(flows, name, _("There is no flow “%(name)s”.", name=storable(name)))
-
-
-def find_run(options: dict[str, Any], argument: str = "run") -> Run:
-    # A monitor may start a run at any moment, which must not become a script's `last`.
-    wanted, runs = options[argument], Run.objects.exclude(purpose=Run.Purpose.MONITOR)
-    if options["workspace"] or wanted == "last":
-        runs = runs.filter(evaluation__flow__workspace=find_workspace(options["workspace"]))
-    if wanted != "last":
-        runs = runs.filter(pk=wanted) if wanted.isdecimal() and len(wanted) < 19 else runs.none()
-    if run := runs.first():
-        return run
-    raise Refusal(_("There is no run “%(run)s”. Give a run's id, or `last`.", run=storable(wanted)))
-
-
-def _names(rows: QuerySet[N]) -> str:
-    return ", ".join(f"“{row.name}”" for row in rows[:30])
+    add_site_options(parser)

@@ -6,6 +6,7 @@ from authoring.columns import LABELS, meanings_of
 from authoring.placing import Plan, add_batch, plan_for
 from authoring.sheets import MAX_BYTES, Entry, Sheet, batch_of, open_sheet, warnings_by_row
 from evalsite.management import base
+from evalsite.operations.finding import Finder
 from flows.models import Flow
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
@@ -29,7 +30,7 @@ class Command(base.Command):
         base.add_workspace_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        flow = base.find_flow(options)
+        flow = Finder(SHELL, options["workspace"]).flow(options["flow"])
         try:
             plan, entries = self._add(flow, options)
         except Refusal as refusal:

@@ -3,8 +3,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from evalsite.management import base
+from evalsite.operations.finding import Finder
 from flows.transcript import transcript_json
 from inbox.models import Inbox
+from workspaces.access import SHELL
 
 
 class Command(base.Command):
@@ -15,7 +17,7 @@ class Command(base.Command):
         base.add_workspace_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        flow = base.find_flow(options)
+        flow = Finder(SHELL, options["workspace"]).flow(options["flow"])
         rules = Inbox.of(flow).rules()
         for row in flow.conversations.defer("search_words").order_by("pk").iterator(chunk_size=200):
             if row.recorded:

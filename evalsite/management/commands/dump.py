@@ -2,8 +2,6 @@ from argparse import ArgumentParser
 from typing import Any
 
 from evalsite.management import base
-from evalsite.suites import dump_suite
-from workspaces.access import SHELL
 
 
 class Command(base.Command):
@@ -11,7 +9,7 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("flow", help="its name")
-        base.add_workspace_option(parser)
+        base.add_site_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(dump_suite(SHELL, base.find_flow(options)))
+        self.stdout.write(self.site(options).dump(options["flow"]))

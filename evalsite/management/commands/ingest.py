@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
 from evalsite.management import base
+from evalsite.operations.finding import Finder
 from flows.models import Flow
 from inbox.importers.reading import read
 from inbox.importers.results import Answers, Column, DateOrder, Question
@@ -43,7 +44,7 @@ class Command(base.Command):
         base.add_workspace_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        flow = base.find_flow(options)
+        flow = Finder(SHELL, options["workspace"]).flow(options["flow"])
         outcome = _import(flow, options["file"], _answers(options))
         self._print(outcome, as_json=options["json"])
         if options["ai_author"] or options["handoff_tool"]:
@@ -55,15 +56,10 @@ class Command(base.Command):
             self.stderr.write(printable(str(warning)))
 
     def _print(self, outcome: Outcome, *, as_json: bool) -> None:
-        skips = [{"where": str(skip.where), "why": str(skip.why)} for skip in outcome.skips]
-        if unnamed := outcome.skipped - len(skips):
-            skips.append(
-                {"where": str(_("%(count)s more", count=unnamed)), "why": str(_("There are too many to list."))}
-            )
         if as_json:
-            self.stdout.write(json.dumps(outcome.model_dump(exclude={"skips"}) | {"skipped": skips}, indent=1))
+            self.stdout.write(json.dumps(outcome.as_json(), indent=1))
             return
-        for skip in skips:
+        for skip in outcome.as_json()["skipped"]:
             self.stderr.write(printable(str(_("Skipped %(where)s: %(why)s", **skip))))
         self.stdout.write(str(outcome.summary))
 

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from evalsite.management import base
+from evalsite.operations.finding import Finder
 from records.phrases import phrase as _
 from releases.publishing import publish_release
 from workspaces.access import SHELL
@@ -16,5 +17,7 @@ class Command(base.Command):
         base.add_workspace_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        published = publish_release(SHELL, base.find_flow(options), reason=options["reason"])
+        published = publish_release(
+            SHELL, Finder(SHELL, options["workspace"]).flow(options["flow"]), reason=options["reason"]
+        )
         self.stdout.write(str(_("Version %(number)s is published.", number=published.snapshot.number)))

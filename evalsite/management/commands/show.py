@@ -1,14 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from evalsite.management import base
-from evalsite.management.reporting import (
-    add_report_options,
-    exit_with_result,
-    print_result,
-    wait_with_progress,
-    write_reports,
-)
+from evalsite.management import base, reporting
 
 
 class Command(base.Command):
@@ -17,13 +10,12 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         base.add_run_argument(parser)
         parser.add_argument("--wait", action="store_true", help="wait, work and exit as `run` does")
-        add_report_options(parser)
+        reporting.add_report_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        run = base.find_run(options)
-        if options["wait"] and run.is_evaluating:
-            wait_with_progress(run)
-        print_result(run, self.stdout, self.stderr, as_json=options["json"])
-        write_reports(options, [run])
+        site = self.site(options)
+        run = site.state(options["run"])
         if options["wait"]:
-            exit_with_result(run)
+            reporting.wait_for(site, [run], options)
+        report = site.report_run(str(run.id), reporting.forms_wanted(options))
+        reporting.deliver(self, report, options, exits=options["wait"])

@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from evalsite.management import base
+from evalsite.operations.finding import Finder
 from records.phrases import phrase as _
 from usage.allowance import allowance_of
 from usage.editing import report_volume
@@ -18,12 +19,10 @@ class Command(base.Command):
         base.add_workspace_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        workspace = base.find_workspace(options["workspace"])
+        workspace = Finder(SHELL, options["workspace"]).workspace()
         if options["report_volume"] is not None:
             report_volume(SHELL, workspace, options["report_volume"])
-        now = allowance_of(workspace)
-        figures: dict[str, Any] = {"used": now.used, "limit": now.limit, "level": now.level}
-        figures |= {"resets_on": str(now.resets_on), "remaining": now.remaining}
+        figures = allowance_of(workspace).as_json()
         sentence = _(
             "Cases used this month: %(used)s/%(limit)s. Remaining: %(remaining)s. It resets on %(resets_on)s.",
             **figures,

@@ -1,0 +1,67 @@
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from api.calls import Call, Scope, file_in, takes_a_file
+from api.errors import or_error
+from inbox.importers.reading import read
+from inbox.importers.results import Answers, Column, DateOrder, Question
+from inbox.ingest import ingest
+from inbox.recorded import Speaker
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from workspaces.access import Level, require
+
+ANSWERED_BY = {"columns": "column=WHAT:HEADING", "date_order": "date_order=dmy|mdy"}
+FILE = takes_a_file("application/x-ndjson", "text/csv", "application/octet-stream")
+
+ColumnChoice = Annotated[str, Field(pattern=f"^({'|'.join(get_args(Column))}):")]
+RoleChoice = Annotated[str, Field(pattern=f":({'|'.join(get_args(Speaker))})$")]
+
+router = Router(tags=["Conversations"])
+
+
+class Import(Scope):
+    flow: str
+    replace: bool = Field(False, description="Conversations that are already there become what the file says.")
+    date_order: DateOrder | None = Field(None, description="For dates that could be read two ways.")
+    column: list[ColumnChoice] = Field([], description="Which column holds what, such as `role:Lado`.")
+    role: list[RoleChoice] = Field([], description="What a word in the role column means, such as `agent:teammate`.")
+
+    def answers(self) -> Answers:
+        columns = dict(given.partition(":")[::2] for given in self.column)
+        roles = dict(given.rpartition(":")[::2] for given in self.role)
+        return Answers.model_validate(
+            {"columns": columns, "roles": roles, "date_order": self.date_order, "replace": self.replace}
+        )
+
+
+class Skipped(BaseModel):
+    where: str
+    why: str
+
+
+class Ingested(BaseModel):
+    created: int
+    updated: int
+    unchanged: int
+    skipped: list[Skipped]
+
+
+@router.post("/conversations", response=or_error({200: Ingested}), openapi_extra=FILE)
+def ingest_conversations(request: Call, wanted: Query[Import]) -> Any:
+    """The body is a file in any format that `evalsite ingest` reads. Sending it twice changes nothing."""
+    flow = wanted.site(request).find.flow(wanted.flow)
+    require(request.auth, Level.EDIT, flow)
+    with tempfile.NamedTemporaryFile(prefix="evalsite-upload-") as file:
+        file.write(file_in(request))
+        file.flush()
+        found = read(Path(file.name), wanted.answers(), zone=flow.workspace.zone)
+        try:
+            return ingest(request.auth, flow, found, replace=wanted.replace).as_json()
+        except Question as question:
+            option = "&".join(f"column={it}:HEADING" for it in question.missing) or ANSWERED_BY[question.about]
+            raise Refusal(_("%(question)s Answer with %(option)s.", question=question.reason, option=option)) from None

@@ -1,0 +1,34 @@
+from typing import Any
+
+from ninja import Query, Router
+
+from api.calls import Call, Scope
+from api.errors import or_error
+from api.routes.runs import RunId
+from evalsite.operations.messages import Started
+
+router = Router(tags=["Comparisons and release checks"])
+
+
+@router.get("/comparisons/{old}/{new}", response=or_error({200: dict[str, Any]}))
+def compare_runs(request: Call, old: RunId, new: RunId, scope: Query[Scope]) -> Any:
+    """Two runs that have ended, as `evalsite compare --json` prints them."""
+    return scope.site(request).report_comparison(old, new, ["json"]).data
+
+
+@router.post("/comparisons/{old}/{new}/confirm", response=or_error({200: Started}))
+def confirm_comparison(request: Call, old: RunId, new: RunId, scope: Query[Scope]) -> Started:
+    """Plays unconfirmed changes again, unless there are none or that is under way."""
+    return scope.site(request).confirm_comparison(old, new)
+
+
+@router.get("/checks/{check}", response=or_error({200: dict[str, Any]}))
+def read_check(request: Call, check: int, scope: Query[Scope]) -> Any:
+    """A release check, as `evalsite run --against published --json` prints it."""
+    return scope.site(request).report_check(check, ["json"]).data
+
+
+@router.post("/checks/{check}/confirm", response=or_error({200: Started}))
+def confirm_check(request: Call, check: int, scope: Query[Scope]) -> Started:
+    """Plays unconfirmed changes again. Where that cannot be done, `notes` says why, and the changes stand."""
+    return scope.site(request).confirm_check(check)

@@ -1,0 +1,110 @@
+"""The site whose database is at hand. Commands use it with every right, and the API with those of a token's owner."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from evalsite.operations.finding import Finder
+from evalsite.operations.loading import load_file
+from evalsite.operations.messages import Form, Loaded, Order, Report, RunState, Started
+from evalsite.operations.reports import check_report, comparison_report, runs_report, states_of
+from evalsite.suites import dump_suite
+from evaluations.finish import cancel_run
+from evaluations.models import Run
+from evaluations.start import start_run
+from records.phrases import Refusal
+from records.phrases import phrase as _
+from records.text import storable
+from releases.checking import check_release, run_all
+from releases.comparison import Comparison, compare_runs
+from releases.confirming import confirm, confirm_check
+from releases.findings import Findings
+from releases.models import ReleaseCheck
+from workspaces.access import Actor, Level, may, require
+
+
+class LocalSite:
+    def __init__(self, actor: Actor, workspace: str | None) -> None:
+        self.actor, self.find = actor, Finder(actor, workspace)
+
+    def load(self, content: bytes) -> Loaded:
+        return load_file(self.find, content)
+
+    def dump(self, flow: str) -> str:
+        return dump_suite(self.actor, self.find.flow(flow))
+
+    def start(self, order: Order) -> Started:
+        evaluation = None if order.all else self.find.evaluation(order.flow, order.evaluation or "")
+        flow = evaluation.flow if evaluation else self.find.flow(order.flow or "")
+        repeats, endpoint = order.repeats, storable(order.endpoint)
+        if order.against:
+            require(self.actor, Level.EDIT, flow)
+            if flow.published is None:
+                raise Refusal(_("This flow has no published version to compare with. `evalsite publish` makes one."))
+            return _as_started(check_release(self.actor, flow, repeats, only=evaluation))
+        if not evaluation:
+            return Started(runs=states_of(run_all(self.actor, flow, repeats, endpoint)))
+        run = start_run(self.actor, evaluation, new_scenarios=order.new_scenarios, repeats=repeats, endpoint=endpoint)
+        return Started(runs=states_of([run]))
+
+    def state(self, run: str) -> RunState:
+        return states_of([self.find.run(run)])[0]
+
+    def wait(self, run: int, on_progress: Callable[[int, int], object]) -> None:
+        from evaluations.engine.shift import wait_for_run
+
+        wait_for_run(run, lambda counts: on_progress(counts.done, counts.total))
+        if not Run.objects.filter(pk=run).exists():
+            raise Refusal(_("The run was deleted."))
+
+    def cancel(self, run: str) -> RunState:
+        cancel_run(self.actor, found := self.find.run(run))
+        return self.state(str(found.pk))
+
+    def confirm_check(self, check: int) -> Started:
+        """Where that is refused, the changes stand as they were seen."""
+        require(self.actor, Level.EDIT, found := self.find.check(check))
+        comparisons = Findings.of(found).comparisons
+        if any(it.unconfirmed for it in comparisons) and not any(it.is_confirming for it in comparisons):
+            try:
+                confirm_check(self.actor, found)
+            except Refusal as refusal:
+                return _as_started(found, str(refusal))
+        return _as_started(found)
+
+    def confirm_comparison(self, old: str, new: str) -> Started:
+        comparison = self._comparison(old, new)
+        require(self.actor, Level.EDIT, comparison.new)
+        if comparison.unconfirmed and not comparison.is_confirming:
+            confirm(self.actor, comparison.old, comparison.new)
+            comparison = compare_runs(comparison.old, comparison.new)
+        return Started(runs=states_of(comparison.replays))
+
+    def report_run(self, run: str, forms: Collection[Form]) -> Report:
+        return runs_report([self._as_seen(run)], forms, as_list=False)
+
+    def report_runs(self, runs: Sequence[int], forms: Collection[Form]) -> Report:
+        return runs_report([self._as_seen(str(run)) for run in dict.fromkeys(runs)], forms, as_list=True)
+
+    def report_check(self, check: int, forms: Collection[Form]) -> Report:
+        return check_report(Findings.of(self.find.check(check)), forms)
+
+    def report_comparison(self, old: str, new: str, forms: Collection[Form]) -> Report:
+        return comparison_report(self._comparison(old, new), forms)
+
+    def _comparison(self, old: str, new: str) -> Comparison:
+        runs = self.find.run(old), self.find.run(new)
+        for run in runs:
+            if run.is_evaluating:
+                raise Refusal(_("Run id %(id)s has not ended. `evalsite show %(id)s --wait` waits for it.", id=run.pk))
+        return compare_runs(*runs)
+
+    def _as_seen(self, wanted: str) -> Run:
+        """Someone with whom only the evaluation is shared learns nothing of the flow. This copy is never saved."""
+        run = self.find.run(wanted)
+        if not may(self.actor, Level.READ, run.evaluation.flow):
+            run.evaluation.flow.name = ""
+            run.settings = run.settings.changed(external_version=run.settings.external_version and "")
+        return run
+
+
+def _as_started(check: ReleaseCheck, *notes: str) -> Started:
+    return Started(runs=states_of(Findings.of(check).runs), check=check.pk, notes=list(notes))

@@ -1,0 +1,100 @@
+"""What is asked for and what is answered. These also travel between a command and a server, so they need no Django."""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import Any, Literal, Protocol, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from records.base import Record, Whole
+from records.phrases import Phrase, Refusal
+from records.phrases import phrase as _
+from records.text import storable
+
+# Pairs of which the first would be ignored.
+CLASHES = [("evaluation", "all"), ("new_scenarios", "all"), ("new_scenarios", "against"), ("endpoint", "against")]
+
+Form = Literal["text", "json", "junit", "markdown"]
+
+
+class Order(Record):
+    """What to run."""
+
+    flow: str | None = Field(None, description="Its name. It may be left out where the evaluation's name is unique.")
+    evaluation: str | None = Field(None, description="Its name.")
+    all: bool = Field(False, description="Run every stored evaluation of the flow, on one snapshot.")
+    against: Literal["published"] | None = Field(None, description="Make it a release check.")
+    repeats: Whole = Field(1, description="Trials of each simulation.")
+    endpoint: str = Field("", description="Of an external flow, if not its main one.")
+    new_scenarios: bool = Field(False, description="Write fresh ones, in a generated evaluation.")
+
+    @model_validator(mode="after")
+    def _is_one_request(self) -> Self:
+        for first, second in CLASHES:
+            if getattr(self, first) and getattr(self, second):
+                raise Refusal(_("%(first)s cannot be given with %(second)s.", first=first, second=second))
+        if (self.flow if self.all else self.evaluation) is None:
+            raise Refusal(_("Name an evaluation, or name a flow and set all to true."))
+        return self
+
+
+class RunState(BaseModel):
+    id: int
+    evaluation: str
+    purpose: str
+    status: str = Field(description="evaluating, completed, error or cancelled.")
+    headline: str
+    done: int
+    total: int
+    started_at: datetime
+    is_unattended: bool = Field(description="It is waiting, and no worker is running.")
+
+    @property
+    def is_evaluating(self) -> bool:
+        return self.status == "evaluating"
+
+
+class Started(BaseModel):
+    runs: list[RunState] = Field(description="All that the answer rests on, ended ones too.")
+    check: int | None = Field(None, description="The release check's id, if it is one.")
+    notes: list[str] = []
+
+
+class Loaded(BaseModel):
+    flow: str
+    evaluations: int
+    simulations: int
+    summary: str
+    warnings: list[str]
+
+
+class Report(BaseModel):
+    """What a command prints, writes and exits with. A form that was not asked for is null."""
+
+    exit_status: int
+    notes: list[str] = Field([], description="For standard error.")
+    text: str | None = None
+    data: dict[str, Any] | None = Field(None, description="The form `json`.")
+    junit: str | None = None
+    markdown: str | None = None
+
+
+class Site(Protocol):
+    """An Evalsite, as a command sees it: the database here, or a server."""
+
+    def load(self, content: bytes) -> Loaded: ...
+    def dump(self, flow: str) -> str: ...
+    def start(self, order: Order) -> Started: ...
+    def state(self, run: str) -> RunState: ...
+    def wait(self, run: int, on_progress: Callable[[int, int], object]) -> None: ...
+    def cancel(self, run: str) -> RunState: ...
+    def confirm_check(self, check: int) -> Started: ...
+    def confirm_comparison(self, old: str, new: str) -> Started: ...
+    def report_run(self, run: str, forms: Collection[Form]) -> Report: ...
+    def report_runs(self, runs: Sequence[int], forms: Collection[Form]) -> Report: ...
+    def report_check(self, check: int, forms: Collection[Form]) -> Report: ...
+    def report_comparison(self, old: str, new: str, forms: Collection[Form]) -> Report: ...
+
+
+def no_such_run(run: str) -> Phrase:
+    return _("There is no run “%(run)s”. Give a run's id, or `last`.", run=storable(run))

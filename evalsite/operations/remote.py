@@ -1,0 +1,173 @@
+"""A site that is reached through its API. The server decides and words everything; this only carries it."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from http.client import HTTPException
+from ssl import SSLCertVerificationError
+from typing import Any, TypeVar
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from pydantic import BaseModel, ValidationError
+
+from evalsite import environment
+from evalsite.operations.messages import Form, Loaded, Order, Report, RunState, Started, no_such_run
+from gateway.addresses import secure_url
+from records.documents import refuse_if_too_large
+from records.phrases import Phrase, Refusal, verbatim
+from records.phrases import phrase as _
+from records.text import printable, storable
+
+LOOPBACK = ["localhost", "127.0.0.1", "::1"]
+TIMEOUT = 120
+# A wrong address fails soon. A server that has answered before gets the time to restart.
+FIRST_PAUSES, LATER_PAUSES = (0.5, 1.5), (0.5, 1.5, 3, 5, 10, 10, 15, 15)
+PASSING_FAULTS = {429, 502, 503, 504}
+FIRST_POLL, SLOWEST_POLL = 0.1, 2
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class NoRedirects(HTTPRedirectHandler):
+    """urllib would send the token on to wherever it is pointed."""
+
+    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+
+class Unanswered(Refusal):
+    """The request may or may not have been carried out."""
+
+
+class RemoteSite:
+    def __init__(self, server: str, workspace: str | None, warn: Callable[[str], object]) -> None:
+        try:
+            address = urlsplit(secure_url(storable(server), [*LOOPBACK, *environment.items("EVALSITE_PRIVATE_HOSTS")]))
+        except Refusal as refusal:
+            raise Refusal(_("--server: %(cause)s", cause=refusal.reason)) from None
+        self.server = f"{address.scheme}://{address.netloc}{address.path.rstrip('/').removesuffix('/api/v1')}"
+        self.token = environment.text("EVALSITE_TOKEN")
+        if not self.token:
+            raise Refusal(_("--server needs a token in EVALSITE_TOKEN. Make one on your Account page."))
+        if not self.token.isascii() or not self.token.isprintable():
+            raise Refusal(_("EVALSITE_TOKEN holds a character that no token has. Paste it again."))
+        self.scope = {"workspace": storable(workspace)} if workspace else {}
+        self.warn, self.has_answered = warn, False
+
+    def load(self, content: bytes) -> Loaded:
+        refuse_if_too_large(content)
+        return self._read(Loaded, self._send("suites", {}, content, {"Content-Type": "application/yaml"}))
+
+    def dump(self, flow: str) -> str:
+        text = self._send("suites", {"flow": storable(flow)}).decode(errors="replace")
+        if not text.startswith("format:"):
+            raise Refusal(self._not_evalsite())
+        return text
+
+    def start(self, order: Order) -> Started:
+        # With the key, sending it again after a lost answer starts nothing more.
+        headers = {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
+        return self._read(Started, self._send("runs", {}, json.dumps(order.brief()).encode(), headers))
+
+    def state(self, run: str) -> RunState:
+        return self._get(RunState, f"runs/{_in_path(run)}/state")
+
+    def wait(self, run: int, on_progress: Callable[[int, int], object]) -> None:
+        pause, has_warned = FIRST_POLL, False
+        while (state := self.state(str(run))).is_evaluating:
+            on_progress(state.done, state.total)
+            if state.is_unattended and not has_warned:
+                has_warned = True
+                self.warn(str(_("No worker has taken run id %(id)s. It goes on when the server has one.", id=run)))
+            time.sleep(pause)
+            pause = min(pause * 1.3, SLOWEST_POLL)
+
+    def cancel(self, run: str) -> RunState:
+        # By its id, so that a second try cannot meet another `last`.
+        return self._post(RunState, f"runs/{self.state(run).id}/cancel")
+
+    def confirm_check(self, check: int) -> Started:
+        return self._post(Started, f"checks/{check}/confirm")
+
+    def confirm_comparison(self, old: str, new: str) -> Started:
+        return self._post(Started, f"comparisons/{_in_path(old)}/{_in_path(new)}/confirm")
+
+    def report_run(self, run: str, forms: Collection[Form]) -> Report:
+        return self._get(Report, f"runs/{_in_path(run)}/report", form=forms)
+
+    def report_runs(self, runs: Sequence[int], forms: Collection[Form]) -> Report:
+        return self._get(Report, "report", run=runs, form=forms)
+
+    def report_check(self, check: int, forms: Collection[Form]) -> Report:
+        return self._get(Report, f"checks/{check}/report", form=forms)
+
+    def report_comparison(self, old: str, new: str, forms: Collection[Form]) -> Report:
+        return self._get(Report, f"comparisons/{_in_path(old)}/{_in_path(new)}/report", form=forms)
+
+    def _get(self, kind: type[M], path: str, **query: Any) -> M:
+        return self._read(kind, self._send(path, query))
+
+    def _post(self, kind: type[M], path: str) -> M:
+        return self._read(kind, self._send(path, {}, b""))
+
+    def _read(self, kind: type[M], body: bytes) -> M:
+        try:
+            return kind.model_validate_json(body)
+        except ValidationError:
+            raise Refusal(self._not_evalsite()) from None
+
+    def _send(
+        self, path: str, query: Mapping[str, Any], body: bytes | None = None, headers: Mapping[str, str] = {}
+    ) -> bytes:
+        url = f"{self.server}/api/v1/{path}?{urlencode({**self.scope, **query}, doseq=True)}"
+        sender = {"Authorization": f"Bearer {self.token}", "User-Agent": "Evalsite"}
+        request = Request(url, body, {**sender, **headers})
+        for pause in LATER_PAUSES if self.has_answered else FIRST_PAUSES:
+            try:
+                return self._exchange(request)
+            except Unanswered:
+                time.sleep(pause)
+        return self._exchange(request)
+
+    def _exchange(self, request: Request) -> bytes:
+        try:
+            try:
+                with build_opener(NoRedirects).open(request, timeout=TIMEOUT) as answer:
+                    self.has_answered = True
+                    return bytes(answer.read())
+            except HTTPError as error:
+                with error:
+                    fault = self._fault(error.code, error.headers.get("Location", ""), error.read())
+        except (OSError, HTTPException, UnicodeError) as error:
+            cause = getattr(error, "reason", error)
+            kind = Refusal if isinstance(cause, SSLCertVerificationError) else Unanswered
+            fault = kind(_("%(server)s did not answer: %(cause)s", server=self.server, cause=printable(str(cause))))
+        raise fault
+
+    def _fault(self, status: int, location: str, body: bytes) -> Refusal:
+        if 300 <= status < 400:
+            reason = _(
+                "%(server)s redirects to %(location)s, and the token is not sent on. Give --server the final address.",
+                server=self.server,
+                location=printable(location.partition("?")[0]),
+            )
+            return Refusal(reason)
+        kind = Unanswered if status in PASSING_FAULTS else Refusal
+        try:
+            lines = str(json.loads(body)["cause"]).split("\n")
+        except (ValueError, LookupError, TypeError):
+            reason = _("%(server)s answered with status %(status)s.", server=self.server, status=status)
+            return kind(self._not_evalsite() if status == 404 else reason)
+        return kind(verbatim("\n".join(line if line.isprintable() else printable(line) for line in lines)))
+
+    def _not_evalsite(self) -> Phrase:
+        return _("%(server)s did not answer as Evalsite's API does. Check the address.", server=self.server)
+
+
+def _in_path(run: str) -> str:
+    if run != "last" and not (run.isdecimal() and len(run) < 19):
+        raise Refusal(no_such_run(run))
+    return run if run == "last" else str(int(run))

@@ -1,0 +1,139 @@
+"""Results in each form that a command gives, with its exit status."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from evalsite.operations.messages import Form, Report, RunState
+from evaluations.engine.leases import is_unattended
+from evaluations.models import Case, Run
+from evaluations.report import exit_status, headline, summary
+from evaluations.result_json import RESULT_FORMAT, result_json
+from evaluations.results import (
+    by_simulation,
+    counts_by_run,
+    counts_in,
+    counts_of,
+    criterion_results,
+    passes_in,
+    ratings_of,
+    worst_first,
+)
+from records.phrases import phrase as _
+from records.text import printable
+from releases.changes import Change
+from releases.comparison import Comparison, Row
+from releases.findings import Findings
+from releases.junit import findings_junit, runs_junit
+from releases.reports import (
+    LABELS,
+    comparison_json,
+    comparison_markdown,
+    findings_json,
+    findings_markdown,
+    movement,
+    runs_markdown,
+)
+from scorecards.scoring import shown
+
+MARKS = {"passed": "✓", "failed": "✕", "quality_failed": "✕", "error": "!", "undecided": "?"}
+
+
+def states_of(runs: Sequence[Run]) -> list[RunState]:
+    counts = counts_by_run([run.pk for run in runs])
+    return [
+        RunState(
+            id=run.pk,
+            evaluation=run.evaluation.name,
+            purpose=run.purpose,
+            status=run.status,
+            headline=str(headline(run.status, counts[run.pk], run.pass_mark)),
+            done=counts[run.pk].done,
+            total=counts[run.pk].total,
+            started_at=run.started_at,
+            is_unattended=run.is_evaluating and is_unattended([run.pk]),
+        )
+        for run in runs
+    ]
+
+
+def runs_report(runs: Sequence[Run], forms: Collection[Form], *, as_list: bool) -> Report:
+    def data() -> dict[str, Any]:
+        results = list(map(result_json, runs))
+        return {"format": RESULT_FORMAT, "runs": results} if as_list else results[0]
+
+    # A failure comes before a doubt.
+    status = min({exit_status(run.status, counts_of(run)) for run in runs} - {0}, default=0)
+    lines = (line for run in runs for line in _result_lines(run))
+    return _report(forms, status, runs, lines, data, lambda: runs_markdown(runs), lambda: runs_junit(runs))
+
+
+def check_report(findings: Findings, forms: Collection[Form]) -> Report:
+    def lines() -> Iterator[str]:
+        for finding in findings.evaluations:
+            yield from [printable(finding.run.evaluation.name), *_change_lines(finding.rows), ""]
+        yield str(findings.headline)
+
+    return _report(
+        forms,
+        findings.exit_status,
+        findings.runs,
+        lines(),
+        lambda: findings_json(findings),
+        lambda: findings_markdown(findings),
+        lambda: findings_junit(findings),
+    )
+
+
+def comparison_report(comparison: Comparison, forms: Collection[Form]) -> Report:
+    lines = [*_change_lines(comparison.rows), "", str(comparison.headline)]
+    status = comparison.exit_status
+    return _report(
+        forms, status, [], lines, lambda: comparison_json(comparison), lambda: comparison_markdown(comparison)
+    )
+
+
+def _report(
+    forms: Collection[Form],
+    status: int,
+    runs: Sequence[Run],
+    lines: Iterable[str],
+    data: Callable[[], dict[str, Any]],
+    markdown: Callable[[], str],
+    junit: Callable[[], bytes] | None = None,
+) -> Report:
+    """Each form reads every case, so only those that are wanted are made."""
+    return Report(
+        exit_status=status,
+        notes=[printable(str(run.message)) for run in runs if run.message],
+        text="".join(f"{line}\n" for line in lines) if "text" in forms else None,
+        data=data() if "json" in forms else None,
+        junit=junit().decode() if junit and "junit" in forms else None,
+        markdown=markdown() if "markdown" in forms else None,
+    )
+
+
+def _result_lines(run: Run) -> Iterator[str]:
+    cases = list(run.cases.defer(*Case.BULKY))
+    for trials in by_simulation(cases).values():
+        case = min(trials, key=worst_first)
+        score = f"{shown(case.score, run.pass_mark):>4}  " if run.standard else ""
+        standing = case.standing.replace("quality_failed", "quality")
+        share = f" ({passes_in(trials)})" if run.repeats > 1 else ""
+        yield f"{MARKS.get(case.standing, '·')} {standing:9} {score}{printable(str(case))}{share}"
+        if case.why:
+            yield " " * 12 + printable(case.why)
+    if run.standard:
+        yield ""
+    for rated in criterion_results(run, ratings_of(run)):
+        yield f"{shown(rated.mean):>4}  {printable(str(rated.criterion.label))} ({len(rated.values)})"
+    result = summary(run.status, counts_in(cases), run.pass_mark)
+    ending = _("%(evaluation)s (run id %(id)s): %(result)s", evaluation=run.evaluation.name, id=run.pk, result=result)
+    yield from ["", printable(str(ending))]
+
+
+def _change_lines(rows: Sequence[Row]) -> Iterator[str]:
+    for row in rows:
+        if row.change != Change.UNCHANGED:
+            yield f"{LABELS[row.change]!s:13} {printable(row.title)} ({movement(row)})"
+    if unchanged := sum(row.change == Change.UNCHANGED for row in rows):
+        yield f"{LABELS[Change.UNCHANGED]!s:13} {unchanged}"
