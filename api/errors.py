@@ -24,7 +24,7 @@ ERRORS = {
     400: ("malformed", _("The request cannot be read. Check its address, and that its body is valid JSON.")),
     401: ("unauthorized", _("Send a token as “Authorization: Bearer TOKEN”. Make one on your Account page.")),
     403: ("forbidden", _("The token's owner may read this, but not change or run it.")),
-    404: ("not_found", _("There is nothing at this address, or it is not shared with the token's owner.")),
+    404: ("not_found", _("Nothing is here, or it is not shared with you. /api/v1/docs lists the routes.")),
     405: ("wrong_method", _("This address does not take that method.")),
     409: ("key_reused", _("This request conflicts with an earlier one.")),
     413: ("too_large", _("The request is larger than %(limit)s MB.", limit=MAX_MEGABYTES)),

@@ -2,18 +2,24 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Swagger
 
 from api import views
 from api.calls import PersonalToken
 from api.errors import add_handlers
 from api.routes import conversations, releases, reports, runs, suites, workspaces
 
+
+class Reference(Swagger):
+    template = "api/reference.html"
+
+
 api = NinjaAPI(
     title="Evalsite API",
     version="1",
     description="Make a token on your Account page. It carries your permissions.",
     urls_namespace="api",
+    docs=Reference(),
     auth=PersonalToken(),
 )
 add_handlers(api)

@@ -23,6 +23,7 @@ from providers.editing import save_provider
 from providers.models import WorkspaceProvider
 from records.phrases import verbatim
 from simulations.generation.brief import Brief
+from tests.support.api import Api
 from tests.support.factories import (
     BEHAVIOUR,
     SHOP,
@@ -101,4 +102,5 @@ def build_world(model):
     arguments |= {"section": "articles", "part": id_of(SHOP.articles[0]), "position": 1, "app": "flows"}
     arguments |= {"guess": "guess", "oidc": "oidc", "key": run.cases.get().simulation_key, "criterion": "reply-checks"}
     cookies = [Browser(user).client.cookies for user in (None, outsider, reader, reviewer, editor, lead)]
-    return SimpleNamespace(cookies=cookies, rows=rows, arguments=arguments)
+    callers = [Api(user) for user in (None, outsider, reader, reviewer, editor, lead)]
+    return SimpleNamespace(workspace=workspace, callers=callers, cookies=cookies, rows=rows, arguments=arguments)

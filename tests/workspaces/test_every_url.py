@@ -11,6 +11,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
+from tests.api.access import ROUTES
 from tests.support.answers import (
     ABSENT,
     ACTION,
@@ -221,6 +222,27 @@ def test_a_page(world, name):
     assert on_post is None or answers(world, "post", path) == on_post
 
 
+@pytest.mark.parametrize(("name", "method", "arguments", "sent", "expected"), ROUTES, ids=[row[0] for row in ROUTES])
+def test_an_api_route(world, name, method, arguments, sent, expected):
+    values = [world.arguments[argument] for argument in arguments.split()]
+    sent = {key: world.arguments["run"] if value == "RUN" else value for key, value in sent.items()}
+
+    def ask(caller, **scope):
+        with transaction.atomic():
+            response = caller.send(method, name, *values, **sent, **scope)
+            transaction.set_rollback(True)
+        return response
+
+    found = [ask(caller, workspace=world.workspace.name) for caller in world.callers]
+    assert [response.status_code for response in found] == [*expected, expected[-1]]
+    # Naming the workspace is enough to stop an outsider, so they also ask without it.
+    unscoped = ask(world.callers[ROLES.index("outsider")])
+    assert unscoped.status_code == ABSENT or not (values or "run" in sent)
+    for response in (*found[:2], unscoped):
+        assert b"Hidden" not in response.content
+        assert b"Shop" not in response.content
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("label", ADMIN)
 def test_a_models_admin(world, label):
@@ -245,6 +267,6 @@ def url_names(resolver, namespace=""):
 def test_no_url_and_no_model_is_missing_from_the_tables():
     views = ("changelist", "add", "change", "history", "delete")
     in_admin = {f"admin:{label.replace('.', '_')}_{view}" for label in ADMIN for view in views}
-    assert set(url_names(get_resolver())) == PAGES.keys() | in_admin
+    assert set(url_names(get_resolver())) == PAGES.keys() | in_admin | {f"api:{row[0]}" for row in ROUTES}
     ours = [model for model in apps.get_models() if model._meta.app_label in {label.split(".")[0] for label in ADMIN}]
     assert {model._meta.label_lower for model in ours} == ADMIN.keys()

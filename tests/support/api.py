@@ -1,0 +1,30 @@
+import json
+
+from django.test import Client
+from django.urls import reverse
+
+from api.tokens import make_token
+
+
+class Api:
+    """Calls routes by their names. A body that is a dict goes as JSON."""
+
+    def __init__(self, user=None, token=None):
+        self.token = make_token(user, f"Token {user.tokens.count()}") if user else token
+        self.client = Client(enforce_csrf_checks=True)
+
+    def send(self, method, name, *args, body="", headers=None, **query):
+        sender = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        data = json.dumps(body) if isinstance(body, dict) else body
+        path = reverse(f"api:{name}", args=args, query=query)
+        return self.client.generic(method, path, data, "application/json", headers=sender | (headers or {}))
+
+    def get(self, name, *args, **options):
+        return self.send("GET", name, *args, **options)
+
+    def post(self, name, *args, **options):
+        return self.send("POST", name, *args, **options)
+
+
+def refusal(response):
+    return response.status_code, response.json()["cause"]
