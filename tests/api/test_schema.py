@@ -29,9 +29,9 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
     new, old = Run.objects.values_list("pk", flat=True)
     real = {"workspace": shop.workspace.name, "flow": "Shop", "evaluation": "Basics", "run": new}
     real |= {"old": old, "new": new, "check": ReleaseCheck.objects.get().pk}
-    statuses = defaultdict(set)
+    statuses, mostly = defaultdict(set), strategies.sampled_from([True, True, False])
 
-    def send(case, names_real_things):
+    def send(case, names_real_things, sends_a_real_file):
         """Made-up names alone would never get past a 404."""
         if names_real_things:
             for values in (case.path_parameters, case.query, case.body):
@@ -40,7 +40,7 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
         # The body of these is a file, which is sent as it is and not encoded as one value.
         file = {"/api/v1/suites": SUITE, "/api/v1/conversations": TABLE}.get(case.path)
         if file and case.method == "POST":
-            text = file if names_real_things and len(str(case.body)) % 2 else str(case.body)
+            text = file if sends_a_real_file else str(case.body)
             case.body, case.media_type = text.encode(errors="replace"), "application/octet-stream"
         response = case.call(headers={"Authorization": f"Bearer {api.token}"})
         case.validate_response(
@@ -50,6 +50,8 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
 
     for result in schemathesis.openapi.from_url(f"{live_server.url}/api/v1/openapi.json").get_all_operations():
         cases = strategies.one_of(result.ok().as_strategy(mode) for mode in schemathesis.GenerationMode)
-        hypothesis.settings(max_examples=EXAMPLES)(hypothesis.given(cases, strategies.booleans())(send))()
+        hypothesis.settings(max_examples=EXAMPLES)(hypothesis.given(cases, mostly, strategies.booleans())(send))()
     assert len(statuses) == 20
-    assert [label for label, seen in statuses.items() if min(seen) >= 300] in ([], ["POST /api/v1/runs/{run}/cancel"])
+    # No run is under way to be cancelled.
+    del statuses["POST /api/v1/runs/{run}/cancel"]
+    assert {label: seen for label, seen in statuses.items() if min(seen) >= 300} == {}
