@@ -1,4 +1,4 @@
-"""Runs the demo's suite, serves a page and gates a release through the API with an installed wheel, away from the checkout."""
+"""With an installed wheel, away from the checkout: runs the demo's suite, serves pages and gates a release."""
 
 import json
 import os

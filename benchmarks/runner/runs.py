@@ -82,7 +82,7 @@ def _under_polling(rig: Rig, unwatched: float) -> Rows:
 async def _watch(rig: Rig, run: Run, number: int, cookie: str, stop: Event) -> list[float]:
     """Opens the page, and polls as the page tells htmx to. Returns the times between changes of its headline."""
     await asyncio.sleep(3 * number / BROWSERS)
-    path, pause, headers = run.get_absolute_url(), 1.0, {}
+    path, pause, headers = run.get_absolute_url(), 1.0, dict[str, str]()
     headline, changed_at, gaps = "", time.monotonic(), []
     async with aiohttp.ClientSession(rig.site_url, cookies={"sessionid": cookie}, raise_for_status=True) as session:
         while not stop.is_set():
