@@ -6,8 +6,8 @@ import logging
 import random
 import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import partial
 
 import openai
@@ -68,40 +68,40 @@ class Client:
             await self.openai.close()
 
     async def complete(self, model: str, request: Request) -> Completion:
-        began = time.monotonic()
+        pauses, waited, queued_at = iter(RETRY_PAUSES), 0.0, time.monotonic()
+        while True:
+            async with self._seat(request):
+                began = time.monotonic()
+                try:
+                    return await self._call(model, request)
+                except _TemperatureRefused:
+                    self.models_without_temperature.add(model)
+                except _RateLimited as limit:
+                    self.throttle.note(was_refused=True)
+                    # The spread keeps the waiting conversations from all coming back at once.
+                    pause = max(limit.seconds or min(1 + waited, 30), 0.1) * random.uniform(1, 1.2)
+                    waited += pause
+                    standstill = time.monotonic() + pause - max(queued_at, self.answered_at)
+                    if max(waited, standstill) > MAX_RATE_LIMIT_WAIT:
+                        raise CallFailed(_("The provider's rate limit did not lift within ten minutes.")) from None
+                    logger.info("The provider's rate limit holds a call for %.1f s.", pause)
+                    if request.on_wait:
+                        request.on_wait(pause + time.monotonic() - began)
+                    await asyncio.sleep(pause)
+                except _Transient as failure:
+                    if (pause := next(pauses, 0)) == 0:
+                        never_reached = isinstance(failure, _Unreachable) and not self.models_that_answered
+                        raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
+                    logger.info("A model call failed, and will be tried again.")
+                    await asyncio.sleep(pause * random.uniform(0.8, 1.2))
+
+    @asynccontextmanager
+    async def _seat(self, request: Request) -> AsyncIterator[None]:
         async with AsyncExitStack() as seated:
             with _off_the_clock(request) if self.throttle.is_full else nullcontext():
                 await seated.enter_async_context(self.throttle.seat())
-            return await self._keep_asking(model, request, began)
-
-    async def _keep_asking(self, model: str, request: Request, queued_at: float) -> Completion:
-        pauses = iter(RETRY_PAUSES)
-        waited = 0.0
-        while True:
             await self._wait_for_a_turn(request)
-            began = time.monotonic()
-            try:
-                return await self._call(model, request)
-            except _TemperatureRefused:
-                self.models_without_temperature.add(model)
-            except _RateLimited as limit:
-                self.throttle.note(was_refused=True)
-                # The spread keeps the waiting conversations from all coming back at once.
-                pause = max(limit.seconds or min(1 + waited, 30), 0.1) * random.uniform(1, 1.2)
-                waited += pause
-                standstill = time.monotonic() + pause - max(queued_at, self.answered_at)
-                if max(waited, standstill) > MAX_RATE_LIMIT_WAIT:
-                    raise CallFailed(_("The provider's rate limit did not lift within ten minutes.")) from None
-                logger.info("The provider's rate limit holds a call for %.1f s.", pause)
-                if request.on_wait:
-                    request.on_wait(pause + time.monotonic() - began)
-                await asyncio.sleep(pause)
-            except _Transient as failure:
-                if (pause := next(pauses, 0)) == 0:
-                    never_reached = isinstance(failure, _Unreachable) and not self.models_that_answered
-                    raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
-                logger.info("A model call failed, and will be tried again.")
-                await asyncio.sleep(pause * random.uniform(0.8, 1.2))
+            yield
 
     async def _wait_for_a_turn(self, request: Request) -> None:
         """One call books at a time, so that a cancelled run leaves no queue behind for the next."""

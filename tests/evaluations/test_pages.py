@@ -165,6 +165,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(browser, flow, refund
                 assert browser.open(*page).status == 200
         return len(captured)
 
-    few = queries(run_now(refunds))
+    # Only a second run is compared with an earlier one.
+    few = queries([run_now(refunds) for _ in range(2)][-1])
     large = [EvaluationFactory(flow=flow, scenarios=[scenario()] * 20) for _ in range(3)]
     assert queries([run_now(evaluation) for evaluation in large * 2][-1]) <= few

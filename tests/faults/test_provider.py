@@ -20,6 +20,8 @@ pytestmark = [pytest.mark.faults, pytest.mark.django_db(transaction=True)]
 
 
 def started(flow, count, **fields):
+    flow.workspace.simulation_limit = count
+    flow.workspace.save()
     scenarios = [scenario(says=[f"case-{number}", "And?"], **fields) for number in range(count)]
     return start_run(SHELL, EvaluationFactory(flow=flow, scenarios=scenarios))
 

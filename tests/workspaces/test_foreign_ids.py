@@ -25,7 +25,7 @@ def fill(flow):
     run = start_run(SHELL, evaluation)
     rows = [workspace, flow, evaluation, evaluation.simulations.get(), run, run.snapshot, run.cases.get(), provider]
     rows += [flow.authors.get(), ScorecardFactory(workspace=workspace), GroupFactory(workspace=workspace)]
-    return {type(row): row for row in [*rows, UserFactory(workspace=workspace)]}
+    return {row._meta.concrete_model: row for row in [*rows, UserFactory(workspace=workspace)]}
 
 
 @pytest.fixture
