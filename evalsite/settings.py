@@ -148,7 +148,11 @@ ACCOUNT_ADAPTER = "accounts.single_sign_on.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 # The counts are in the web process's memory. An office shares one network address.
 ACCOUNT_RATE_LIMITS = {"login_failed": "30/m/ip,5/5m/key", "reset_password": "20/h/ip,3/h/key"}
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 100_000}}}
+IN_MEMORY = "django.core.cache.backends.locmem.LocMemCache"
+CACHES = {
+    "default": {"BACKEND": IN_MEMORY, "OPTIONS": {"MAX_ENTRIES": 100_000}},
+    "boards": {"BACKEND": IN_MEMORY, "LOCATION": "boards", "OPTIONS": {"MAX_ENTRIES": 30}},
+}
 SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.SocialAdapter"
 
 LANGUAGE_CODE = "en"

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 # A stray 429 is no rate limit, so the width follows the share of refusals among this many answers.
-ANSWERS_JUDGED = 20
-REFUSALS_BORNE = 4
+ANSWERS_JUDGED = 40
+REFUSALS_BORNE = 8
 
 
 class Throttle:
@@ -41,7 +41,8 @@ class Throttle:
         if self.refusals > REFUSALS_BORNE:
             # While more than the width are still out, their refusals say nothing new.
             if self.taken <= self.width:
-                self.width = max(self.taken // 2, 1)
+                # A deeper cut would leave much of the allowed rate unused.
+                self.width = max(int(self.taken * (1 - self.refusals / self.answers / 2)), 1)
         elif self.waiting:
             self.width += 1 + self.width // 4
         self.answers = self.refusals = 0

@@ -53,7 +53,7 @@ class Rig:
 
     def finish(self, run: Run) -> None:
         def has_ended() -> bool:
-            self.megabytes = max(self.megabytes, *map(peak_megabytes, family_of(self.server.pid)[1:]))
+            self.megabytes = max([self.megabytes, *map(peak_megabytes, family_of(self.server.pid)[1:])])
             return not Run.objects.filter(pk=run.pk, status=Run.Status.EVALUATING).exists()
 
         wait_until(has_ended)

@@ -4,22 +4,20 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.translation import gettext_lazy as _
 
 from evaluations.child_runs import can_grade_again, can_retry
 from evaluations.engine.leases import is_unattended
 from evaluations.models import Case, Grade, Run
 from evaluations.report import headline
-from evaluations.results import badness, counts_in, pass_rate_in, tokens_of
+from evaluations.results import badness
 from evaluations.start import run_with_scenarios
-from evaluations.views import breakdowns
+from evaluations.views.board import Board, draw, live_board
 from evaluations.views.context import evaluation_context
-from evaluations.views.listing import AS_PLAYED, Listing
+from evaluations.views.listing import Listing
 from flows.parts import links_by_name
 from flows.transcript import numbered
 from gateway.provider import PRACTICE_MODEL
 from records.base import fingerprint
-from usage.tokens import TokenUse
 from workspaces.access import fetch
 from workspaces.requests import Request, page_or_part
 
@@ -28,11 +26,12 @@ def run_page(request: Request, pk: int) -> HttpResponse:
     run = fetch(Run, request.user, pk)
     if run.purpose == Run.Purpose.MONITOR:
         return redirect(run.evaluation)
-    listing = Listing(run, request.GET)
-    progress = _progress(listing)
+    listing = None if run.is_evaluating else Listing(run, request.GET)
+    board = draw(listing) if listing else live_board(run, request.GET)
+    progress = _progress(run, board)
     if request.htmx and request.GET.get("seen") == progress["state"]:
         return HttpResponse(status=204)
-    context = evaluation_context(request.user, run.evaluation) | progress | _run_context(request, listing)
+    context = evaluation_context(request.user, run.evaluation) | progress | _run_context(request, run, board, listing)
     return page_or_part(request, "evaluations/run.html", "run", context)
 
 
@@ -49,53 +48,43 @@ def case_panel(request: Request, pk: int, position: int) -> HttpResponse:
         context["part_links"] = links_by_name(context["flow"].draft.config)
     if request.htmx:
         return render(request, "evaluations/case.html", context)
-    return render(request, "evaluations/run.html", context | _progress(listing) | _run_context(request, listing))
+    board = draw(listing)
+    context |= _progress(run, board) | _run_context(request, run, board, listing)
+    return render(request, "evaluations/run.html", context)
 
 
-def _progress(listing: Listing) -> dict[str, Any]:
+def _progress(run: Run, board: Board) -> dict[str, Any]:
     """A poll that has seen this state gets no page."""
-    run = listing.run
     unattended = run.is_evaluating and is_unattended([run.pk])
-    state = [run.status, run.scenarios_written, unattended, [case.status for case in listing.cases]]
+    state = [run.status, run.scenarios_written, unattended, board.state]
     return {"is_unattended": unattended, "state": fingerprint(state)[:12]}
 
 
-def _run_context(request: Request, listing: Listing) -> dict[str, Any]:
-    run, cases = listing.run, listing.cases
-    flow = run.evaluation.flow
+def _run_context(request: Request, run: Run, board: Board, listing: Listing | None) -> dict[str, Any]:
+    flow, standard = run.evaluation.flow, run.evaluation.standard()
     version = flow.snapshots.defer("config").get(pk=run.snapshot_id)
     if not request.htmx:
         request.user.notifications.filter(link=run.get_absolute_url(), is_read=False).update(is_read=True)
-    counts, standard = counts_in(cases), run.evaluation.standard()
-    pass_rate = pass_rate_in(cases)
-    grouped = {"persona": _("By persona"), "angle": _("By angle")} if run.standard else {}
-    return {
+    context = {
         "run": run,
         "version": version,
-        "draft_has_changed": not (run.is_evaluating or run.sample)
-        and version.fingerprint != flow.draft.config.fingerprint(),
-        "criteria_have_changed": not run.is_evaluating and standard and standard != run.standard,
-        "scenarios_have_changed": run.brief and cases and not _would_be_played_again(run, cases[0]),
-        "listing": listing,
-        "query": listing.query(),
-        "page": listing.page,
-        "worst_first_query": listing.query(order="") if listing.order == AS_PLAYED else None,
-        "counts": counts,
-        "pass_rate": pass_rate,
-        "all_pass": pass_rate.percent_all_pass(run.repeats),
-        "headline": headline(run.status, counts, run.pass_mark),
-        "endings": breakdowns.endings(listing),
-        "check_kinds": breakdowns.check_kinds(run),
-        "criteria": breakdowns.criteria(listing),
-        "groups": [
-            (name, title, rows) for name, title in grouped.items() if (rows := breakdowns.groups(listing, name))
-        ],
-        "tokens": sum(tokens_of(run, cases).values(), TokenUse()),
-        "can_retry": can_retry(run, cases),
-        "can_grade_again": standard and can_grade_again(run, cases),
+        "board": board,
+        "query": board.query,
+        "counts": board.counts,
+        "headline": headline(run.status, board.counts, run.pass_mark),
         "has_criteria_now": standard is not None,
         "used_practice_model": PRACTICE_MODEL in run.settings.models,
         "children": run.children.order_by("number"),
+    }
+    if run.is_evaluating or listing is None:
+        return context
+    cases = listing.cases
+    return context | {
+        "draft_has_changed": not run.sample and version.fingerprint != flow.draft.config.fingerprint(),
+        "criteria_have_changed": standard and standard != run.standard,
+        "scenarios_have_changed": run.brief and cases and not _would_be_played_again(run, cases[0]),
+        "can_retry": can_retry(run, cases),
+        "can_grade_again": standard and can_grade_again(run, cases),
     }
 
 

@@ -5,13 +5,16 @@ from django.db import connection
 from django.db.models.functions import Now
 from django.test.utils import CaptureQueriesContext
 
+from evaluations.finish import cancel_run
 from evaluations.models import Evaluation, Run
 from evaluations.start import start_run
-from tests.support.factories import EvaluationFactory, scenario
+from evaluations.views import board
+from tests.support.factories import EvaluationFactory, UserFactory, scenario
 from tests.support.model_server import call, failure, last_heard
 from tests.support.pages import Browser
 from tests.support.running import finish, run_now
-from workspaces.access import SHELL
+from workspaces.access import SHELL, Level
+from workspaces.sharing import share
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -169,3 +172,22 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(browser, flow, refund
     few = queries([run_now(refunds) for _ in range(2)][-1])
     large = [EvaluationFactory(flow=flow, scenarios=[scenario()] * 20) for _ in range(3)]
     assert queries([run_now(evaluation) for evaluation in large * 2][-1]) <= few
+
+
+def test_watchers_share_a_drawing_of_a_large_run_but_not_their_rights(browser, flow, model, monkeypatch):
+    monkeypatch.setattr(board, "CASES_PER_SECOND", 50)
+    flow.workspace.simulation_limit = 101
+    flow.workspace.save()
+    run = start_run(SHELL, EvaluationFactory(flow=flow, scenarios=[scenario()] * 101), repeats=2)
+    reader = UserFactory(workspace=flow.workspace)
+    share(SHELL, run.evaluation, reader, Level.READ)
+    first = browser.open("run", run.pk)
+    assert (len(first.follow("Next").texts("tbody tr")), len(first.html.select(".many a"))) == (1, 202)
+    assert "order=played" in first.html.select_one("#next-page")["href"]
+    second = Browser(reader).open("run", run.pk)
+    assert "evaluations/cases.html" not in [template.name for template in second.response.templates]
+    assert second.html.select_one("table") == first.html.select_one("table")
+    assert ("Cancel the run" in first.text, "Cancel the run" in second.text) == (True, False)
+    cancel_run(SHELL, run)
+    ended = browser.poll(first.html.select_one("#run")["hx-get"], "run")
+    assert (polls(ended, "#run"), len(ended.html.select(".many .cancelled"))) == (False, 202)

@@ -19,10 +19,10 @@ from workspaces.access import SHELL
 pytestmark = [pytest.mark.faults, pytest.mark.django_db(transaction=True)]
 
 
-def started(flow, count, **fields):
+def started(flow, count, more=("And?",), **fields):
     flow.workspace.simulation_limit = count
     flow.workspace.save()
-    scenarios = [scenario(says=[f"case-{number}", "And?"], **fields) for number in range(count)]
+    scenarios = [scenario(says=[f"case-{number}", *more], **fields) for number in range(count)]
     return start_run(SHELL, EvaluationFactory(flow=flow, scenarios=scenarios))
 
 
@@ -74,8 +74,8 @@ def test_a_rate_limit_is_honoured_and_concurrency_backs_off_and_recovers(flow, m
 
     model.agent, settings.CONCURRENCY = agent, 100
     cluster()
-    run = ended(started(flow, 100, checks=[{"contains": "Hello"}]))
-    assert (outcomes(run), seen["answered"], too_soon) == (["passed"] * 100, 200, [])
-    # Without backing off, each round would have some 70 refused.
-    assert seen["late refusals"] < 30
+    run = ended(started(flow, 100, ["And?", "Then?"], checks=[{"contains": "Hello"}]))
+    assert (outcomes(run), seen["answered"], too_soon) == (["passed"] * 100, 300, [])
+    # Without backing off, some 95 would be refused each second, and these last 20 answers take two.
+    assert seen["late refusals"] < 50
     assert peak_afterwards[0] >= 12
