@@ -1,6 +1,7 @@
 """The model field that stores a record."""
 
 import json
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from django import forms
@@ -22,10 +23,12 @@ class RecordField(models.Field, Generic[T]):
 
     empty_strings_allowed = False
 
-    def __init__(self, kind: Any, *args: Any, sparse: bool = False, **kwargs: Any) -> None:
+    def __init__(self, kind: Any, *args: Any, sparse: bool = False, recurring: bool = False, **kwargs: Any) -> None:
         # A sparse field leaves defaults out, so its record's defaults are part of the format.
         self.kind, self.sparse = kind, sparse
         self.adapter: TypeAdapter[T] = TypeAdapter(kind)
+        # Where many rows hold the same frozen record, it is validated once.
+        self._read = lru_cache(256)(self._validated) if recurring else self._validated
         super().__init__(*args, **kwargs)
 
     def get_internal_type(self) -> str:
@@ -42,8 +45,9 @@ class RecordField(models.Field, Generic[T]):
         return models.TextField(*args, **kwargs)
 
     def from_db_value(self, value: str | None, *_context: Any) -> T | None:
-        if value is None:
-            return None
+        return None if value is None else self._read(value)
+
+    def _validated(self, value: str) -> T:
         stored = json.loads(value)
         if stored["format"] > FORMAT:
             raise ValueError(f"{self} is in format {stored['format']}, which needs a newer Evalsite.")

@@ -44,9 +44,13 @@ def month_and_report(workspace: Workspace, first_day: date) -> tuple[Month, Repo
 
 
 def _worked_out(month: Month) -> Report:
-    entries = list(month.entries.order_by("pk")) if month.pk else []
-    ended = {entry.run_id: entry for entry in entries if entry.kind == Entry.Kind.SETTLED}
-    charges = [_charge(entry, ended.get(entry.run_id)) for entry in entries if entry.kind == Entry.Kind.RESERVED]
+    entries = Entry.objects.filter(month_id=month.pk or 0).order_by("pk")
+    settled = entries.filter(kind=Entry.Kind.SETTLED).values_list("run_id", "cases", "spent")
+    started = entries.filter(kind=Entry.Kind.RESERVED).values_list("run_id", "cases", "day", "labels")
+    given_back, spent = ({row[0]: row[column] for row in settled} for column in (1, 2))
+    charges = [
+        Charge(day, labels, cases + given_back.get(run, 0), spent.get(run, [])) for run, cases, day, labels in started
+    ]
     listed = list(month.workspace.prices.all())
     prices = {price.model: (price.input, price.output) for price in listed}
     grants = month.grants.all() if month.pk else []
@@ -56,14 +60,9 @@ def _worked_out(month: Month) -> Report:
         basis=month.basis,
         extras=[Extra(cases=grant.cases, reason=grant.reason, by=grant.granted_by, at=grant.at) for grant in grants],
         total=report.total(charges, prices),
-        given_back=-sum(entry.cases for entry in ended.values()),
+        given_back=-sum(given_back.values()),
         daily=report.daily(month.first_day, charges),
         breakdowns=report.breakdowns(charges, prices),
         by_model=report.by_model(charges, prices),
         currency=listed[0].currency if listed else "",
     )
-
-
-def _charge(reserved: Entry, settled: Entry | None) -> Charge:
-    cases = reserved.cases + (settled.cases if settled else 0)
-    return Charge(reserved.day, reserved.labels, cases, settled.spent if settled else [])

@@ -107,7 +107,7 @@ def daily(month: date, charges: Iterable[Charge]) -> list[int]:
 
 def total(charges: list[Charge], prices: Prices, name: Phrase | None = None) -> Sum:
     spent = [item for charge in charges for item in charge.spent]
-    return _priced(spent, prices).changed(name=name, runs=len(charges), cases=sum(charge.cases for charge in charges))
+    return _priced(spent, prices, name, runs=len(charges), cases=sum(charge.cases for charge in charges))
 
 
 def breakdowns(charges: list[Charge], prices: Prices) -> dict[Dimension, list[Sum]]:
@@ -128,21 +128,27 @@ def by_model(charges: list[Charge], prices: Prices) -> list[Sum]:
         groups[item.role, item.model].append(item)
     ordered = sorted(groups, key=lambda group: (list(ROLE_LABELS).index(group[0]), group[1]))
     return [
-        _priced(groups[role, model], prices).changed(
-            name=_("%(role)s · %(model)s", role=ROLE_LABELS[role], model=model), runs=len(groups[role, model])
+        _priced(
+            groups[role, model],
+            prices,
+            _("%(role)s · %(model)s", role=ROLE_LABELS[role], model=model),
+            runs=len(groups[role, model]),
         )
         for role, model in ordered
     ]
 
 
-def _priced(spent: list[Spent], prices: Prices) -> Sum:
+def _priced(spent: list[Spent], prices: Prices, name: Phrase | None, runs: int, cases: int = 0) -> Sum:
     costs = [
         (item.use.input_tokens * prices[item.model][0] + item.use.output_tokens * prices[item.model][1]) / 1_000_000
         for item in spent
         if item.model in prices
     ]
     return Sum(
-        use=sum((item.use for item in spent), TokenUse()),
+        name=name,
+        runs=runs,
+        cases=cases,
+        use=TokenUse.total([item.use for item in spent]),
         cost=sum(costs, Decimal()) if costs else None,
         lacks_prices=len(costs) < len(spent),
     )

@@ -1,6 +1,6 @@
 """Counting model calls and tokens, by the role that made them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from gateway.chat import Completion, Model, Request
 from gateway.roles import Role
@@ -12,12 +12,16 @@ class TokenUse(Record):
     input_tokens: int = 0
     output_tokens: int = 0
 
-    def __add__(self, other: "TokenUse") -> "TokenUse":
-        return TokenUse(
-            calls=self.calls + other.calls,
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
+    @classmethod
+    def total(cls, uses: Collection["TokenUse"]) -> "TokenUse":
+        return cls(
+            calls=sum(use.calls for use in uses),
+            input_tokens=sum(use.input_tokens for use in uses),
+            output_tokens=sum(use.output_tokens for use in uses),
         )
+
+    def __add__(self, other: "TokenUse") -> "TokenUse":
+        return self.total((self, other))
 
 
 Tally = dict[Role, TokenUse]
@@ -36,8 +40,8 @@ def metered(model: Model, role: Role, tally: Tally) -> Model:
 
 
 def combined(tallies: Iterable[Tally]) -> Tally:
-    total: Tally = {}
+    by_role: dict[Role, list[TokenUse]] = {}
     for tally in tallies:
         for role, use in tally.items():
-            total[role] = total.get(role, TokenUse()) + use
-    return total
+            by_role.setdefault(role, []).append(use)
+    return {role: TokenUse.total(uses) for role, uses in by_role.items()}

@@ -70,9 +70,9 @@ def _fill(run: Run) -> None:
     earlier = (first.last_at - timedelta(minutes=number) for number in range(CONVERSATIONS))
     _save(_copy(first, id_hash=str(at), source_id=str(at), last_at=at) for at in earlier)
     cases, simulations = list(run.cases.prefetch_related("grades")), list(run.evaluation.simulations.all())
-    for number in range(EVALUATIONS):
+    for name in (f"Copy {number}" for number in range(EVALUATIONS)):
         with transaction.atomic():
-            [evaluation] = Evaluation.objects.bulk_create([_copy(run.evaluation, name=f"Copy {number}")])
+            [evaluation] = Evaluation.objects.bulk_create([_copy(run.evaluation, name=name, name_hash=name)])
             _save(_copy(it, evaluation_id=evaluation.pk, key=uuid.uuid4()) for it in simulations[:10])
             [copy] = Run.objects.bulk_create([_copy(run, evaluation_id=evaluation.pk)])
             copies = Case.objects.bulk_create(_copy(case, run_id=copy.pk) for case in cases)

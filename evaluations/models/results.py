@@ -125,8 +125,8 @@ class Run(models.Model):
     purpose = models.CharField(_("purpose"), max_length=20, choices=Purpose, default=Purpose.FULL)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", verbose_name=_("parent"))
     repeats = models.PositiveSmallIntegerField(_("repeats"), default=1)
-    settings = RecordField[RunSettings](RunSettings, verbose_name=_("settings"))
-    standard = RecordField[Standard | None](Standard, null=True, verbose_name=_("criteria"))
+    settings = RecordField[RunSettings](RunSettings, recurring=True, verbose_name=_("settings"))
+    standard = RecordField[Standard | None](Standard, recurring=True, null=True, verbose_name=_("criteria"))
     brief = RecordField[Brief | None](Brief, null=True, verbose_name=_("what was generated"))
     sample = RecordField[Sample | None](Sample, null=True, verbose_name=_("sample"))
     # While its scenarios are being written, a run has no cases and this says how far that is. Afterwards it is null.
@@ -326,7 +326,9 @@ class Grade(models.Model):
     reason = RecordField[Phrase](Phrase, verbose_name=_("reason"))
     turns = RecordField[list[int]](list[int], default=list, verbose_name=_("cited turns"))
     # A person's rating is a row of its own, beside the one that code or the judge gave.
-    rated_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", verbose_name=_("rated by"))
+    rated_by = models.ForeignKey(
+        User, models.PROTECT, null=True, db_index=False, related_name="+", verbose_name=_("rated by")
+    )
 
     class Meta:
         verbose_name = _("grade")
@@ -335,6 +337,8 @@ class Grade(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["case", "position"], condition=Q(rated_by=None), name="one_automatic_grade")
         ]
+        # Given an index that holds the nulls, SQLite reads every grade to find one run's.
+        indexes = [models.Index(fields=["rated_by"], condition=Q(rated_by__isnull=False), name="grades_by_people")]
 
     def __str__(self) -> str:
         return str(self.name)

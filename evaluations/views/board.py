@@ -78,7 +78,7 @@ def draw(listing: Listing) -> Board:
         query=query,
         counts=counts,
         simulations=len(listing.trials),
-        tokens=sum(tokens_of(run, cases).values(), TokenUse()),
+        tokens=TokenUse.total(tokens_of(run, cases).values()),
         figures=render_to_string("evaluations/figures.html", context) if cases else "",
         table=render_to_string("evaluations/cases.html", context) if cases else "",
     )

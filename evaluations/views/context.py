@@ -9,13 +9,14 @@ from workspaces.models import User
 
 def evaluation_context(user: User, evaluation: Evaluation) -> dict[str, Any]:
     """`flow` is None for someone with whom only the evaluation is shared: they see nothing of the flow."""
-    flow = evaluation.flow if may(user, Level.READ, evaluation.flow) else None
+    can_edit_flow = may(user, Level.EDIT, evaluation.flow)
+    flow = evaluation.flow if can_edit_flow or may(user, Level.READ, evaluation.flow) else None
     return {
         "evaluation": evaluation,
         "flow": flow,
         "nav": "evaluations",
-        "can_edit": may(user, Level.EDIT, evaluation),
-        "can_edit_flow": flow is not None and may(user, Level.EDIT, flow),
+        "can_edit": can_edit_flow or may(user, Level.EDIT, evaluation),
+        "can_edit_flow": can_edit_flow,
         "real_agent_warning": "" if evaluation.sampling else real_agent_warning(evaluation.flow),
     }
 

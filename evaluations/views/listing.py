@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -21,7 +21,7 @@ from scorecards.criteria import Criterion
 from scorecards.scoring import shown
 from simulations.endings import ENDING_LABELS, Ending
 
-PAGE_SIZE = 100
+PAGE_SIZE = 50
 AS_PLAYED = "played"
 CHIPS: dict[str, tuple[Any, Callable[[Case], bool]]] = {
     "": (_("All"), lambda case: True),
@@ -55,6 +55,8 @@ class Listing:
     def __init__(self, run: Run, asked: Mapping[str, Any]) -> None:
         self.run = run
         self.criteria = run.standard.criteria if run.standard else []
+        # Thousands of ratings are the same few.
+        self._option = cache(self._rating_option)
         self.cases = list(run.cases.defer(*Case.BULKY))
         self.show = asked.get("show", "") if asked.get("show") in CHIPS else ""
         self.picked = {name: asked[name] for name in self.facets if asked.get(name)}
@@ -80,7 +82,7 @@ class Listing:
     def shares(self) -> Mapping[UUID, Phrase]:
         return {key: passes_in(trials) for key, trials in self.trials.items()} if self.run.repeats > 1 else {}
 
-    @property
+    @cached_property
     def facets(self) -> dict[str, Facet]:
         return {
             "persona": Facet(_("Any persona"), lambda case: {case.persona: case.persona_label}),
@@ -117,11 +119,11 @@ class Listing:
     def pickers(self) -> list[dict[str, Any]]:
         pickers = []
         for name, facet in self.facets.items():
-            found = Counter(
-                (value, str(label)) for case in self.cases for value, label in facet.options_of(case).items() if value
-            )
+            of_cases = [facet.options_of(case) for case in self.cases]
+            labels = {value: label for options in of_cases for value, label in options.items()}
+            found = Counter(value for options in of_cases for value in options if value)
             if name in self.picked or any(count < len(self.cases) for count in found.values()):
-                options = [(value, label, count) for (value, label), count in sorted(found.items())]
+                options = [(value, str(labels[value]), count) for value, count in sorted(found.items())]
                 pickers.append({"name": name, "label": facet.label, "options": options, "value": self.picked.get(name)})
         return pickers
 
@@ -168,13 +170,15 @@ class Listing:
         return {f"{low}-{high}": gettext("Score %(low)s to %(high)s") % {"low": low, "high": high}}
 
     def _rating_options(self, case: Case) -> dict[str, Any]:
-        options = {}
-        for place, criterion in enumerate(self.criteria, 1):
-            if rated := self.ratings[case.pk].get(criterion.key):
-                value, label = rated.rating or rated.status, rating_text(rated, criterion)
-                if criterion.type == "numeric" and rated.value is not None:
-                    value = "low" if criterion.is_low(rated.value) else "high"
-                    wording = gettext("below %(mark)g") if value == "low" else gettext("%(mark)g or more")
-                    label = wording % {"mark": criterion.fail_mark}
-                options[f"{place:02}:{value}"] = f"{criterion.label}: {label}"
-        return options
+        ratings = self.ratings[case.pk]
+        rated = [(place, ratings[item.key]) for place, item in enumerate(self.criteria, 1) if item.key in ratings]
+        return dict(self._option(*pair) for pair in rated)
+
+    def _rating_option(self, place: int, rated: Rated) -> tuple[str, str]:
+        criterion = self.criteria[place - 1]
+        value, label = rated.rating or rated.status, rating_text(rated, criterion)
+        if criterion.type == "numeric" and rated.value is not None:
+            value = "low" if criterion.is_low(rated.value) else "high"
+            wording = gettext("below %(mark)g") if value == "low" else gettext("%(mark)g or more")
+            label = wording % {"mark": criterion.fail_mark}
+        return f"{place:02}:{value}", f"{criterion.label}: {label}"

@@ -16,7 +16,7 @@ from flows.models import Flow
 from workspaces.access import Level, accessible, fetch, may
 from workspaces.requests import Request, page_or_part, whole_number
 
-PAGE_SIZE = 50
+PAGE_SIZE = 25
 
 
 def table(request: Request, pk: int) -> HttpResponse:

@@ -70,7 +70,8 @@ class Shown:
     @cached_property
     def sees_versions(self) -> bool:
         """Someone with whom only the evaluation is shared sees nothing of the flow."""
-        return all(may(self.user, Level.READ, run.snapshot) for run in (self.comparison.old, self.comparison.new))
+        snapshots = {self.comparison.old.snapshot, self.comparison.new.snapshot}
+        return all(may(self.user, Level.READ, snapshot) for snapshot in snapshots)
 
     @cached_property
     def edits(self) -> list[ShownEdit]:
@@ -105,6 +106,8 @@ class Shown:
         return [self._traced(row, cases) if row.key in keys else ShownRow(row, f"{self.url}{row.key}/") for row in rows]
 
     def _cases_of(self, rows: Sequence[Row]) -> dict[tuple[int, int], Case]:
+        if not rows:
+            return {}
         runs = [self.comparison.old, self.comparison.new, *self.comparison.replays]
         cases = Case.objects.filter(run__in=runs, simulation_key__in=[row.key for row in rows])
         return {(case.run_id, case.position): case for case in (cases if self.edits else cases.defer(*Case.BULKY))}

@@ -175,14 +175,14 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(browser, flow, refund
 
 
 def test_watchers_share_a_drawing_of_a_large_run_but_not_their_rights(browser, flow, model, monkeypatch):
-    monkeypatch.setattr(board, "CASES_PER_SECOND", 50)
-    flow.workspace.simulation_limit = 101
+    monkeypatch.setattr(board, "CASES_PER_SECOND", 25)
+    flow.workspace.simulation_limit = 61
     flow.workspace.save()
-    run = start_run(SHELL, EvaluationFactory(flow=flow, scenarios=[scenario()] * 101), repeats=2)
+    run = start_run(SHELL, EvaluationFactory(flow=flow, scenarios=[scenario()] * 61), repeats=2)
     reader = UserFactory(workspace=flow.workspace)
     share(SHELL, run.evaluation, reader, Level.READ)
     first = browser.open("run", run.pk)
-    assert (len(first.follow("Next").texts("tbody tr")), len(first.html.select(".many a"))) == (1, 202)
+    assert (len(first.follow("Next").texts("tbody tr")), len(first.html.select(".many a"))) == (11, 122)
     assert "order=played" in first.html.select_one("#next-page")["href"]
     second = Browser(reader).open("run", run.pk)
     assert "evaluations/cases.html" not in [template.name for template in second.response.templates]
@@ -190,4 +190,4 @@ def test_watchers_share_a_drawing_of_a_large_run_but_not_their_rights(browser, f
     assert ("Cancel the run" in first.text, "Cancel the run" in second.text) == (True, False)
     cancel_run(SHELL, run)
     ended = browser.poll(first.html.select_one("#run")["hx-get"], "run")
-    assert (polls(ended, "#run"), len(ended.html.select(".many .cancelled"))) == (False, 202)
+    assert (polls(ended, "#run"), len(ended.html.select(".many .cancelled"))) == (False, 122)

@@ -57,6 +57,14 @@ class MidRun:
         model.agent = holding(["case-5", "case-6"], lambda request: "Hello.")
         model.judge = holding(["case-3", "case-4"], passes_everything)
 
+    def suite_file(self, folder):
+        """For a site on a database of its own."""
+        evaluation = {"name": "Six", "simulations": [item.brief() for item in self.scenarios]}
+        (path := folder / "suite.json").write_text(
+            json.dumps({"format": 1, "flow": {"name": "Shop"}, "evaluations": [evaluation]})
+        )
+        return path
+
     def start(self, flow):
         self.run = start_run(SHELL, EvaluationFactory(flow=flow, scenarios=self.scenarios))
         eventually(lambda: self.is_reached and outcomes(self.run).count("passed") == 2)

@@ -157,15 +157,12 @@ def test_a_case_that_kills_every_worker_is_an_error_and_the_others_get_their_ver
 
 
 def test_postgresql_crashes_and_restarts_in_mid_run(model, spawn, cluster, mid_run, tmp_path):
-    simulations = [item.brief() for item in mid_run.scenarios]
-    suite = {"format": 1, "flow": {"name": "Shop"}, "evaluations": [{"name": "Six", "simulations": simulations}]}
-    (tmp_path / "suite.json").write_text(json.dumps(suite))
     with own_postgres() as postgres:
 
         def evalsite(*arguments):
             return spawn(*arguments, DATABASE_URL=postgres.url, OPENAI_BASE_URL=model.base_url).communicate()[0]
 
-        evalsite("load", tmp_path / "suite.json")
+        evalsite("load", mid_run.suite_file(tmp_path))
         workers = cluster(DATABASE_URL=postgres.url)
         evalsite("run", "Shop", "Six", "--no-wait")
         eventually(lambda: mid_run.is_reached and len(workers.said("The case ended: passed.")) == 2)

@@ -22,6 +22,8 @@ from workspaces.access import Level, fetch
 from workspaces.models import Workspace
 from workspaces.requests import Request, done, spreadsheet
 
+MOST_LISTED = 25
+
 
 def page(request: Request, pk: int) -> HttpResponse:
     workspace = fetch(Workspace, request.user, pk, Level.EDIT)
@@ -37,7 +39,10 @@ def page(request: Request, pk: int) -> HttpResponse:
         "is_current": month.first_day == current_month(workspace),
         "resets_on": month_after(month.first_day),
         "chart": Chart(report, timezone.localdate()),
-        "breakdowns": [(DIMENSION_LABELS[name], rows) for name, rows in report.breakdowns.items()],
+        "breakdowns": [
+            (DIMENSION_LABELS[name], rows[:MOST_LISTED], len(rows[MOST_LISTED:]))
+            for name, rows in report.breakdowns.items()
+        ],
         "form": form,
     }
     return render(request, "usage/report.html", context | {"nav": "workspace", "tab": "usage"})
