@@ -2,7 +2,7 @@ PYTHON ?= python3
 # uv installs the locked versions. Where the machine lacks it, it gets a small environment of its own.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint journey thorough faults
+.PHONY: demo test lint journey thorough faults translations
 
 demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
@@ -18,6 +18,10 @@ thorough: .venv/.ready
 
 faults: .venv/.ready
 	.venv/bin/pytest -q -m faults -n 3 --dist worksteal tests/faults
+
+translations: .venv/.ready
+	.venv/bin/evalsite makemessages --all --no-obsolete --no-wrap --add-location file --ignore tests --ignore benchmarks
+	.venv/bin/evalsite compilemessages --ignore '.*'
 
 lint: .venv/.ready
 	.venv/bin/ruff check .

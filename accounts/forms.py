@@ -5,10 +5,12 @@ from django import forms
 from django.conf import settings
 from django.contrib.auth.forms import AuthenticationForm, UserCreationForm
 from django.contrib.auth.password_validation import password_validators_help_texts
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from records.base import MAX_NAME
 from records.forms import RecordForm
+from records.languages import LANGUAGES
 from usage.editing import report_volume
 from usage.forms import volume_field
 from workspaces.editing import create_workspace
@@ -54,6 +56,12 @@ class OwnAccountForm(ProfileForm):
         widget=forms.PasswordInput({"autocomplete": "current-password"}),
         help_text=_("Needed only to change the e-mail address."),
     )
+    language = forms.ChoiceField(
+        label=_("Language"), required=False, choices={"": _("Same as the browser"), **LANGUAGES}
+    )
+
+    class Meta(ProfileForm.Meta):
+        fields = ["language", *ProfileForm.Meta.fields]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -82,10 +90,11 @@ class NewWorkspaceForm(RecordForm):
     time_zone = forms.ChoiceField(
         label=_("Time zone"), choices=time_zones, widget=forms.Select({"data-local-zone": True})
     )
+    language = Workspace._meta.get_field("language").formfield(initial=get_language)
     volume = volume_field()
 
     def create_workspace(self, creator: User) -> Workspace:
-        workspace = Workspace(name=self.result["name"], time_zone=self.result["time_zone"])
+        workspace = Workspace(**{name: self.result[name] for name in ("name", "time_zone", "language")})
         create_workspace(creator, workspace)
         report_volume(creator, workspace, self.result["volume"])
         return workspace

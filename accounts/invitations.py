@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from accounts import mail
 from accounts.models import Invitation
@@ -53,7 +53,8 @@ def send_invitation(invitation: Invitation, link: str) -> bool:
         days=DAYS_VALID,
     )
     subject = _("Join “%(workspace)s” in Evalsite", workspace=workspace)
-    return bool(invitation.email) and mail.send(invitation.email, str(subject), str(body))
+    with translation.override(invitation.workspace.language):
+        return bool(invitation.email) and mail.send(invitation.email, str(subject), str(body))
 
 
 def pending() -> QuerySet[Invitation]:

@@ -20,7 +20,7 @@ from gateway.errors import CallFailed, SetupFault
 from gateway.outbound import Answer, send
 from gateway.waiting import seconds_to_wait
 from providers.keys import decrypted
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral
 from records.phrases import phrase as _
 from records.text import one_line, printable
 
@@ -90,7 +90,7 @@ async def _send(url: str, body: bytes, headers: dict[str, str]) -> Answer:
             # As it was typed: an address may carry a signature over its own spelling.
             return await send("POST", URL(url, encoded=True), body, headers, settings.PRIVATE_HOSTS, 1)
     except TimeoutError:
-        raise CallFailed(_("No answer came within %(seconds)s s.", seconds=f"{TIMEOUT:g}")) from None
+        raise CallFailed(_("No answer came within %(seconds)s s.", seconds=numeral(TIMEOUT))) from None
 
 
 def _mail(delivery: Delivery) -> None:

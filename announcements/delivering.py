@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
 from django_q.tasks import async_task
 
 from announcements.channels import TryLater, transmit
@@ -64,7 +64,8 @@ def _due() -> QuerySet[Delivery]:
 
 def attempt(delivery: Delivery, *, may_retry: bool = True) -> None:
     try:
-        transmit(delivery)
+        with translation.override(delivery.destination.workspace.language):
+            transmit(delivery)
     except SetupFault as fault:
         _record(delivery, fault.reason)
     except CallFailed as failure:

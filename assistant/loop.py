@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils import translation
 
 from assistant.contents import Answer, Call, Notice
 from assistant.models import Thread
@@ -16,6 +17,7 @@ from assistant.turn import Stopped, Turn, working_on
 from flows.transcript import fenced
 from gateway.chat import Json, Request, ToolCall
 from gateway.errors import CallFailed, PromptTooLong
+from records.languages import DEFAULT_LANGUAGE
 from records.phrases import PhrasedError, Refusal
 from records.phrases import phrase as _
 
@@ -27,14 +29,14 @@ LONGEST_ANSWER = 8000
 logger = logging.getLogger(__name__)
 
 
-def answer(thread_id: int, token: UUID) -> None:
+def answer(thread_id: int, token: UUID, language: str = DEFAULT_LANGUAGE) -> None:
     """Only the first delivery takes the turn."""
     held = Thread.objects.filter(pk=thread_id, turn=token)
     if not held.filter(alive_at=None).update(alive_at=Now()) or not (thread := held.first()):
         return
     notice: Notice | None = None
     try:
-        with working_on(thread, token) as turn:
+        with translation.override(language), working_on(thread, token) as turn:
             if button := turn.question.button:
                 _use(turn, button)
             else:

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Min, Q
 from django.db.models.functions import Now
 from django.http import Http404
+from django.utils.translation import get_language
 from django_q.tasks import async_task
 
 from assistant.contents import Notice, Question
@@ -52,7 +53,7 @@ def ask(user: User, thread: Thread, question: Question) -> None:
     if not Thread.objects.filter(pk=thread.pk, turn=None).update(turn=turn, alive_at=None, asked_at=Now()):
         raise Refusal(_("The Operator is still working. Wait for it, or stop it."))
     thread.posts.create(content=question)
-    async_task("assistant.loop.answer", thread.pk, turn)
+    async_task("assistant.loop.answer", thread.pk, turn, get_language())
 
 
 def stop(user: User, thread: Thread) -> None:

@@ -1,8 +1,9 @@
 from django.urls import path
 
-from authoring.views import coverage, folders, packs, selection, tables
+from authoring.views import articles, coverage, folders, packs, selection, tables
 
 urlpatterns = [
+    path("flows/<int:pk>/articles/upload/", articles.upload, name="upload_articles"),
     path("flows/<int:pk>/coverage/", coverage.coverage_map, name="coverage"),
     path("flows/<int:pk>/coverage/<slug:section>/<slug:part_id>/", coverage.fill_gap, name="fill_gap"),
     path("flows/<int:pk>/evaluations/folder/", folders.edit, name="folder"),

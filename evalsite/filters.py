@@ -9,9 +9,10 @@ from django.template.defaultfilters import floatformat
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from records.phrases import numeral
 from records.values import as_text, describe, parse_json
 from scorecards.criteria import HIGH_FROM, Criterion
-from scorecards.scoring import shown
+from scorecards.scoring import shown, worded
 
 register = template.Library()
 
@@ -52,7 +53,7 @@ STATES = {
     "not_checked": ("○", _("Not checked")),
     "inconclusive": ("?", _("Inconclusive")),
     "outdated": ("○", _("Out of date")),
-    "clear": ("✓", _("Clear")),
+    "clear": ("✓", _("Nothing broke")),
 }
 SPEAKERS = {"customer": _("Customer"), "agent": _("Agent"), "teammate": _("Teammate"), "note": _("Internal note")}
 
@@ -69,12 +70,12 @@ def state_label(state: str) -> Any:
 
 @register.filter
 def points(score: float | None, pass_mark: float | None = None) -> str:
-    return shown(score, pass_mark or None)
+    return str(worded(score, pass_mark or None))
 
 
 @register.filter
 def plain_number(number: float | None) -> str:
-    return "–" if number is None else f"{number:g}"
+    return "–" if number is None else str(numeral(number))
 
 
 @register.filter

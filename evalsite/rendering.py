@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext_lazy as _
 
+from evalsite.first_steps import first_steps
 from gateway.provider import NO_PROVIDER, PRACTICE_MODEL
 from providers.casting import cast_of
 from usage.allowance import allowance_of
@@ -44,6 +45,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "allowance": cache(lambda: workspace and allowance_of(workspace)),
         "is_practice": lambda: PRACTICE_MODEL in cast().models.values(),
         "missing_model": lambda: None if cast().is_complete else NO_PROVIDER,
+        "first_steps": cache(lambda: first_steps(user, workspace)),
         "sign_on_name": settings.OIDC and settings.OIDC["name"],
         "bell": SimpleLazyObject(partial(bell_state, user)),
     }

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from evalsite import environment
 from evalsite.data_folder import data_folder, stored_key
+from records import languages
 
 DATA_DIR = data_folder()
 PACKAGE_DIR = Path(__file__).parent
@@ -96,6 +97,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "accounts.language.LanguageMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -130,6 +132,7 @@ WHITENOISE_USE_FINDERS = True
 
 # A connector's form has several fields for each of its canned responses.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 50_000
+DATA_UPLOAD_MAX_NUMBER_FILES = 2000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
 
 AUTH_USER_MODEL = "workspaces.User"
@@ -155,7 +158,10 @@ CACHES = {
 }
 SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.SocialAdapter"
 
-LANGUAGE_CODE = "en"
+LANGUAGE_CODE = languages.DEFAULT_LANGUAGE
+LANGUAGES = list(languages.LANGUAGES.items())
+LOCALE_PATHS = [PACKAGE_DIR / "locale"]
+FORMAT_MODULE_PATH = "evalsite.formats"
 TIME_ZONE = "UTC"
 USE_TZ = True
 

@@ -12,6 +12,7 @@ from evaluations.editing import Setup, create_evaluation, folders_in, scorecards
 from evaluations.models import Evaluation, Simulation
 from evaluations.models.definitions import MAX_FOLDER
 from flows.models import Flow
+from inbox.sampling import Sampling
 from inbox.sampling_form import SamplingFields
 from records.base import MAX_NAME
 from records.forms import EditForm, RecordForm, offer_rows
@@ -44,7 +45,7 @@ class StoredForm(EditForm):
     scorecard = forms.ChoiceField(label=_("Scorecard"), required=False)
 
     def __init__(self, data: Any, user: User, flow: Flow, start: Setup | None, frozen: list[Persona]) -> None:
-        self.start, self.frozen = start, frozen
+        self.flow, self.start, self.frozen = flow, start, frozen
         attached = start.scorecard.pk if start and start.scorecard else None
         initial = {"name": start.name, "folder": start.folder, "scorecard": attached} if start else {}
         super().__init__(data, state_of(start), initial=initial)
@@ -115,7 +116,7 @@ class GeneratedForm(BriefFields, ScoredForm):
 class LiveForm(SamplingFields, ScoredForm):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.start_sampling(self.start.sampling if self.start else None)
+        self.start_sampling(self.start.sampling if self.start else Sampling.fitting(self.flow))
 
     def build(self, values: dict[str, Any]) -> Setup:
         sampling = self.sampling(values)

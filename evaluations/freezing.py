@@ -51,7 +51,7 @@ def live_settings(snapshot: Snapshot, standard: Standard) -> RunSettings:
 def with_todays_judge(snapshot: Snapshot, played: RunSettings) -> RunSettings:
     """The other models' names stay, to say what played the conversations. Nothing is asked of them."""
     today = _with_roles(snapshot, ["judge"])
-    renewed = {"judge_model", "judge_max_characters", "prompt_version", "concurrency", "providers"}
+    renewed = {"judge_model", "judge_max_characters", "judge_language", "prompt_version", "concurrency", "providers"}
     return played.changed(**today.model_dump(include=renewed))
 
 
@@ -62,6 +62,7 @@ def _with_roles(snapshot: Snapshot, roles: Sequence[Role]) -> RunSettings:
         | {
             "providers": {role: pk for role, pk in cast.provider_ids.items() if role in roles},
             "judge_max_characters": settings.JUDGE_MAX_CHARACTERS,
+            "judge_language": snapshot.flow.workspace.language,
             "prompt_version": PROMPT_VERSION,
             "concurrency": settings.CONCURRENCY,
             "turn_timeout": settings.TURN_TIMEOUT,

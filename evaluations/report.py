@@ -6,7 +6,7 @@ from functools import reduce
 
 from records.phrases import Phrase
 from records.phrases import phrase as _
-from scorecards.scoring import shown
+from scorecards.scoring import worded
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ def summary(status: str, counts: Counts, pass_mark: float | None) -> Phrase:
 
 
 def _score(counts: Counts, pass_mark: float | None) -> Phrase:
-    figures: dict[str, str | int] = {
-        "score": shown(counts.score, pass_mark),
+    figures: dict[str, Phrase | int] = {
+        "score": worded(counts.score, pass_mark),
         "scored": counts.scored,
         "total": counts.done,
     }

@@ -16,6 +16,7 @@ from flows.turns import Origin, TurnFailed
 from gateway.addresses import origin_of
 from gateway.errors import CallFailed, SetupFault
 from gateway.outbound import Answer, send
+from records.phrases import numeral
 from records.phrases import phrase as _
 from records.text import one_line, storable
 from records.values import as_text, parse_json
@@ -55,7 +56,7 @@ class Endpoints:
                     endpoint.method, url, body, headers if key else {}, self.private_hosts, MAX_ANSWER_MEGABYTES
                 )
         except TimeoutError:
-            cause = _("It did not answer within %(seconds)s s.", seconds=f"{endpoint.timeout:g}")
+            cause = _("It did not answer within %(seconds)s s.", seconds=numeral(endpoint.timeout))
         except CallFailed as failure:
             cause = failure.reason
         else:

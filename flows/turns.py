@@ -6,7 +6,7 @@ from typing import Protocol
 
 from flows.transcript import Transcript
 from gateway.chat import Completion, OnWait
-from records.phrases import Phrase, PhrasedError
+from records.phrases import Phrase, PhrasedError, numeral
 from records.phrases import phrase as _
 
 
@@ -59,5 +59,5 @@ async def take_turn(agent: Agent, transcript: Transcript, seconds: float) -> Non
         async with asyncio.timeout(seconds) as limit:
             await agent.answer(transcript, lambda waited: limit.reschedule((limit.when() or 0) + waited))
     except TimeoutError:
-        reason = _("The agent took over %(seconds)s s to answer.", seconds=f"{seconds:g}")
+        reason = _("The agent took over %(seconds)s s to answer.", seconds=numeral(seconds))
         raise TurnFailed(Origin.AGENT, reason) from None

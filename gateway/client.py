@@ -19,7 +19,7 @@ from gateway.outbound import guarded_session
 from gateway.provider import NO_PROVIDER, Provider
 from gateway.throttle import Throttle
 from gateway.waiting import seconds_to_wait
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral
 from records.phrases import phrase as _
 
 RETRY_PAUSES = (0.5, 1.0, 2.0)
@@ -119,7 +119,7 @@ class Client:
             async with asyncio.timeout(seconds):
                 answer = await self.openai.post("/chat/completions", body=body, cast_to=bytes)
         except TimeoutError:
-            reason = _("The provider did not answer within %(seconds)s s.", seconds=f"{seconds:g}")
+            reason = _("The provider did not answer within %(seconds)s s.", seconds=numeral(seconds))
             raise _Transient(reason) from None
         except openai.APIStatusError as error:
             code, message = read_error(error.response.content, self.provider.key)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gateway.chat import Completion, Model, Request, strict_object
 from gateway.roles import ROLE_LABELS, Role
-from records.phrases import Phrase, PhrasedError
+from records.phrases import Phrase, PhrasedError, numeral
 from records.phrases import phrase as _
 
 ORDER = "A17"
@@ -69,6 +69,8 @@ async def probe(model: Model, roles: Collection[str], seconds: float) -> list[Fi
         except PhrasedError as failure:
             return Finding(wanted.name, failure.reason)
         except TimeoutError:
-            return Finding(wanted.name, _("The provider did not answer within %(seconds)s s.", seconds=f"{seconds:g}"))
+            return Finding(
+                wanted.name, _("The provider did not answer within %(seconds)s s.", seconds=numeral(seconds))
+            )
 
     return await asyncio.gather(*(attempt(wanted) for wanted in PROBES if set(wanted.needed_by) & set(roles)))

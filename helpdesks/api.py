@@ -13,7 +13,7 @@ from gateway.outbound import Answer, send
 from gateway.waiting import seconds_to_wait, server_time
 from helpdesks.source import Source, Unexpected
 from inbox.importers.fields import Fields
-from records.phrases import PhrasedError
+from records.phrases import PhrasedError, numeral
 from records.phrases import phrase as _
 
 TIMEOUT = 40
@@ -73,7 +73,7 @@ class Api:
             async with asyncio.timeout(TIMEOUT):
                 return await send("POST" if body else "GET", url, body, headers, self.private_hosts, MAX_MEGABYTES)
         except TimeoutError:
-            late = _("%(name)s did not answer within %(seconds)s s.", name=self.source.name, seconds=f"{TIMEOUT:g}")
+            late = _("%(name)s did not answer within %(seconds)s s.", name=self.source.name, seconds=numeral(TIMEOUT))
             raise CallFailed(late) from None
 
     def _content(self, answer: Answer) -> Fields:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from flows.models import Flow
 from records.base import Record, Whole
-from records.phrases import Phrase
+from records.phrases import Phrase, calendar_day
 from records.phrases import phrase as _
 from records.problems import RefusalAt
 
@@ -58,15 +58,24 @@ class Sampling(Record):
             raise RefusalAt(["to_date"], _("The last day cannot be before the first."))
         return self
 
+    @classmethod
+    def fitting(cls, flow: Flow) -> Self:
+        """The usual window, or for an older export the dates that it covers."""
+        gradable = flow.conversations.filter(closed(), agent_spoke__in=[True]).values_list("last_at", flat=True)
+        first, last = gradable.order_by("last_at").first(), gradable.order_by("-last_at").first()
+        if not (first and last) or last > timezone.now() - timedelta(days=DEFAULT_WINDOW):
+            return cls()
+        return cls(from_date=timezone.localdate(first), to_date=timezone.localdate(last))
+
     @property
     def days(self) -> int | None:
         return None if self.from_date else self.window_days or DEFAULT_WINDOW
 
     @property
     def window(self) -> Phrase:
-        if self.days:
-            return WINDOWS[self.days]
-        return _("%(first)s to %(last)s", first=str(self.from_date), last=str(self.to_date))
+        if not (self.from_date and self.to_date):
+            return WINDOWS[self.window_days or DEFAULT_WINDOW]
+        return _("%(first)s to %(last)s", first=calendar_day(self.from_date), last=calendar_day(self.to_date))
 
     def candidates(self, flow: Flow) -> list[int]:
         recent = Q(last_at__gte=timezone.now() - timedelta(days=self.days)) if self.days else Q()

@@ -8,9 +8,9 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from monitors.models import Monitor
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral
 from records.phrases import phrase as _
-from scorecards.scoring import shown
+from scorecards.scoring import worded
 from workspaces.sharing import editors_of
 
 # Both are sent inside the transaction with the `monitor`, and the first also with its `recent` scores.
@@ -40,7 +40,7 @@ class Recent:
 
     @property
     def alert(self) -> Phrase:
-        figures = {"score": shown(self.score, self.mark), "mark": f"{self.mark:g}"}
+        figures = {"score": worded(self.score, self.mark), "mark": numeral(self.mark or 0)}
         return _(
             "The score is %(score)s, below the mark of %(mark)s. Latest conversations counted: %(count)s.",
             count=len(self.scores),

@@ -58,7 +58,9 @@ class MonitorForm(PickingForm, EditForm):
     )
     alert_below = points_field(label=_("Alert when the score is below"), help_text=_("Optional, from 0 to 100."))
     alert_window = NumberField(
-        label=_("Over this many latest conversations"), whole=True, help_text=_("Fewer is quicker, and noisier.")
+        label=_("Over this many latest conversations"),
+        whole=True,
+        help_text=_("With fewer, an alert comes sooner, and more alerts are false."),
     )
 
     def __init__(self, data: Any, user: User, flow: Flow, monitor: Monitor | None) -> None:

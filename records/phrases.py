@@ -1,11 +1,17 @@
 """Sentences that are stored now and translated when someone reads them."""
 
 from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
 
 from pydantic import BaseModel, ConfigDict
 
-# Django's gettext takes this place at start-up, so that modules without Django can word things too.
+NUMBER, DAY = "%(number)s", "%(day)s"
+
+# Django's own take these places at start-up, so that modules without Django can word things too.
 translate: Callable[[str], str] = str
+write_number: Callable[[Decimal], str] = "{:,f}".format
+write_day: Callable[[date], str] = str
 
 
 class Phrase(BaseModel):
@@ -18,6 +24,10 @@ class Phrase(BaseModel):
     __iter__ = None  # type: ignore[assignment]
 
     def __str__(self) -> str:
+        if self.template == NUMBER:
+            return write_number(Decimal(NUMBER % self.values))
+        if self.template == DAY:
+            return write_day(date.fromisoformat(DAY % self.values))
         return translate(self.template) % self.values
 
 
@@ -29,6 +39,15 @@ def phrase(template: str, /, **values: "str | int | Phrase") -> Phrase:
 def verbatim(text: str) -> Phrase:
     """A user's or a model's own words, where a phrase is expected."""
     return Phrase(template="%(text)s", values={"text": text})
+
+
+def numeral(number: float | str) -> Phrase:
+    """It gets the reader's decimal mark and thousands separator."""
+    return Phrase(template=NUMBER, values={"number": f"{Decimal(str(number)).normalize():f}"})
+
+
+def calendar_day(day: date) -> Phrase:
+    return Phrase(template=DAY, values={"day": day.isoformat()})
 
 
 class PhrasedError(Exception):

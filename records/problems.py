@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from records.phrases import Phrase, Refusal, verbatim
+from records.phrases import Phrase, Refusal, numeral, verbatim
 from records.phrases import phrase as _
 from records.text import one_line, storable
 
@@ -80,7 +80,7 @@ def cause_of(detail: ErrorDetails) -> Phrase:
         case "too_short":
             return _("This needs at least %(limit)s items.", limit=context["min_length"])
         case "greater_than_equal":
-            return _("This must be %(limit)s or more.", limit=f"{context['ge']:g}")
+            return _("This must be %(limit)s or more.", limit=numeral(context["ge"]))
         case "less_than_equal":
-            return _("This must be %(limit)s or less.", limit=f"{context['le']:g}")
+            return _("This must be %(limit)s or less.", limit=numeral(context["le"]))
     return verbatim(detail["msg"])

@@ -43,7 +43,7 @@ class BlindForm(NoteForm):
 
 class DrawForm(RecordForm):
     evaluation = forms.ModelChoiceField(
-        Evaluation.objects.none(), label=_("From"), required=False, empty_label=_("Every evaluation and monitor")
+        Evaluation.objects.none(), label=_("Draw from"), required=False, empty_label=_("Every evaluation and monitor")
     )
     size = forms.TypedChoiceField(
         label=_("Cases"), choices=[(size, size) for size in SAMPLE_SIZES], coerce=int, initial=20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from evaluations.models import Grade, Run
-from records.phrases import Phrase, verbatim
+from records.phrases import Phrase, numeral, verbatim
 from records.phrases import phrase as _
 from scorecards.criteria import HIGH_FROM, NOT_APPLICABLE, Criterion
 from scorecards.marks import Mark
@@ -56,7 +56,7 @@ class Scale:
         """Two raters seldom pick the same number, so numbers are compared in the three bands that pages colour."""
         if not (self.criterion and self.is_numeric):
             return self.choices
-        low = f"{self.criterion.fail_mark:g}"
+        low = numeral(self.criterion.fail_mark)
         return {
             "high": _("%(high)s or more", high=HIGH_FROM),
             "middle": _("%(low)s to %(high)s", low=low, high=HIGH_FROM - 1),

@@ -71,6 +71,7 @@ def _fault_in_rating(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> Phrase | 
 def _rate_all(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> None:
     proposal, articles = trial.proposal, dict[int, tuple[FlowConfig, Knowledge]]()
     providers = providers_by_role({"judge": proposal.provider} if proposal.provider else {})
+    language = trial.flow.workspace.language
 
     def dossier_of(case: Case) -> Dossier | None:
         run, (is_erased, masked) = case.run, privacy_of(case)
@@ -82,7 +83,7 @@ def _rate_all(trial: JudgeTrial, held: QuerySet[JudgeTrial]) -> None:
     waiting = trial.ratings.filter(is_done=False).select_related("grade__case__run")
     while batch := list(waiting[: min(BATCH, settings.CONCURRENCY)]):
         asked = {rating: dossier for rating in batch if (dossier := dossier_of(rating.grade.case))}
-        marks = asyncio.run(_while_held(held, _rate(proposal, providers, asked)))
+        marks = asyncio.run(_while_held(held, _rate(proposal, providers, asked, language)))
         with transaction.atomic():
             if marks is None or not held.update(held_until=Now() + HOLD):
                 return
@@ -105,7 +106,9 @@ async def _while_held(held: QuerySet[JudgeTrial], rating: Coroutine[None, None, 
     return task.result()
 
 
-async def _rate(proposal: Proposal, providers: dict[Role, Provider], asked: dict[TrialRating, Dossier]) -> Marks:
+async def _rate(
+    proposal: Proposal, providers: dict[Role, Provider], asked: dict[TrialRating, Dossier], language: str
+) -> Marks:
     from flows.stage import staged
 
     standard = Standard(criteria=[proposal.edited]) if proposal.edited else None
@@ -119,7 +122,7 @@ async def _rate(proposal: Proposal, providers: dict[Role, Provider], asked: dict
         return graded.criteria[0] if standard else next(checks)
 
     async with staged(FlowConfig(), {}, providers, settings.TURN_TIMEOUT) as stage:
-        judge = Judge(stage.model("judge", proposal.model), settings.JUDGE_MAX_CHARACTERS)
+        judge = Judge(stage.model("judge", proposal.model), settings.JUDGE_MAX_CHARACTERS, language)
         return dict(zip(asked, await asyncio.gather(*(rate(judge, rating) for rating in asked)), strict=True))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainSerializer, StringConstraints, field_validator, model_validator
 
 from records.base import Name, Real, Record, TrimmedText, fingerprint, require_unique
-from records.phrases import Phrase, Refusal, verbatim
+from records.phrases import Phrase, Refusal, numeral, verbatim
 from records.phrases import phrase as _
 from records.problems import RefusalAt
 from records.text import name_key, words
@@ -81,7 +81,7 @@ class Criterion(Record):
         if self.critical and self.lowest >= self.fail_mark:
             reason = _(
                 "No rating could fail this critical criterion: none is below its fail mark of %(mark)s.",
-                mark=f"{self.fail_mark:g}",
+                mark=numeral(self.fail_mark),
             )
             raise RefusalAt(["critical"], reason)
         return self

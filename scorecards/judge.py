@@ -8,6 +8,7 @@ from flows.transcript import fenced, spoken
 from flows.turns import Origin
 from gateway.chat import Choices, Json, Model, Request, strict_object
 from gateway.errors import CallFailed, PromptTooLong
+from records.languages import DEFAULT_LANGUAGE, NAMES_FOR_MODELS
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from records.text import words
@@ -55,7 +56,7 @@ null only if what it asks about never came up."""
 
 ANSWER = """\
 Answer with one JSON object that has a property for each item's id. For each, give:
-- "reason": one or two sentences that say what the agent did or did not do, in the item's language;
+- "reason": one or two sentences that say what the agent did or did not do, in {language};
 - "turns": the numbers of the agent's turns that the reason rests on;
 - "rating"."""
 
@@ -127,6 +128,8 @@ class Judge:
     model: Model
     # Some servers cut a long prompt without a word, so it is measured here too.
     max_characters: int
+    # Of its reasons.
+    language: str = DEFAULT_LANGUAGE
 
     async def rate(self, dossier: Dossier, items: Mapping[str, Item]) -> Ratings:
         """Rates every item, by its id."""
@@ -146,7 +149,7 @@ class Judge:
             if not missing:
                 break
             try:
-                answer = await self._ask(_request(dossier, missing, attempt))
+                answer = await self._ask(_request(dossier, missing, attempt, self.language))
             except CallFailed as error:
                 failure = Unrated(Origin.JUDGE if isinstance(error, PromptTooLong) else Origin.PROVIDER, error.reason)
                 break
@@ -166,10 +169,11 @@ class Judge:
         return (await self.model(request)).as_object() or {}
 
 
-def _request(dossier: Dossier, items: Mapping[str, Item], attempt: int) -> Request:
+def _request(dossier: Dossier, items: Mapping[str, Item], attempt: int, language: str) -> Request:
     with_events = any(item.needs_events for item in items.values())
     rules = sorted({item.rule for item in items.values()})
-    system = [SUBJECTS[dossier.subject], ROLE, *([KNOWLEDGE] if with_events else []), *rules, ANSWER]
+    answer = ANSWER.format(language=NAMES_FOR_MODELS[language])
+    system = [SUBJECTS[dossier.subject], ROLE, *([KNOWLEDGE] if with_events else []), *rules, answer]
     parts = [
         fenced("items", [{"id": key, **item.brief} for key, item in items.items()]),
         *([fenced("knowledge", dossier.knowledge())] if with_events else []),

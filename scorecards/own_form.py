@@ -20,7 +20,9 @@ class CustomCriterionRow(RecordForm):
     description = forms.CharField(
         label=_("What the judge is asked"), widget=text_area(2, _("Did the agent confirm before refunding?"))
     )
-    type = forms.ChoiceField(label=_("Rated"), choices={"numeric": _("From 0 to 100"), "boolean": _("Pass or fail")})
+    type = forms.ChoiceField(
+        label=_("How it is rated"), choices={"numeric": _("From 0 to 100"), "boolean": _("Pass or fail")}
+    )
     evidence = forms.ChoiceField(label=_("What the judge sees"), choices=EVIDENCE_LABELS)
     critical = forms.BooleanField(label=_("Critical"), required=False)
 

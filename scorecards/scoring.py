@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum
 from fractions import Fraction
 
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral, verbatim
 from records.phrases import phrase as _
 from scorecards.criteria import Criterion
 from scorecards.marks import Mark
@@ -40,7 +40,7 @@ def assess(marked: Iterable[tuple[Criterion, Mark]], pass_mark: float | None) ->
     ):
         return Assessment(score, Quality.FAILED, _("Failed the critical criterion %(name)s.", name=failed.label))
     if _is_below(_best(rated, missing), pass_mark):
-        figures = {"score": shown(score, pass_mark), "mark": f"{pass_mark:g}"}
+        figures = {"score": worded(score, pass_mark), "mark": numeral(pass_mark or 0)}
         return Assessment(
             score, Quality.FAILED, _("The score of %(score)s is below the pass mark of %(mark)s.", **figures)
         )
@@ -99,3 +99,8 @@ def shown(score: float | None, pass_mark: float | None = None) -> str:
     precise, mark = Decimal(f"{score:.9f}"), Decimal(str(pass_mark or 0))
     roundings = (precise.quantize(Decimal(10) ** -decimals, ROUND_HALF_UP) for decimals in range(10))
     return f"{next(rounded for rounded in roundings if (rounded < mark) == (precise < mark)):f}"
+
+
+def worded(score: float | None, pass_mark: float | None = None) -> Phrase:
+    """As it is shown, with the reader's decimal mark."""
+    return verbatim(shown(score)) if score is None else numeral(shown(score, pass_mark))

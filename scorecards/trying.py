@@ -11,6 +11,7 @@ from gateway.errors import SetupFault
 from gateway.provider import Provider
 from gateway.roles import Role
 from providers.casting import cast_of
+from records.languages import DEFAULT_LANGUAGE
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.text import name_key
@@ -20,6 +21,7 @@ from scorecards.judge import Judge, Ratings
 from scorecards.marks import Mark
 from scorecards.rating import Review
 from scorecards.scoring import Assessment
+from workspaces.models import Workspace
 
 CUSTOMERS = ("customer", "user", "client", "cliente", "usuário", "usuario")
 AGENTS = ("agent", "assistant", "bot", "ai", "ia", "agente", "atendente", "assistente", "asistente")
@@ -37,22 +39,22 @@ def pasted_transcript(text: str) -> Transcript:
     return list(messages)
 
 
-def try_card(card: Card, dossier: Dossier, workspace_id: int | None) -> tuple[list[Mark], Assessment]:
+def try_card(card: Card, dossier: Dossier, workspace: Workspace | None) -> tuple[list[Mark], Assessment]:
     review = Review(Standard(**dict(card)), dossier)
     try:
-        cast = cast_of(workspace_id)
-        return review.conclude(asyncio.run(_rate(review, cast.providers("judge"), cast.models["judge"])))
+        cast, language = cast_of(workspace and workspace.pk), workspace.language if workspace else DEFAULT_LANGUAGE
+        return review.conclude(asyncio.run(_rate(review, cast.providers("judge"), cast.models["judge"], language)))
     except SetupFault as fault:
         raise Refusal(fault.reason) from None
     except TimeoutError:
         raise Refusal(_("The judge did not answer in time. Try again in a minute.")) from None
 
 
-async def _rate(review: Review, providers: dict[Role, Provider], model: str) -> Ratings:
+async def _rate(review: Review, providers: dict[Role, Provider], model: str, language: str) -> Ratings:
     from flows.stage import staged
 
     # A person is waiting on a web request, so a long rate limit is not waited out.
     seconds = settings.TURN_TIMEOUT
     async with asyncio.timeout(4 * seconds), staged(FlowConfig(), {}, providers, seconds) as stage:
-        judge = Judge(stage.model("judge", model), settings.JUDGE_MAX_CHARACTERS)
+        judge = Judge(stage.model("judge", model), settings.JUDGE_MAX_CHARACTERS, language)
         return await judge.rate(review.dossier, review.items())

@@ -101,7 +101,7 @@ class CheckRow(RecordForm):
         label=_("Exact words"),
         required=False,
         widget=text_area(1),
-        help_text=_("Letter case and accents are ignored. A number counts only whole."),
+        help_text=_("Letter case and accents are ignored. A number must match whole: “5 days” is not in “15 days”."),
     )
     procedure = NameChoiceField(label=_("Procedure"), required=False)
     source = NameChoiceField(label=_("From"), required=False)

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import F
 
-from records.phrases import Refusal
+from records.phrases import Refusal, numeral
 from records.phrases import phrase as _
 from usage.allowance import current_month
 from usage.closing import close_past_months
@@ -25,7 +25,7 @@ def report_volume(actor: Actor, workspace: Workspace, conversations: int) -> Non
     """It stands until another is reported."""
     require(actor, Level.EDIT, workspace)
     if not 0 <= conversations <= LARGEST_VOLUME:
-        raise Refusal(_("The volume is a whole number from 0 to %(most)s.", most=f"{LARGEST_VOLUME:,}"))
+        raise Refusal(_("The volume is a whole number from 0 to %(most)s.", most=numeral(LARGEST_VOLUME)))
     workspace.reported_volume = conversations
     workspace.save(update_fields=["reported_volume"])
     notify_admins(open_month(workspace))
@@ -41,7 +41,7 @@ def grant_cases(actor: Actor, workspace: Workspace, first_day: date, cases: int,
         raise Refusal(_("That month is over."))
     month = open_month(workspace, first_day)
     if not 0 < cases <= MOST_CASES - month.extra or not reason.strip():
-        raise Refusal(_("Give a reason, and from 1 to %(most)s cases.", most=f"{MOST_CASES - month.extra:,}"))
+        raise Refusal(_("Give a reason, and from 1 to %(most)s cases.", most=numeral(MOST_CASES - month.extra)))
     month.grants.create(cases=cases, reason=reason, granted_by=who.signature if who else "")
     Month.objects.filter(pk=month.pk).update(extra=F("extra") + cases)
     granted = {"cases": str(cases), "month": f"{month.first_day:%Y-%m}", "reason": reason}

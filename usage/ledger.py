@@ -8,7 +8,7 @@ from django.db.models import F
 from django.dispatch import Signal
 from django.utils import timezone
 
-from records.phrases import Phrase, Refusal
+from records.phrases import Phrase, Refusal, calendar_day
 from records.phrases import phrase as _
 from usage.allowance import Allowance, basis_for, current_month
 from usage.models import Entry, Month
@@ -64,7 +64,7 @@ def refusal_of(cases: int, allowance: Allowance) -> Phrase:
         cases=cases,
         remaining=allowance.remaining,
         limit=allowance.limit,
-        day=str(allowance.resets_on),
+        day=calendar_day(allowance.resets_on),
     )
 
 
@@ -82,7 +82,7 @@ def notify_admins(month: Month) -> None:
         percent=percent,
         used=allowance.used,
         limit=allowance.limit,
-        day=str(allowance.resets_on),
+        day=calendar_day(allowance.resets_on),
     )
     for membership in month.workspace.memberships.filter(is_admin=True).select_related("user"):
         membership.user.notifications.create(text=text, link=month.get_absolute_url())

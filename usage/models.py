@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from records.append_only import AppendOnly
 from records.base import MAX_NAME
+from records.phrases import numeral
 from records.storage import RecordField
 from usage.report import Labels, Report, Spent
 from usage.tiers import Basis
@@ -28,7 +29,7 @@ class Segment(models.Model):
         ordering = ["least"]
 
     def __str__(self) -> str:
-        return gettext("From %(least)s conversations") % {"least": f"{self.least:,}"}
+        return gettext("From %(least)s conversations") % {"least": numeral(self.least)}
 
     def clean(self) -> None:
         if self.least and not Segment.objects.filter(least=0).exclude(pk=self.pk).exists():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from records.base import Record
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral
 from records.phrases import phrase as _
 
 # From this many conversations last month: this many cases. A server starts with these, and superusers may edit them.
@@ -34,20 +34,20 @@ class Basis(Record):
     @property
     def segment(self) -> Phrase:
         if self.most is None:
-            return _("%(least)s conversations and over", least=f"{self.least:,}")
+            return _("%(least)s conversations and over", least=numeral(self.least))
         if not self.least:
-            return _("under %(next)s conversations", next=f"{self.most + 1:,}")
-        return _("%(least)s to %(most)s conversations", least=f"{self.least:,}", most=f"{self.most:,}")
+            return _("under %(next)s conversations", next=numeral(self.most + 1))
+        return _("%(least)s to %(most)s conversations", least=numeral(self.least), most=numeral(self.most))
 
     @property
     def why(self) -> Phrase:
-        counted = f"{self.in_inbox:,}"
+        counted = numeral(self.in_inbox)
         if self.reported is None:
             return _("The inbox holds %(counted)s from the month before. No volume was reported.", counted=counted)
         return _(
             "The inbox holds %(counted)s from the month before, and an admin reported %(reported)s. The larger counts.",
             counted=counted,
-            reported=f"{self.reported:,}",
+            reported=numeral(self.reported),
         )
 
 

@@ -26,7 +26,7 @@ class AccountAdmin(UserAdmin):
     actions = None
     list_filter = ["is_active", "is_superuser"]
     fieldsets = [
-        (None, {"fields": ["username", "password", "first_name", "last_name", "email"]}),
+        (None, {"fields": ["username", "password", "first_name", "last_name", "email", "language"]}),
         (_("Access"), {"fields": ["is_active", "is_staff", "is_superuser"]}),
     ]
 

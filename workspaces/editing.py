@@ -11,7 +11,7 @@ from workspaces.audit import Kind, audit
 from workspaces.members import set_member
 from workspaces.models import Workspace
 
-SETTINGS = ["name", "time_zone", "simulation_limit", "retention_days", "masks_real_text"]
+SETTINGS = ["name", "time_zone", "language", "simulation_limit", "retention_days", "masks_real_text"]
 
 
 @transaction.atomic

@@ -12,6 +12,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from records.append_only import AppendOnly
+from records.languages import DEFAULT_LANGUAGE, LANGUAGES
 from records.phrases import Phrase
 from records.storage import RecordField
 from workspaces.access import Level, accessible
@@ -19,6 +20,9 @@ from workspaces.naming import NamedModel
 
 
 class User(AbstractUser):
+    # Empty for the browser's.
+    language = models.CharField(_("language"), max_length=10, blank=True, choices=LANGUAGES)
+
     def __str__(self) -> str:
         return self.get_full_name() or self.username
 
@@ -47,6 +51,13 @@ class Workspace(NamedModel):
         default="UTC",
         choices=time_zones,
         help_text=_("Days and the quota's months begin at midnight here."),
+    )
+    language = models.CharField(
+        _("language"),
+        max_length=10,
+        default=DEFAULT_LANGUAGE,
+        choices=LANGUAGES,
+        help_text=_("For the judge's reasons, invitations and notifications. Each person chooses that of the pages."),
     )
     reported_volume = models.PositiveIntegerField(_("conversations last month"), null=True, editable=False)
     simulation_limit = models.PositiveIntegerField(

@@ -15,6 +15,7 @@ from django.contrib.auth.views import PasswordResetConfirmView
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse, reverse_lazy
+from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
@@ -29,8 +30,8 @@ from workspaces.requests import Request, done
 def account(request: Request) -> HttpResponse:
     form = OwnAccountForm(posted(request), instance=User.objects.get(pk=request.user.pk))
     if form.is_valid():
-        form.save()
-        return done(request, _("Your details are saved."), "account")
+        with translation.override(form.save().language or translation.get_language_from_request(request)):
+            return done(request, _("Your details are saved."), "account")
     context = {"form": form, "is_connected": SocialAccount.objects.filter(user=request.user).exists(), "nav": "account"}
     return with_button(render(request, "accounts/account.html", context))
 
@@ -53,7 +54,8 @@ def ask_for_reset(request: Request) -> HttpResponse:
     address = form.cleaned_data["email"]
     if ratelimit.consume(request, action="reset_password", key=address.lower()):
         for user in form.get_users(address):
-            _send_reset_link(request, user)
+            with translation.override(getattr(user, "language", "") or translation.get_language()):
+                _send_reset_link(request, user)
     messages.info(request, _("If an account has this address, a link is on its way. It works for an hour."))
     return redirect("login")
 

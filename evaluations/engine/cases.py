@@ -82,7 +82,7 @@ class CaseWorker:
         return await self._grade(case)
 
     async def _grade(self, case: Case) -> list[Grade]:
-        judge = Judge(self._model(case, "judge"), self.settings.judge_max_characters)
+        judge = Judge(self._model(case, "judge"), self.settings.judge_max_characters, self.settings.judge_language)
         if case.facts is None:
             dossier = self.dossiers.of(case, masked=False)
         else:

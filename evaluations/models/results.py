@@ -19,6 +19,7 @@ from inbox.models import Conversation
 from inbox.recorded import Customer
 from inbox.sampling import Sampling
 from records.base import MAX_NAME, Record
+from records.languages import DEFAULT_LANGUAGE
 from records.phrases import Phrase
 from records.storage import RecordField
 from scorecards.criteria import Standard
@@ -55,6 +56,7 @@ class RunSettings(Record):
     # The workspace's providers, by id. A role that has none is played at the environment's.
     providers: dict[Role, int] = {}
     has_real_connectors: bool = False
+    judge_language: str = DEFAULT_LANGUAGE
 
     @property
     def is_external(self) -> bool:

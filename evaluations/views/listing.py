@@ -15,13 +15,14 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.filters import rating_text
 from evaluations.models import Case, Run
 from evaluations.results import Rated, badness, by_simulation, passes_in, ratings_of, worst_first
-from records.phrases import Phrase
+from records.phrases import Phrase, numeral
 from records.text import name_key
 from scorecards.criteria import Criterion
 from scorecards.scoring import shown
 from simulations.endings import ENDING_LABELS, Ending
 
 PAGE_SIZE = 50
+ALL_PAGES = "all"
 AS_PLAYED = "played"
 CHIPS: dict[str, tuple[Any, Callable[[Case], bool]]] = {
     "": (_("All"), lambda case: True),
@@ -68,7 +69,8 @@ class Listing:
         self.shown = self._ordered(filter(CHIPS[self.show][1], self.matching))
         # A simulation has one row, which shows the worst of its trials that the filters let through.
         self.leading = [min(trials, key=worst_first) for trials in by_simulation(self.shown).values()]
-        self.page = Paginator(self.leading, PAGE_SIZE).get_page(asked.get("page"))
+        size = len(self.cases) + 1 if asked.get("page") == ALL_PAGES and not run.is_evaluating else PAGE_SIZE
+        self.page = Paginator(self.leading, size).get_page(asked.get("page"))
 
     @cached_property
     def ratings(self) -> Mapping[int, Mapping[str, Rated]]:
@@ -179,6 +181,6 @@ class Listing:
         value, label = rated.rating or rated.status, rating_text(rated, criterion)
         if criterion.type == "numeric" and rated.value is not None:
             value = "low" if criterion.is_low(rated.value) else "high"
-            wording = gettext("below %(mark)g") if value == "low" else gettext("%(mark)g or more")
-            label = wording % {"mark": criterion.fail_mark}
+            wording = gettext("below %(mark)s") if value == "low" else gettext("%(mark)s or more")
+            label = wording % {"mark": numeral(criterion.fail_mark)}
         return f"{place:02}:{value}", f"{criterion.label}: {label}"

@@ -11,15 +11,15 @@ from urllib.parse import unquote
 from inbox.recorded import MAX_CHARACTERS, MAX_PARTS, Part
 from records.base import MAX_NAME
 from records.dates import read_time
-from records.phrases import Refusal
+from records.phrases import Refusal, numeral
 from records.phrases import phrase as _
 from records.text import one_line, storable
 from records.values import MAX_DEPTH
 
 Fields = dict[str, Any]
 
-TOO_MANY_PARTS = _("The conversation has more than %(limit)s messages.", limit=f"{MAX_PARTS:,}")
-TOO_LONG = _("A message has more than %(limit)s characters.", limit=f"{MAX_CHARACTERS:,}")
+TOO_MANY_PARTS = _("The conversation has more than %(limit)s messages.", limit=numeral(MAX_PARTS))
+TOO_LONG = _("A message has more than %(limit)s characters.", limit=numeral(MAX_CHARACTERS))
 OTHER_EVENT = _("This webhook is not about a conversation’s messages.")
 NO_MESSAGES = _("The conversation has no messages.")
 

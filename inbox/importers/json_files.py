@@ -11,7 +11,7 @@ from typing import IO, Any
 import ijson
 
 from inbox.importers.results import MAX_NESTING, Skipped
-from records.phrases import Phrase, Refusal
+from records.phrases import Phrase, Refusal, numeral
 from records.phrases import phrase as _
 from records.tables import lines_of
 from records.text import one_line, storable
@@ -56,7 +56,7 @@ def _parsed(lines: Iterator[str]) -> Iterator[tuple[Phrase, Any] | Skipped]:
             continue
         where = _("line %(number)s", number=number)
         if len(line) > LONGEST_LINE:
-            yield Skipped(where, _("The line has more than %(limit)s characters.", limit=f"{LONGEST_LINE:,}"))
+            yield Skipped(where, _("The line has more than %(limit)s characters.", limit=numeral(LONGEST_LINE)))
             continue
         try:
             yield where, json.loads(text.removesuffix(","), strict=False)

@@ -136,7 +136,7 @@ def rule(request: Request, pk: int) -> HttpResponse:
     flow, is_required = fetch(Flow, request.user, pk), request.POST.get("required") == "yes"
     require_checks(request.user, flow, is_required=is_required)
     notice = (
-        _("Publishing now takes a clear check, or a reason.")
+        _("Publishing now takes a check in which nothing broke, or a reason.")
         if is_required
         else _("Publishing no longer takes a check.")
     )

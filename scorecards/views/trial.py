@@ -73,7 +73,7 @@ def try_on_conversation(request: Request) -> HttpResponse:
             # A stored conversation goes only to its own workspace's judge.
             case = sample.cleaned_data["case"]
             workspace = case.run.evaluation.workspace if case else request.workspace
-            marks, assessment = try_card(card, sample.result, workspace.pk if workspace else None)
+            marks, assessment = try_card(card, sample.result, workspace)
             context = {
                 "assessment": assessment,
                 "pass_mark": card.pass_mark,

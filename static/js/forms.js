@@ -105,7 +105,8 @@ on("change", ({ target }) => {
 // A file that the server would refuse is not sent at all.
 on("change", ({ target }) => {
   if (!target.matches("[data-most-bytes]")) return;
-  target.setCustomValidity(target.files[0]?.size > target.dataset.mostBytes ? target.dataset.tooLarge : "");
+  const bytes = [...target.files].reduce((sum, file) => sum + file.size, 0);
+  target.setCustomValidity(bytes > target.dataset.mostBytes ? target.dataset.tooLarge : "");
   if (target.validity.customError) target.reportValidity();
 });
 

@@ -125,4 +125,12 @@ on("htmx:afterRequest", ({ detail }) => {
   byId("offline").hidden = Boolean(detail.successful);
 });
 
+function printIfAsked() {
+  if (location.hash !== "#print") return;
+  history.replaceState(history.state, "", location.pathname + location.search);
+  print();
+}
+
+addEventListener("load", printIfAsked);
+addEventListener("hashchange", printIfAsked);
 decorate();

@@ -9,8 +9,10 @@ import pytest
 from django.core import serializers
 from django.utils import timezone
 
-from announcements.delivering import work
+from announcements.delivering import enqueue, work
 from announcements.models import Delivery, Destination
+from announcements.news import News
+from records.phrases import phrase
 from tests.announcements.conftest import PATH, let_time_pass, tell
 from tests.support.model_server import Raw
 from tests.support.web_server import WebServer
@@ -154,3 +156,10 @@ def test_e_mail_is_refused_on_a_server_that_has_none(flow, browser, settings):
     typed = {"name": "Team", "kind": "email", "recipients": "ana@example.com"}
     assert "EVALSITE_EMAIL_URL" in browser.open("new_destination", flow.workspace.pk).press("Save", typed).text
     assert not Destination.objects.exists()
+
+
+def test_news_is_in_the_workspaces_language(flow, add, heard):
+    flow.workspace.language = "pt-br"
+    flow.workspace.save()
+    enqueue([add()], News(type="regression.found", text=phrase("Inbox"), path="/"))
+    assert [news["text"] for news in heard()] == ["Caixa de entrada"]

@@ -3,6 +3,7 @@
 from tests.support.answers import ACTION, EDITORS, NO_METHOD, READERS
 
 PAGES = {
+    "upload_articles": ("flow", EDITORS, EDITORS),
     "coverage": ("flow", READERS, READERS),
     "fill_gap": ("flow section part", EDITORS, EDITORS),
     "folder": ("flow", EDITORS, EDITORS),

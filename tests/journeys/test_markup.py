@@ -2,15 +2,14 @@
 
 import csv
 import io
-import re
 
 import openpyxl
 import pytest
 from django.urls import resolve
 
-from tests.support.chromium import chromium_page
+from tests.support.chromium import signed_in_page
 from tests.support.full_workspace import fill_a_workspace
-from tests.support.pages import Browser, every_page
+from tests.support.pages import Browser, every_page, one_of_each_kind
 
 pytestmark = pytest.mark.browser
 
@@ -40,12 +39,9 @@ def test_markup_and_formulas_stay_text(load, model, spawn):
     pages = {address: it for address, it in responses.items() if it.status_code == 200 and it not in exports}
     assert [address for address, it in pages.items() if b"<i data-injected" in it.content] == []
     # The product's scripts could still turn text into markup, so one page of each kind is opened in Chromium too.
-    pages = [address for address in pages if not re.match(r"/admin/(?!scorecards/scorecard/)", address)]
-    kinds = {re.sub(r"/(\d+|[0-9a-f]{8,})/", "/", address.partition("?")[0]): address for address in pages}
-    site, shown = re.search(r"http\S+(?=/)", spawn("serve", "--port", 0, "--no-worker").stdout.readline())[0], set()
-    with chromium_page() as page:
-        page.context.add_cookies([{"name": "sessionid", "value": browser.client.session.session_key, "url": site}])
-        for address in kinds.values():
+    shown = set()
+    with signed_in_page(spawn, browser) as (page, site):
+        for address in one_of_each_kind(pages):
             page.goto(site + address)
             assert page.locator("[data-injected]").count() == 0, address
             if "&lt;i data-injected&gt;" in page.locator("main, #content").first.inner_html():

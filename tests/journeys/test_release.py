@@ -28,7 +28,7 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     expect(broken.locator("ins").first).to_contain_text("This page")
     expect(broken).not_to_contain_text("Procedure Refund")
     click("link", "Publish")
-    expect(page.get_by_label("Why publish without a clear check?")).to_be_visible()
+    expect(page.get_by_label("Why publish anyway?")).to_be_visible()
     click("button", "Cancel")
 
     click("button", "Undo this edit", within=broken)

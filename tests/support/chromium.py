@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -19,3 +20,12 @@ def chromium_page():
         yield page
         chromium.close()
     assert errors == []
+
+
+@contextmanager
+def signed_in_page(spawn, browser):
+    """With that browser's session, at a real server on the test's database. It gives the server's address too."""
+    site = re.search(r"http\S+(?=/)", spawn("serve", "--port", 0, "--no-worker").stdout.readline())[0]
+    with chromium_page() as page:
+        page.context.add_cookies([{"name": "sessionid", "value": browser.client.session.session_key, "url": site}])
+        yield page, site

@@ -96,6 +96,12 @@ def as_rows(field, rows):
     return data
 
 
+def one_of_each_kind(addresses):
+    """Of Django admin, only the page that is the product's own."""
+    ours = (address for address in addresses if not re.match(r"/admin/(?!scorecards/scorecard/)", address))
+    return {re.sub(r"/(\d+|[0-9a-f]{8,})/", "/", address.partition("?")[0]): address for address in ours}.values()
+
+
 def every_page(browser, leaving_out="^$"):
     """Follows the site's links from its home page. Of those that differ only in their query, it takes one."""
     found, waiting, seen = {}, ["/"], set()

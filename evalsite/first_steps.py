@@ -1,0 +1,68 @@
+"""The checklist that leads a workspace to its first result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from evaluations.models import Run
+from flows.models import Flow
+from providers.casting import cast_of
+from workspaces.access import Level, accessible, may
+from workspaces.models import User, Workspace
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    about: str
+    is_done: bool
+    # Empty where this user cannot take it yet.
+    link: str
+
+
+def first_steps(user: User, workspace: Workspace | None) -> dict[str, Any] | None:
+    """None once the workspace has a result."""
+    runs = Run.objects.filter(evaluation__flow__workspace=workspace).exclude(status__in=["error", "cancelled"])
+    if workspace is None or runs.exists():
+        return None
+    flow = accessible(Flow, user, Level.EDIT).filter(workspace=workspace).order_by("pk").last()
+    is_admin, has_conversations = may(user, Level.EDIT, workspace), bool(flow and flow.conversations.exists())
+
+    def in_flow(name: str, **query: str) -> str:
+        return reverse(name, args=[flow.pk], query=query) if flow else ""
+
+    steps = [
+        Step(
+            _("Connect a model"),
+            _("It plays the customers and judges the replies. A workspace admin connects it."),
+            cast_of(workspace.pk).is_complete,
+            reverse("new_provider", args=[workspace.pk]) if is_admin else "",
+        ),
+        Step(
+            _("Add your agent"),
+            _("Describe it here, or connect one that runs elsewhere. Evalsite calls it a flow."),
+            flow is not None,
+            reverse("new_flow"),
+        ),
+        Step(
+            _("Upload your help centre"),
+            _("The agent answers from its articles, and the judge checks facts against them."),
+            bool(flow and flow.draft.config.articles),
+            in_flow("upload_articles"),
+        ),
+        Step(
+            _("Import real conversations"),
+            _("From a spreadsheet or a helpdesk. Skip this if you have none yet."),
+            has_conversations,
+            in_flow("import"),
+        ),
+        Step(
+            _("Run a first evaluation"),
+            _("Score your real conversations, or describe a behaviour and let the AI play the customers."),
+            False,
+            in_flow("new_evaluation", source="live" if has_conversations else "generated"),
+        ),
+    ]
+    return {"steps": steps, "next": next((step for step in steps if step.link and not step.is_done), None)}

@@ -1,0 +1,32 @@
+from flows.config import FlowConfig
+from tests.support.factories import FlowFactory, UserFactory, WorkspaceFactory
+from tests.support.pages import Browser
+from tests.support.running import finish
+from tests.support.traffic import stored
+
+
+def next_step(browser):
+    return browser.open("home").texts("#first-steps li:has(.button) div > a")
+
+
+def test_the_checklist_leads_from_an_empty_workspace_to_a_result(db, model, settings):
+    workspace, provider = WorkspaceFactory(), settings.MODEL_PROVIDER
+    admin, member = (Browser(UserFactory(workspace=workspace, is_admin=it)) for it in (True, False))
+    settings.MODEL_PROVIDER = None
+    assert (next_step(admin), next_step(member)) == (["Connect a model"], ["Add your agent"])
+    settings.MODEL_PROVIDER = provider
+    assert next_step(admin) == ["Add your agent"]
+
+    flow = FlowFactory(workspace=workspace, config=FlowConfig())
+    assert (next_step(admin), next_step(member)) == (["Upload your help centre"], ["Add your agent"])
+    assert admin.open("flow", flow.pk).texts("#next-step span") == ["Next step: Upload your help centre"]
+    flow.draft.config = FlowConfig(articles=[{"title": "Returns"}])
+    flow.draft.save()
+    assert next_step(admin) == ["Import real conversations"]
+
+    # The usual window of a week would miss an older export.
+    stored(flow, hours_ago=24 * 90)
+    stored(flow, hours_ago=24 * 40)
+    admin.open("home").follow("Start").press("Save and run", {"name": "First look"})
+    assert finish(flow.evaluations.get().runs.get()).cases.count() == 2
+    assert "Get your first result" not in admin.open("home").text + member.open("home").text

@@ -1,0 +1,43 @@
+"""One page of each kind: wide and light, then narrow and dark, with Portuguese labels, which are the longest."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.chromium import signed_in_page
+from tests.support.full_workspace import fill_a_workspace
+from tests.support.pages import Browser, every_page, one_of_each_kind
+
+pytestmark = pytest.mark.browser
+
+# The other rules give the same result at any width and in any colours.
+OF_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "link-name", "button-name"]
+
+
+def serious_faults(page, axe, **options):
+    found = axe.run(page, options={"resultTypes": ["violations"], **options}).response["violations"]
+    serious = (fault for fault in found if fault["impact"] in ("serious", "critical"))
+    return [f"{fault['id']}: {fault['nodes'][0]['html'][:200]}" for fault in serious]
+
+
+def test_no_page_has_a_serious_fault_or_is_wider_than_a_phone(load, model, spawn):
+    admin = fill_a_workspace(load, model, "Devolução fora do prazo")
+    admin.language = "pt-br"
+    admin.save()
+    browser, axe, faults = Browser(admin), Axe(), {}
+    # Swagger UI draws the API's reference, in English.
+    responses = every_page(browser, leaving_out=r"^/admin/(?!$|scorecards/scorecard/)|^/api/")
+    assert {address for address, it in responses.items() if it.status_code not in (200, 302)} == set()
+    pages = (address for address, it in responses.items() if it.status_code == 200 and b"<html" in it.content[:200])
+    with signed_in_page(spawn, browser) as (page, site):
+        for address in one_of_each_kind(pages):
+            page.emulate_media(color_scheme="light")
+            page.set_viewport_size({"width": 1440, "height": 900})
+            page.goto(site + address)
+            faults[address] = serious_faults(page, axe)
+            page.emulate_media(color_scheme="dark")
+            page.set_viewport_size({"width": 390, "height": 800})
+            faults[address] += serious_faults(page, axe, runOnly=OF_LOOKS)
+            if page.evaluate("document.documentElement.scrollWidth") > 390:
+                faults[address].append("It scrolls sideways.")
+    assert len(faults) > 70
+    assert "\n".join(f"{address} {fault}" for address, found in faults.items() for fault in found) == ""
