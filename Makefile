@@ -2,7 +2,7 @@ PYTHON ?= python3
 # uv installs the locked versions. Where the machine lacks it, it gets a small environment of its own.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint journey thorough faults translations
+.PHONY: demo test lint journey thorough faults translations screenshots
 
 demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
@@ -22,6 +22,9 @@ faults: .venv/.ready
 translations: .venv/.ready
 	.venv/bin/evalsite makemessages --all --no-obsolete --no-wrap --add-location file --ignore tests --ignore benchmarks
 	.venv/bin/evalsite compilemessages --ignore '.*'
+
+screenshots: .venv/.ready
+	.venv/bin/python -m docs.screenshots
 
 lint: .venv/.ready
 	.venv/bin/ruff check .

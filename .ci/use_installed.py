@@ -7,7 +7,7 @@ import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from evalsite.demo.practice_server import PracticeServer
 from gateway.provider import PRACTICE_MODEL
@@ -69,6 +69,7 @@ with subprocess.Popen([EVALSITE, "serve", "--port", "0"], stdout=subprocess.PIPE
         address = server.stdout.readline().split()[-1]
         page = urlopen(address).read().decode()
         assert "Sign in" in page
+        assert b"Esqueceu" in urlopen(Request(address, headers={"Accept-Language": "pt-BR"})).read()
         assert b"--accent" in urlopen(address + re.search(r"static/\S+base\.css", page)[0]).read()
         assert "/static/ninja/swagger-ui-bundle.js" in urlopen(address + "api/v1/docs").read().decode()
         gate_a_release(address)

@@ -1,0 +1,42 @@
+"""Takes the manual's pictures from a fresh demo."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.chromium import demo_page
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, demo_page(folder) as page:
+
+        def follow(*links: str) -> None:
+            for name in links:
+                page.get_by_role("link", name=name, exact=True).first.click()
+
+        def take(name: str, once_it_shows: str, height: int = 900) -> None:
+            page.locator(once_it_shows).first.wait_for()
+            page.mouse.move(0, 0)
+            page.screenshot(path=IMAGES / f"{name}.png", clip={"x": 0, "y": 0, "width": 1440, "height": height})
+
+        follow("Refund requests", "Refund on day 34")
+        take("run", "#case")
+        follow("See the comparison")
+        take("comparison", ".changes", 760)
+        follow("Inbox")
+        page.locator(".pane-list .cover").nth(2).click()
+        take("inbox", "#pane .bubble", 700)
+
+        page.locator("#open-workspaces").click()
+        follow("+ New workspace")
+        page.get_by_label("Name of the workspace").fill("Support")
+        page.locator("[name=volume]").fill("500")
+        page.locator("main .primary").click()
+        page.locator(".toast").wait_for()
+        follow("Home")
+        take("first-steps", "#first-steps", 560)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""The manual's links and examples. Those for backups, GitHub and external agents are run beside their features."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import openpyxl
+import pytest
+import yaml
+from django.utils.text import slugify
+
+from evalsite.cli import COMMANDS
+from tests.support.factories import EvaluationFactory
+from tests.support.running import command, run_now
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def statuses_of(script):
+    return [command(*shlex.split(line, comments=True)[1:]).status for line in script.splitlines()]
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            if anchor:
+                assert anchor in map(slugify, re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)), (page, anchor)
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_every_command_and_setting_is_documented():
+    commands, hosting = ((ROOT / "docs" / name).read_text() for name in ("commands.md", "hosting.md"))
+    assert [name for name in COMMANDS if f"| `{name}" not in commands] == []
+    source = "".join((ROOT / "evalsite" / name).read_text() for name in ("settings.py", "environment.py"))
+    assert [name for name in re.findall(r'"(EVALSITE_\w+)"', source) if f"`{name}`" not in hosting] == []
+
+
+def test_the_suite_file(db, load):
+    whole, endpoint = map(yaml.safe_load, examples("suite-files.md", "yaml"))
+    assert load(examples("suite-files.md", "yaml")[0]).status == 0
+    dumped = yaml.safe_load(command("dump", "Bike shop").out)
+    assert {it["name"] for it in dumped["evaluations"]} == {it["name"] for it in whole["evaluations"]}
+    dumped["flow"]["connectors"][0] |= endpoint
+    assert load(dumped).status == 0
+
+
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_the_conversations(flow, tmp_path, kind):
+    (file := tmp_path / f"example.{kind}").write_text(examples("import-formats.md", kind)[0])
+    assert command("ingest", "Shop", file).status == 0
+    conversation = json.loads(command("conversations", "Shop").out)
+    assert (conversation["id"], [it["role"] for it in conversation["transcript"]]) == ("1042", ["customer", "agent"])
+
+
+@pytest.mark.django_db(transaction=True)
+def test_adding_a_spreadsheet_checking_the_release_and_publishing(flow, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    book = openpyxl.Workbook()
+    for row in (["message"], ["Can I return this?"]):
+        book.active.append(row)
+    book.save("refunds.xlsx")
+    assert statuses_of(examples("writing-suites.md", "sh")[0]) == [0]
+    assert statuses_of(examples("releases.md", "sh")[0]) == [0, 0]
+    assert "Can I return this?" in Path("junit.xml").read_text()
+    assert "Shop" in Path("summary.md").read_text()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_reference_names_every_key_of_a_result(flow, model):
+    result = json.loads(command("show", run_now(EvaluationFactory(flow=flow)).pk, "--json").out)
+    page = (ROOT / "docs/commands.md").read_text()
+    [case] = result["cases"]
+    assert [key for key in [*result, *case, *case["grades"][0]] if not re.search(rf"[`.]{key}[`\[]", page)] == []
