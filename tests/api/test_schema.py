@@ -31,7 +31,7 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
     real |= {"old": old, "new": new, "check": ReleaseCheck.objects.get().pk}
     statuses, mostly = defaultdict(set), strategies.sampled_from([True, True, False])
 
-    def send(case, names_real_things, sends_a_real_file):
+    def send(case, names_real_things, sends_a_real_body):
         """Made-up names alone would never get past a 404."""
         if names_real_things:
             for values in (case.path_parameters, case.query, case.body):
@@ -40,8 +40,10 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
         # The body of these is a file, which is sent as it is and not encoded as one value.
         file = {"/api/v1/suites": SUITE, "/api/v1/conversations": TABLE}.get(case.path)
         if file and case.method == "POST":
-            text = file if sends_a_real_file else str(case.body)
+            text = file if sends_a_real_body else str(case.body)
             case.body, case.media_type = text.encode(errors="replace"), "application/octet-stream"
+        if case.operation.label == "POST /api/v1/runs" and names_real_things and sends_a_real_body:
+            case.body, case.media_type = {"flow": "Shop", "evaluation": "Basics"}, "application/json"
         response = case.call(headers={"Authorization": f"Bearer {api.token}"})
         case.validate_response(
             response, checks=[not_a_server_error, status_code_conformance, response_schema_conformance]
@@ -52,6 +54,6 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
         cases = strategies.one_of(result.ok().as_strategy(mode) for mode in schemathesis.GenerationMode)
         hypothesis.settings(max_examples=EXAMPLES)(hypothesis.given(cases, mostly, strategies.booleans())(send))()
     assert len(statuses) == 20
-    # No run is under way to be cancelled.
+    # The run that it names has ended.
     del statuses["POST /api/v1/runs/{run}/cancel"]
     assert {label: seen for label, seen in statuses.items() if min(seen) >= 300} == {}

@@ -39,6 +39,7 @@ def test_write(load, model, settings):
         f"show-{run.pk}.json": ("show", run.pk, "--json") for it in flow.evaluations.all() for run in it.runs.all()[:1]
     }
     for name, arguments in printed.items():
-        assert (text := command(*arguments).out)
+        text = command(*arguments).out
+        assert text
         (folder / name).write_text(text)
     (folder / "database.sql.gz").write_bytes(gzip.compress("\n".join(connection.connection.iterdump()).encode()))

@@ -31,11 +31,12 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     expect(page.get_by_label("Why publish anyway?")).to_be_visible()
     click("button", "Cancel")
 
+    broken.locator("summary").click()
     click("button", "Undo this edit", within=broken)
     expect(page.locator("#edits")).not_to_contain_text("Warranty")
     # The demo's draft came with a slip of its own.
     click("link", "Check of Version 3")
-    click("button", "Undo this edit", within=page.locator(".changes li", has_text="Refund on day 34"))
+    click("button", "Undo this edit", within=page.locator(".changes .edit", has_text="Procedure Refund").first)
     click("link", "Agent")
     page.locator("textarea[name=instructions]").press_sequentially("Be kind. ")
     click("button", "Save")

@@ -3,6 +3,7 @@
 import pytest
 from django.contrib import admin
 from django.forms import BaseForm, ModelChoiceField
+from django.template import Context
 from django.urls import reverse
 
 from evaluations.start import start_run
@@ -35,7 +36,7 @@ def rows(flow, model):
 
 def fields_of(response):
     context = response.context or {}
-    names = context.keys()
+    names = context.flatten() if isinstance(context, Context) else context.keys()
     forms = [getattr(context[name], "form", context[name]) for name in names]
     return {field.html_name: field for form in forms if isinstance(form, BaseForm) for field in form}
 
