@@ -11,8 +11,10 @@ import yaml
 from django.utils.text import slugify
 
 from evalsite.cli import COMMANDS
+from flows.editing import edit_draft
 from tests.support.factories import EvaluationFactory
 from tests.support.running import command, run_now
+from workspaces.access import SHELL
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,6 +70,8 @@ def test_adding_a_spreadsheet_checking_the_release_and_publishing(flow, model, t
         book.active.append(row)
     book.save("refunds.xlsx")
     assert statuses_of(examples("writing-suites.md", "sh")[0]) == [0]
+    command("publish", "Shop")
+    edit_draft(SHELL, flow, lambda config: config.changed(instructions="Be kind."))
     assert statuses_of(examples("releases.md", "sh")[0]) == [0, 0]
     assert "Can I return this?" in Path("junit.xml").read_text()
     assert "Shop" in Path("summary.md").read_text()

@@ -57,6 +57,7 @@ def test_a_stored_sentence_writes_numbers_and_days_as_its_reader_does(language, 
         assert str(type(values["a"]).model_validate_json(stored)) == expected
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_judge_is_asked_for_the_workspaces_language_whoever_starts_the_run(flow, lead, model):
     speaking(flow.workspace, "es")
     run_now(EvaluationFactory(flow=flow, scenarios=[scenario(checks=[{"reply": "Greets"}])]), speaking(lead, "pt-br"))
@@ -64,6 +65,7 @@ def test_the_judge_is_asked_for_the_workspaces_language_whoever_starts_the_run(f
     assert "did not do, in Spanish;" in asked["messages"][0]["content"]
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_buttons_request_reaches_the_operator_in_the_readers_language(flow, lead, model):
     run, model.operator = failed_run(flow, model), causes({"cases": [1], "part": "test"})
     Chat(speaking(lead, "es"), flow).button("explain", run=run.pk)

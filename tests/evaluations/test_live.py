@@ -92,7 +92,7 @@ def test_the_form_runs_it_and_each_case_leads_to_its_conversation(model, flow, b
     row = stored(flow)
     form = browser.open("new_evaluation", flow.pk, source="live")
     assert "Give both dates." in form.press("Save", {"name": "Live", "window_days": "dates"}).texts(".errorlist")
-    assert "This must be 1000 or less." in form.press("Save", {"name": "Live", "conversations": 1001}).texts(
+    assert "This must be 1,000 or less." in form.press("Save", {"name": "Live", "conversations": 1001}).texts(
         ".errorlist"
     )
     table = form.press("Save and run", {"name": "Live", "window_days": "3"})
@@ -115,7 +115,7 @@ def test_it_is_loaded_run_and_dumped_from_the_command_line(model, flow, load):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"conversations": 1001}, "1000 or less"),
+        ({"conversations": 1001}, "1,000 or less"),
         ({"window_days": 5}, "one of: 1, 3, 7, 14, 30"),
         ({"from_date": "2025-01-01"}, "Give both dates"),
         ({"from_date": "2025-02-01", "to_date": "2025-01-01"}, "cannot be before"),
