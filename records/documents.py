@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import charset_normalizer
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from records.encodings import best_reading
 from records.phrases import Phrase, Refusal, verbatim
 from records.phrases import phrase as _
 from records.problems import Path, Problem, problems_in
@@ -17,7 +17,6 @@ MAX_MEGABYTES = 20
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 MAX_VALUES = 500_000
 MAX_PROBLEMS_SHOWN = 20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -36,11 +35,7 @@ def refuse_if_too_large(data: bytes) -> None:
 
 def decode(data: bytes) -> str:
     refuse_if_too_large(data)
-    # With next to nothing sampled, valid UTF-8 always wins. Weighing the text takes one with a new emoji for cp1252.
-    best = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    if (best := best_reading(data)) is None:
         raise Refusal(_("The file is not text. Save it as UTF-8."))
     return str(best)
 

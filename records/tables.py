@@ -14,12 +14,11 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, islice
 from typing import IO, Any, NamedTuple
 
-import charset_normalizer
 from openpyxl import load_workbook
 from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
-from records.documents import ENCODINGS
+from records.encodings import best_reading
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from records.text import storable
@@ -72,10 +71,7 @@ def as_text_file(file: IO[bytes]) -> IO[str]:
     # The sample must not stop in the middle of a character.
     while len(sample) == SAMPLE_BYTES and not sample[end - 2 : end].isascii():
         end -= 2
-    best = charset_normalizer.from_bytes(
-        sample[:end], steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    if (best := best_reading(sample[:end])) is None:
         raise Refusal(NOT_TEXT)
     file.seek(0)
     return io.TextIOWrapper(file, "utf_8_sig" if best.encoding == "utf_8" else best.encoding, errors="replace")
