@@ -7,18 +7,14 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from guardian.utils import get_group_obj_perms_model, get_user_obj_perms_model
 
 from workspaces.access import Level, accessible
-from workspaces.models import Membership, User, Workspace
+from workspaces.models import User, Workspace
+from workspaces.models import workspaces_of as workspaces_of
 
 
 def shared_in_workspace(model: type[Model], user: User, level: Level) -> Q:
     """Admins reach everything in their workspace. A grant counts only while its holder is a member."""
-    return Q(workspace__in=workspaces_of(user, is_admin=True)) | Q(workspace__in=workspaces_of(user)) & granted(
-        model, user, level
-    )
-
-
-def workspaces_of(user: User, **conditions: bool) -> Any:
-    return Membership.objects.filter(user_id=user.pk, **conditions).values("workspace_id")
+    shared = Q(workspace__in=workspaces_of(user)) & granted(model, user, level)
+    return Q(workspace__in=workspaces_of(user, is_admin=True)) | shared
 
 
 def granted(model: Any, user: User, level: Level) -> Q:

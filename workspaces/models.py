@@ -94,8 +94,7 @@ class Workspace(NamedModel):
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:
-        memberships = user.memberships.all() if level is Level.READ else user.memberships.filter(is_admin=True)
-        return Q(pk__in=memberships.values("workspace"))
+        return Q(pk__in=workspaces_of(user) if level is Level.READ else workspaces_of(user, is_admin=True))
 
 
 class Membership(models.Model):
@@ -122,6 +121,11 @@ class Membership(models.Model):
     @staticmethod
     def reach(user: User, level: Level) -> Q:
         return Q(workspace__in=accessible(Workspace, user, level))
+
+
+def workspaces_of(user: User, **conditions: bool) -> Any:
+    """Their ids, as a subquery. The conditions are on the membership."""
+    return Membership.objects.filter(user_id=user.pk, **conditions).values("workspace_id")
 
 
 class MemberGroup(Group):
