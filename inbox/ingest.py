@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -30,8 +31,9 @@ MOST_SKIPS_NAMED = 10_000
 def ingest(actor: Actor, flow: Flow, found: Iterable[Arrival | Skipped], *, replace: bool = False) -> Outcome:
     require(actor, Level.EDIT, flow)
     intake = Intake(flow, replace)
-    for batch in _batches(found):
-        intake.store(batch)
+    with _unmapped() if connection.vendor == "sqlite" else nullcontext():
+        for batch in _batches(found):
+            intake.store(batch)
     return intake.finish()
 
 
@@ -52,11 +54,6 @@ class Intake:
     has_calls: bool = False
     # Rows that have events once the file turns out to hold a call.
     unmarked: set[int] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        if connection.vendor == "sqlite":
-            # A mapped file would grow this process by all that it writes.
-            connection.cursor().execute("PRAGMA mmap_size=0")
 
     @transaction.atomic
     def store(self, batch: list[Arrival | Skipped]) -> None:
@@ -150,3 +147,15 @@ def _batches(found: Iterable[Arrival | Skipped]) -> Iterator[list[Arrival | Skip
             batch, characters = [], 0
     if batch:
         yield batch
+
+
+@contextmanager
+def _unmapped() -> Iterator[None]:
+    """A mapped file would grow this process by all that it writes. Searches need the mapping back afterwards."""
+    with connection.cursor() as cursor:
+        [size] = cursor.execute("PRAGMA mmap_size").fetchone()
+        cursor.execute("PRAGMA mmap_size=0")
+        try:
+            yield
+        finally:
+            cursor.execute(f"PRAGMA mmap_size={size}")

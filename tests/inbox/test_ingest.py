@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.db import connection
 
 from inbox.models import Inbox
 from inbox.search import mentioning
@@ -170,3 +171,9 @@ def test_times_are_read_in_the_workspaces_zone(ingest, flow):
     flow.workspace.save()
     ingest("id,role,text,time\n1,customer,Hi,2025-03-18 12:00\n")
     assert flow.conversations.get().last_at.isoformat() == "2025-03-18T15:00:00+00:00"
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite maps its file.")
+def test_the_database_is_mapped_again_after_an_import(flow):
+    receive(flow, talk())
+    assert connection.cursor().execute("PRAGMA mmap_size").fetchone() == (2**30,)
