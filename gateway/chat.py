@@ -78,10 +78,8 @@ def read_completion(body: bytes) -> Completion:
         answer = parse_json(body)
         choice = answer["choices"][0]
         message, usage = choice["message"], answer.get("usage") or {}
-        text = _text_of(message.get("content"))
-        reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
-        if thinking := THINKING.match(text):
-            reasoning, text = reasoning + (thinking[1] or thinking[2] or ""), text[thinking.end() :]
+        thinking, text = split_thinking(_text_of(message.get("content")))
+        reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning")) + thinking
         if choice.get("finish_reason") == "error":
             raise ValueError("the provider failed in mid-answer")
         return Completion(
@@ -96,6 +94,12 @@ def read_completion(body: bytes) -> Completion:
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError("not a chat completion") from error
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """What a model thought aloud, and the reply that follows it."""
+    found = THINKING.match(text)
+    return (found[1] or found[2] or "", text[found.end() :]) if found else ("", text)
 
 
 def read_error(body: bytes, secret: str) -> tuple[str, str]:

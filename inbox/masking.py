@@ -20,7 +20,7 @@ from inbox.personal_names import (
 )
 from inbox.recorded import Customer
 from records.base import MAX_NAME
-from records.values import as_text, literal, typed_value
+from records.values import as_text, decoded, literal
 
 FIRST_NAMES = ("Alex", "Robin", "Ariel", "Dani", "Noa", "Sasha", "Kim", "Jules")
 LAST_NAMES = ("Doe", "Roe", "Poe", "Loe", "Moe", "Noe", "Coe", "Boe")
@@ -70,7 +70,7 @@ class Masker:
             return [self.value(item) for item in value]
         if isinstance(value, str):
             # JSON in a string has keys too, and may spell accents as escapes.
-            if (parsed := _parsed(value)) is value:
+            if (parsed := decoded(value)) is value:
                 return self.text(value)
             return value if (masked := self.value(parsed)) == parsed else as_text(masked)
         return literal(self.text(str(value))) if type(value) is int else value
@@ -184,15 +184,9 @@ def _content(entry: Entry) -> Any:
     return entry.text if isinstance(entry, Message | Handoff | Activity) else None
 
 
-def _parsed(text: str) -> Any:
-    """The object or list that it spells, or else the text itself."""
-    parsed = typed_value(text) if text.lstrip().startswith(("{", "[")) else text
-    return parsed if isinstance(parsed, dict | list) else text
-
-
 def _walk(value: Any, path: str = "") -> Iterator[tuple[str, str | dict[str, Any]]]:
     """Each object and each text, with the keys that lead to it."""
-    value = _parsed(value) if isinstance(value, str) else value
+    value = decoded(value)
     if isinstance(value, dict):
         yield path, value
         for key, item in value.items():

@@ -52,6 +52,14 @@ def _cleaned(value: Any, depth_left: int) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
+def decoded(value: Any) -> Any:
+    """Objects often come as JSON inside a string."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return parse_json(value.strip())
+    return value
+
+
 def typed_value(text: str) -> Any:
     """What a cell means: 34 and true are typed, 007 and 19.90 stay text, and JSON is understood where it is written."""
     text = text.strip()

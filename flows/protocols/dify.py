@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from flows.connection import External
-from flows.protocols.signals import decoded, reported_call
+from flows.protocols.signals import reported_call
 from flows.protocols.turn import CUT_OFF, Reading, Turn, lines_of
 from flows.transcript import ConnectorCall, Reasoning
-from gateway.chat import THINKING, Json
+from gateway.chat import Json, split_thinking
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from records.text import one_line
-from records.values import as_text, parse_json
+from records.values import as_text, decoded, parse_json
 
 # Every conversation would meet these, until someone mends the app.
 SETUP_CODES = (
@@ -37,12 +37,10 @@ def read(external: External, body: str) -> Reading:
         raise ValueError("not a stream of Dify's events")
     session_id = next((as_text(event["conversation_id"]) for event in events if event.get("conversation_id")), None)
     reading = Reading(session_id=session_id, problem=_problem(external, events))
-    text = _answer(events)
+    thinking, text = split_thinking(_answer(events))
     thoughts = "".join(as_text(_data(it).get("reasoning") or "") for it in events if it["event"] == "reasoning_chunk")
-    if thinking := THINKING.match(text):
-        thoughts, text = thoughts + (thinking[1] or thinking[2] or ""), text[thinking.end() :]
-    if thoughts.strip():
-        reading.entries.append(Reasoning(text=thoughts.strip()))
+    if reasoning := (thoughts + thinking).strip():
+        reading.entries.append(Reasoning(text=reasoning))
     reading.entries += _calls(events)
     files = [it for it in events if it["event"] == "message_file" and it.get("belongs_to") != "user"]
     reading.say(text, [as_text(file.get("type") or "file") for file in files])

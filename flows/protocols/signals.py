@@ -1,6 +1,5 @@
 """Tool calls and handoffs in a JSON answer, found where the flow's paths point."""
 
-from contextlib import suppress
 from typing import Any
 
 from flows.connection import External
@@ -9,7 +8,7 @@ from flows.protocols.turn import Reading
 from flows.transcript import ConnectorCall, Handoff
 from records.phrases import phrase as _
 from records.text import name_key, one_line
-from records.values import as_text, parse_json
+from records.values import as_text, decoded
 
 NAMES = ("name", "tool", "tool_name", "toolName")
 ARGUMENTS = ("arguments", "args", "input", "parameters", "tool_input", "toolInput")
@@ -17,14 +16,6 @@ RESULTS = ("result", "output", "observation", "response", "toolOutput")
 # OpenAI puts a call's name and arguments under the first, and LangChain, which n8n uses, under the second.
 WRAPPERS = ("function", "action")
 NO = ("", "false", "no", "0", "none", "null")
-
-
-def decoded(value: Any) -> Any:
-    """Objects often come as JSON inside a string."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return parse_json(value)
-    return value
 
 
 def reported_call(name: str, arguments: Any, result: Any, error: Any = None) -> ConnectorCall:

@@ -1,6 +1,5 @@
 """Conversations in OpenAI's chat format."""
 
-from contextlib import suppress
 from typing import Any
 
 from inbox.importers import fields
@@ -9,7 +8,7 @@ from inbox.importers.vocabulary import ACTIVITY, ENDINGS, SPEAKERS, STATES, key
 from inbox.recorded import Customer, Part, Recorded
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from records.values import as_text, parse_json
+from records.values import as_text, decoded
 
 IDS = ("id", "_id", "conversation_id", "conversationId", "thread_id", "session_id", "chat_id", "uuid")
 TIMES = ("created_at", "timestamp", "time", "createdAt", "created", "sent_at")
@@ -118,16 +117,9 @@ def _content(content: Any, is_result: bool) -> tuple[str, list[str]]:
     return fields.within_length("\n".join(filter(None, texts))), attachments
 
 
-def _structured(text: str) -> Any:
-    if text.startswith(("{", "[")):
-        with suppress(ValueError):
-            return parse_json(text)
-    return text
-
-
 def _arguments(value: Any) -> Fields:
     if isinstance(value, str):
-        value = _structured(fields.within_length(string(value)))
+        value = decoded(fields.within_length(string(value)))
     # A model sometimes writes arguments that are not an object, or not JSON.
     arguments: Fields = fields.storable_value(value if isinstance(value, dict) else {"input": value} if value else {})
     return arguments
@@ -136,4 +128,4 @@ def _arguments(value: Any) -> Fields:
 def _outcome(message: Fields, text: str) -> Fields:
     if message.get("is_error") is True or message.get("status") == "error":
         return {"error": text}
-    return {"result": _structured(text)}
+    return {"result": decoded(text)}
