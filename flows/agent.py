@@ -22,6 +22,7 @@ from flows.transcript import (
     Timing,
     Transcript,
     handoff_in,
+    procedures_started,
     since,
     spoken,
 )
@@ -132,7 +133,7 @@ class BuiltInAgent:
 
     def _start_procedure(self, arguments: Json, transcript: Transcript, timing: Timing) -> str:
         name = _chosen(self.briefing.procedure_choices, arguments, "name")
-        started = [entry.name for entry in transcript if isinstance(entry, ProcedureStart | ProcedureSwitch)]
+        started = procedures_started(transcript)
         if not started:
             transcript.append(ProcedureStart(name=name, **timing))
         elif started[-1] != name:

@@ -143,6 +143,11 @@ def handoff_in(transcript: Iterable[Entry]) -> Handoff | None:
     return next((entry for entry in transcript if isinstance(entry, Handoff) and not entry.frozen), None)
 
 
+def procedures_started(transcript: Iterable[Entry]) -> list[str]:
+    """In order. A switch starts one too."""
+    return [entry.name for entry in transcript if isinstance(entry, ProcedureStart | ProcedureSwitch)]
+
+
 def transcript_json(transcript: Iterable[Entry]) -> list[dict[str, Any]]:
     return [{"role": entry.role} | entry.model_dump(mode="json") for entry in transcript]
 

@@ -6,10 +6,9 @@ from inbox.importers.envelopes import NO_ENVELOPE, Entry
 from inbox.importers.fields import Fields
 from inbox.importers.payloads import conversations
 from inbox.importers.results import Arrival, Skipped
-from inbox.merging import OPENING
 from inbox.outcome import Outcome
 from inbox.recorded import Recorded
-from inbox.revisions import DESCRIPTION
+from inbox.revisions import DESCRIPTION, OPENING
 from records.base import fingerprint
 from records.phrases import Phrase
 from records.phrases import phrase as _

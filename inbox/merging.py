@@ -5,6 +5,7 @@ from inbox.importers.fields import in_time_order
 from inbox.recorded import MAX_PARTS, Customer, Part, Recorded
 from inbox.revisions import (
     DESCRIPTION,
+    OPENING,
     age_of,
     guarded,
     hidden_length,
@@ -16,8 +17,6 @@ from inbox.revisions import (
 from records.phrases import Refusal
 from records.phrases import phrase as _
 
-# Intercom may date a conversation's first message after the replies to it.
-OPENING = "opening"
 ANOTHER = _(
     "The inbox has a different conversation with this id. Give this one another id, "
     "or import again and choose to replace what is there."

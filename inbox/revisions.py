@@ -13,6 +13,8 @@ Age = Literal["older", "newer", "unknown"]
 
 # A Zendesk ticket repeats its first comment under this id, with a time that may differ by a moment.
 DESCRIPTION, MOMENT = "description", timedelta(seconds=2)
+# Intercom may date a conversation's first message after the replies to it.
+OPENING = "opening"
 REDACTION = re.compile(
     r"(?:(?:[▇█]+|\*{4,}|\[(?:redacted|removed|removido|redigido|oculto|eliminado|censurado)\]) ?)+", re.IGNORECASE
 )

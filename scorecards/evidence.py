@@ -18,6 +18,7 @@ from flows.transcript import (
     Transcript,
     handoff_in,
     numbered,
+    procedures_started,
     spoken,
 )
 from gateway.chat import Json
@@ -92,7 +93,7 @@ class Dossier:
     def knowledge(self) -> list[Json]:
         """What is the same for every customer comes first, for caching."""
         config, audiences = self.config, self.config.audiences_of(self.attributes)
-        started = {entry.name for entry in self.transcript if isinstance(entry, ProcedureStart | ProcedureSwitch)}
+        started = set(procedures_started(self.transcript))
         procedures = [item for item in config.procedures if item.audience in audiences]
         # A real conversation does not say which procedure was followed.
         started |= {item.name for item in procedures if self.recorded_ending}

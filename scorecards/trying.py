@@ -41,11 +41,9 @@ def pasted_transcript(text: str) -> Transcript:
 
 def try_card(card: Card, dossier: Dossier, workspace: Workspace | None) -> tuple[list[Mark], Assessment]:
     review = Review(Standard(**dict(card)), dossier)
+    cast = cast_of(workspace.pk if workspace else None)
+    language = workspace.language if workspace else DEFAULT_LANGUAGE
     try:
-        cast, language = (
-            cast_of(workspace.pk if workspace else None),
-            workspace.language if workspace else DEFAULT_LANGUAGE,
-        )
         return review.conclude(asyncio.run(_rate(review, cast.providers("judge"), cast.models["judge"], language)))
     except SetupFault as fault:
         raise Refusal(fault.reason) from None

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from flows.config import FlowConfig
-from flows.transcript import ConnectorCall, Message, ProcedureStart, ProcedureSwitch, Transcript, handoff_in, numbered
+from flows.transcript import (
+    ConnectorCall,
+    Message,
+    ProcedureSwitch,
+    Transcript,
+    handoff_in,
+    numbered,
+    procedures_started,
+)
 from flows.turns import Origin
 from records.base import fingerprint
 from records.phrases import Phrase, verbatim
@@ -147,7 +155,7 @@ def _pattern_for(text: str) -> re.Pattern[str]:
 
 
 def _procedure(name: str, entries: Transcript) -> Finding:
-    started = [entry.name for entry in entries if isinstance(entry, ProcedureStart | ProcedureSwitch)]
+    started = procedures_started(entries)
     if name_key(name) in map(name_key, started):
         return Finding(True, _("Started the procedure %(name)s.", name=name))
     if started:

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.db.models import QuerySet
-from django.utils.functional import lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -16,7 +15,7 @@ from flows.models import Flow
 from providers.casting import cast_of
 from records.base import MAX_NAME
 from records.form_fields import NumberField, RowsField
-from records.forms import EditForm, RecordForm, text_area
+from records.forms import EditForm, RecordForm, offer_rows, text_area
 from workspaces.models import User, Workspace
 
 REAL_AGENT_WARNING = _(
@@ -42,11 +41,10 @@ def address_field(**options: Any) -> forms.CharField:
 
 
 def protocol_field() -> forms.ChoiceField:
-    choices = {protocol: lazy(str, str)(label) for protocol, label in PROTOCOL_LABELS.items()}
     # A script that posts no protocol means the first.
     return forms.ChoiceField(
         label=_("It runs on"),
-        choices=choices,
+        choices=PROTOCOL_LABELS,
         initial="openai",
         required=False,
         widget=forms.RadioSelect({"class": "pills"}),
@@ -72,10 +70,9 @@ class NewFlowForm(RecordForm):
 
     def __init__(self, data: Any, workspaces: QuerySet[Workspace], current: Workspace | None) -> None:
         super().__init__(data, initial={"workspace": current})
-        picker: Any = self.fields["workspace"]
-        picker.queryset = workspaces
+        offer_rows(self, "workspace", workspaces)
         if len(workspaces) == 1:
-            picker.widget = forms.HiddenInput()
+            self.fields["workspace"].widget = forms.HiddenInput()
 
     def build(self, values: dict[str, Any]) -> FlowConfig:
         if values["kind"] != "external":

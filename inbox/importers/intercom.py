@@ -7,6 +7,7 @@ from inbox.importers import fields
 from inbox.importers.bodies import from_html, without_history
 from inbox.importers.fields import Fields, inside, label, objects, string
 from inbox.recorded import Customer, Part, Recorded, RecordedEnding, Speaker
+from inbox.revisions import OPENING
 from records.phrases import Refusal
 
 CUSTOMERS = ("user", "lead", "contact", "visitor")
@@ -42,7 +43,7 @@ def conversation(record: Fields) -> tuple[str, Recorded]:
     opening = inside(record, "source") or inside(record, "conversation_message")
     later = fields.messages(_listed(record, "conversation_parts"))
     is_email = opening.get("type") == "email"
-    first = _part(opening, "opening", fields.moment(record.get("created_at")), is_email)
+    first = _part(opening, OPENING, fields.moment(record.get("created_at")), is_email)
     parts = [
         _part(each, fields.identifier(each.get("id")), fields.moment(each.get("created_at")), is_email)
         for each in later
