@@ -117,6 +117,13 @@ class NumberField(forms.FloatField):
         return int(number) if self.whole and number is not None else number
 
 
+class WholeField(NumberField):
+    """For a model's integers. Django's own field reads 1.000 as 1."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(whole=True, **kwargs | {"widget": number_input(inputmode="numeric")})
+
+
 def number_input(**attributes: Any) -> forms.TextInput:
     return forms.TextInput({"inputmode": "decimal", "autocomplete": "off", **attributes})
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Model, QuerySet
+from django.db.models import Model, PositiveIntegerField, QuerySet
 from django.http import Http404
 from django.utils.translation import gettext_lazy as _
 
+from records.form_fields import WholeField
 from workspaces.access import Level, accessible, may
 from workspaces.sharing import ROLE_NAMES, share
 
@@ -16,6 +17,7 @@ class GuardedAdmin(admin.ModelAdmin):
     owner: str | None = None
     adding_needs = Level.EDIT
     actions = None
+    formfield_overrides = {PositiveIntegerField: {"form_class": WholeField}}
 
     def get_queryset(self, request: Any) -> QuerySet[Any]:
         return accessible(self.model, request.user)

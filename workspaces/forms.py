@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
+from records.form_fields import WholeField
 from records.forms import RecordForm, offer_rows
 from workspaces.editing import SETTINGS
 from workspaces.models import MemberGroup, User, Workspace
@@ -15,8 +16,7 @@ class SettingsForm(forms.ModelForm):
     class Meta:
         model = Workspace
         fields = SETTINGS
-        widgets = {"simulation_limit": forms.TextInput({"inputmode": "numeric"})}
-        widgets["retention_days"] = widgets["simulation_limit"]
+        field_classes = dict.fromkeys(["simulation_limit", "retention_days"], WholeField)
 
 
 class PeopleField(forms.ModelMultipleChoiceField):
