@@ -84,5 +84,6 @@ def accept(user: User, invitation: Invitation) -> None:
 @transaction.atomic
 def revoke(actor: Actor, invitation: Invitation) -> None:
     require(actor, Level.EDIT, invitation)
-    audit(actor, invitation.workspace, Kind.MEMBERS, _("Withdrew an invitation: %(who)s.", who=str(invitation)))
+    text = _("Withdrew an invitation: %(who)s.", who=invitation.email or _("Anyone with the link"))
+    audit(actor, invitation.workspace, Kind.MEMBERS, text)
     invitation.delete()

@@ -8,6 +8,7 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from records.phrases import numeral
 from scorecards.editing import delete_scorecard
 from scorecards.models import Scorecard, ScorecardGroupGrant, ScorecardUserGrant
 from scorecards.views.editor import editor_context, save
@@ -32,7 +33,7 @@ class ScorecardAdmin(GuardedAdmin):
 
     @admin.display(description=_("pass mark"))
     def pass_mark(self, scorecard: Scorecard) -> str | None:
-        return None if scorecard.card.pass_mark is None else f"{scorecard.card.pass_mark:g}"
+        return None if scorecard.card.pass_mark is None else str(numeral(scorecard.card.pass_mark))
 
     def changeform_view(self, request: Any, object_id: str | None = None, *args: Any, **kwargs: Any) -> HttpResponse:
         scorecard = self.get_object(request, unquote(object_id)) if object_id else None

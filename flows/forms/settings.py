@@ -26,6 +26,7 @@ REAL_CONNECTORS_WARNING = _(
     "These connectors call real systems, and whatever they do is real: %(names)s. "
     "Use a staging address and test accounts."
 )
+EFFORT_LABELS = {"none": _("None"), "minimal": _("Minimal"), "low": _("Low"), "medium": _("Medium"), "high": _("High")}
 
 
 def real_effects_warning(config: FlowConfig) -> str:
@@ -164,14 +165,7 @@ class ModelForm(SettingsForm):
         required=False,
         empty_value=None,
         help_text=_("Only for reasoning models."),
-        choices={
-            "": _("The model's default"),
-            "none": _("None"),
-            "minimal": _("Minimal"),
-            "low": _("Low"),
-            "medium": _("Medium"),
-            "high": _("High"),
-        },
+        choices={"": _("The model's default")} | EFFORT_LABELS,
     )
 
     def __init__(self, data: Any, flow: Flow) -> None:

@@ -11,6 +11,7 @@ from flows import snapshots
 from flows.config import FlowConfig
 from flows.connection import PROTOCOL_LABELS
 from flows.forms.connection import ConnectionForm
+from flows.forms.settings import EFFORT_LABELS
 from flows.models import Flow, Snapshot
 from flows.parts import gist_of, name_of, parts_in
 from flows.views.sections import sections_of
@@ -72,5 +73,5 @@ def _facts(config: FlowConfig) -> list[tuple[str, Any]]:
         (_("Model"), config.model or _("The server's default")),
         (_("Temperature"), config.temperature),
         (_("Most tokens in a reply"), config.max_tokens),
-        (_("Reasoning effort"), config.reasoning_effort),
+        (_("Reasoning effort"), EFFORT_LABELS.get(config.reasoning_effort or "")),
     ]

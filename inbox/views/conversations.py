@@ -16,7 +16,8 @@ from flows.models import Flow
 from flows.transcript import numbered
 from inbox.forms import ENDINGS, FilterForm
 from inbox.models import Conversation, Inbox
-from scorecards.scoring import shown as points
+from records.phrases import Phrase
+from scorecards.scoring import worded
 from simulations.replay import replayable
 from workspaces.access import Level, fetch, may
 from workspaces.requests import Request, done, whole_number
@@ -55,13 +56,13 @@ def erase(request: Request, pk: int) -> HttpResponse:
     return done(request, _("The conversation is erased."), reverse("inbox", args=[erased.flow_id]))
 
 
-def _results(shown: Conversation) -> Iterator[tuple[str, str, str]]:
+def _results(shown: Conversation) -> Iterator[tuple[str, Phrase, str]]:
     """Where it has been scored: the name, the score and the link."""
     cases = shown.cases.exclude(score=None).select_related("run__evaluation", "pick").defer(*Case.BULKY)
     for case in cases.order_by("-pk")[:MOST_RESULTS_SHOWN]:
         pick = getattr(case, "pick", None)
         score = pick.reviewed_score if pick and pick.reviewed_at else case.score
-        yield case.run.evaluation.name, points(score, case.run.pass_mark), (pick or case).get_absolute_url()
+        yield case.run.evaluation.name, worded(score, case.run.pass_mark), (pick or case).get_absolute_url()
 
 
 def flow_context(request: Request, flow: Flow) -> dict[str, Any]:

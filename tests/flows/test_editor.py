@@ -4,10 +4,12 @@ from hypothesis import given, settings
 from flows.config import FlowConfig
 from flows.credentials import keys_for
 from flows.models import Draft, Flow
+from flows.snapshots import freeze
 from tests.support import strategies
 from tests.support.factories import SHOP, FlowFactory, UserFactory
 from tests.support.model_server import call, failure
 from tests.support.pages import Browser
+from workspaces.access import SHELL
 
 
 def draft(flow):
@@ -118,3 +120,11 @@ def test_a_failed_turn_says_why_and_keeps_the_message(model, browser, flow, answ
     chat = browser.open("try_it", flow.pk).press("Send", {"text": "Hi there"})
     assert message in chat.texts(".refused")[0]
     assert (chat.texts("textarea"), chat.texts(".bubble")) == (["Hi there"], [])
+
+
+def test_a_snapshot_words_its_settings_in_the_readers_language(browser, flow):
+    snapshot = freeze(SHELL, flow, FlowConfig(temperature=0.5, reasoning_effort="low"))
+    assert browser.get(snapshot.get_absolute_url(), **{"Accept-Language": "es"}).texts(".facts dd")[-2:] == [
+        "0,5",
+        "Bajo",
+    ]

@@ -103,3 +103,11 @@ def test_the_form_counts_creates_changes_and_deletes(model, flow, scorecard, bro
     assert (str(Monitor.objects.get()), Monitor.objects.get().rule) == ("Refunds", rule)
     page.press("Delete")
     assert (Monitor.objects.count(), Case.objects.count(), flow.conversations.count()) == (0, 0, 2)
+
+
+def test_the_inbox_shows_a_score_with_the_readers_decimal_mark(flow, watch, browser):
+    receive(flow, talk("A", "Fair"))
+    pick = watch().picks.get()
+    Case.objects.update(score=59.6)
+    page = browser.get(pick.conversation.get_absolute_url(), **{"Accept-Language": "pt-br"})
+    assert page.texts(f"a[href='{pick.get_absolute_url()}']") == ["Watch 0: 59,6"]

@@ -140,3 +140,9 @@ def test_a_stored_conversation_can_be_tried_only_by_those_who_may_read_its_flow(
     assert "Hello." in last_heard(model.asked("judge")[0])
     assert "Hello." not in Browser(UserFactory(workspace=flow.workspace)).post("/scorecards/try/", typed).text
     assert (len(model.asked("judge")), Run.objects.count()) == (1, 1)
+
+
+def test_django_admin_lists_a_pass_mark_with_the_readers_decimal_mark(browser, flow):
+    ScorecardFactory(workspace=flow.workspace, card=card(pass_mark=72.5))
+    page = browser.get("/admin/scorecards/scorecard/", **{"Accept-Language": "pt-br"})
+    assert page.texts("td.field-pass_mark") == ["72,5"]

@@ -1,6 +1,8 @@
 import pytest
 from django.urls import reverse
+from django.utils import translation
 
+from accounts.invitations import invite, revoke
 from evaluations.erasure import erase_conversation
 from flows.credentials import save_key
 from tests.support.factories import EvaluationFactory, UserFactory
@@ -48,3 +50,9 @@ def test_what_a_superuser_does_to_the_whole_server_is_in_django_admin(lead):
     browser.open("admin:usage_segment_change", Segment.objects.get(least=0).pk).press("Save", {"cases": "300"})
     log = browser.open("admin:workspaces_auditentry_changelist").text
     assert (f"Set the password of {lead.signature}" in log, "the quota is now 300" in log) == (True, True)
+
+
+def test_an_entry_is_in_its_readers_language_whoever_caused_it(flow, lead):
+    with translation.override("pt-br"):
+        revoke(lead, invite(lead, flow.workspace, "", is_admin=False)[0])
+    assert str(flow.workspace.audit_log.first()) == "Withdrew an invitation: Anyone with the link."
