@@ -121,7 +121,8 @@ class WholeField(NumberField):
     """For a model's integers. Django's own field reads 1.000 as 1."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(whole=True, **kwargs | {"widget": number_input(inputmode="numeric")})
+        kwargs["widget"] = number_input(inputmode="numeric")
+        super().__init__(whole=True, **kwargs)
 
 
 def number_input(**attributes: Any) -> forms.TextInput:
