@@ -92,9 +92,10 @@ class Writing:
         results: dict[str, Json] = {}
         for row in rows:
             connector, name = self.connectors.name_for(row.get("connector")), text_in(row, "field")
-            # A row that only repeats the connector's name would hide the flow's own responses behind nonsense.
-            if connector and name not in ("", connector):
-                results.setdefault(connector, {})[name] = typed_value(as_text(row.get("value")))
+            value = as_text(row.get("value"))
+            # A row that repeats the connector's name, or a whole example, would hide the flow's own responses.
+            if connector and name not in ("", connector) and f'"{name}":' not in value:
+                results.setdefault(connector, {})[name] = typed_value(value)
         return {
             connector: [{"error": as_text(result["error"])} if result.get("error") else {"return": result}]
             for connector, result in results.items()

@@ -71,7 +71,7 @@ def pieces_of(config: FlowConfig) -> list[Piece]:
             facts: Json = {"only_for": getattr(part, "audience", None)}
             if isinstance(part, Connector):
                 facts["returns"] = [
-                    one_line(f"{describe(known.when) or 'any'}: {known.error or as_text(known.result)}", 300)
+                    one_line(": ".join(filter(None, [describe(known.when), known.error or as_text(known.result)])), 300)
                     for known in part.responses[:EXAMPLES]
                 ]
             pointer = Pointer(section=section, part_id=id_of(part), name=name_of(part))

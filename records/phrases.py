@@ -32,7 +32,7 @@ class Phrase(BaseModel):
 
 
 def phrase(template: str, /, **values: "str | int | Phrase") -> Phrase:
-    """Import this as `_`, the name under which the message extractor finds it."""
+    """The message extractor finds it under this name, or as `_`."""
     return Phrase(template=template, values=values)
 
 

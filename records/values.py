@@ -75,16 +75,22 @@ def as_text(value: Any) -> str:
 
 
 def same(one: Any, other: Any) -> bool:
-    """JSON equality, except that 12, "12" and "12.00" are equal: neither people nor models are consistent."""
+    """JSON equality, except that 12, "12", "12.00" and "12,00" are equal: people and models are not consistent."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and includes(one, other)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
+    if _has_decimal_comma(one) != _has_decimal_comma(other):
+        one, other = (value.replace(",", ".") if _has_decimal_comma(value) else value for value in (one, other))
     if all(isinstance(value, str) and AMOUNT.fullmatch(value) for value in (one, other)):
         return Decimal(one) == Decimal(other)
     if isinstance(one, str) != isinstance(other, str):
         one, other = (literal(value) if isinstance(value, str) else value for value in (one, other))
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
+def _has_decimal_comma(value: Any) -> bool:
+    return isinstance(value, str) and "," in value and bool(AMOUNT.fullmatch(value.replace(",", ".")))
 
 
 def includes(actual: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:

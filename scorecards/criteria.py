@@ -12,6 +12,8 @@ from records.problems import RefusalAt
 from records.text import name_key, words
 
 NOT_APPLICABLE = "Not applicable"
+# As an option with a value, any of these would turn a rating that should be left out into a score.
+RESERVED = (NOT_APPLICABLE, "Não se aplica", "Não aplicável", "No aplica", "No aplicable")
 MAX_DESCRIPTION = 255
 DEFAULT_FAIL_MARK = 50
 HIGH_FROM = 75
@@ -35,7 +37,7 @@ class Option(Record):
     @field_validator("name")
     @classmethod
     def _is_not_reserved(cls, name: str) -> str:
-        if words(name) == words(NOT_APPLICABLE):
+        if words(name) in map(words, RESERVED):
             raise Refusal(_("“Not applicable” is always offered, and is not one of the options."))
         return name
 

@@ -16,7 +16,8 @@ from workspaces.requests import Request, whole_number
 
 def choose_packs(request: Request, pk: int) -> HttpResponse:
     flow = fetch(Flow, request.user, pk, Level.EDIT)
-    language = request.GET.get("language", "") if request.GET.get("language") in LANGUAGES else "en"
+    asked = request.GET.get("language", "")
+    language = asked if asked in LANGUAGES else flow.workspace.language.partition("-")[0]
     into = flow.evaluations.filter(pk=whole_number(request.GET.get("to")), source=Evaluation.Source.STORED).first()
     packs = packs_for(flow.draft.config, language)
     ticked = packs.keys() & request.POST.getlist("pack")

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evaluations.models import Evaluation, Run
 from evaluations.views.context import evaluation_context
+from records.forms import posted
 from releases.models import Schedule
 from releases.schedules import remove_schedule, set_schedule
 from workspaces.access import Level, fetch
@@ -40,7 +41,7 @@ def schedule(request: Request, pk: int) -> HttpResponse:
     target = Schedule.Target.PUBLISHED if evaluation.flow.published_id else Schedule.Target.DRAFT
     now = Schedule.objects.filter(evaluation=evaluation).first() or Schedule(time=time(6), target=target)
     initial = {"days": now.days, "at": now.time, "target": now.target, "repeats": now.repeats}
-    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = ScheduleForm(posted(request), initial=initial, label_suffix="")
     if form.is_valid():
         set_schedule(request.user, evaluation, **form.cleaned_data)
         return done(request, gettext("The schedule is saved."), evaluation)

@@ -51,6 +51,7 @@ function closePanel() {
 
 on("click", (event) => {
   event.target.closest("[data-dismiss]")?.closest(".toast").remove();
+  if (event.target.closest("#expand-menu")) byId("expand-menu").ariaExpanded = byId("expand-menu").ariaExpanded === "false";
   if (event.target.closest("[data-close-panel]")) {
     event.preventDefault();
     closePanel();

@@ -63,3 +63,9 @@ def test_adding_a_pack_to_an_evaluation(browser, flow):
     page = browser.open("evaluation", evaluation.pk).follow("Add a template pack").follow("Español")
     page.press("Add the ticked packs", {"pack": "escalation"})
     assert (flow.evaluations.count(), str(evaluation.simulations.all()[1])) == (1, "Insiste en hablar con alguien")
+
+
+def test_the_page_opens_in_the_workspaces_language(browser, flow):
+    flow.workspace.language = "pt-br"
+    flow.workspace.save()
+    assert browser.open("packs", flow.pk).texts("main [aria-current]") == ["Português"]

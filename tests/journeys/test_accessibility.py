@@ -14,6 +14,8 @@ OF_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable
 
 
 def serious_faults(page, axe, **options):
+    # Django admin fades from light to dark.
+    page.evaluate("document.getAnimations().forEach((animation) => animation.cancel())")
     found = axe.run(page, options={"resultTypes": ["violations"], **options}).response["violations"]
     serious = (fault for fault in found if fault["impact"] in ("serious", "critical"))
     return [f"{fault['id']}: {fault['nodes'][0]['html'][:200]}" for fault in serious]

@@ -48,6 +48,7 @@ REFUSED = [
     ({"criteria": [criterion(options=options(100))]}, "at least two options"),
     ({"criteria": [criterion(options=options(*range(21)))]}, "20"),
     ({"criteria": [criterion(options=[*options(100), {"name": "not applicable", "value": 0}])]}, "always offered"),
+    ({"criteria": [criterion(options=[*options(100), {"name": "Não se aplica", "value": 0}])]}, "always offered"),
     ({"criteria": [criterion(options=options(100) + options(0))]}, "used twice"),
     ({"criteria": [criterion(options=options(101, 0))]}, "100"),
     ({"criteria": [criterion(options=options(100, -1))]}, "0"),

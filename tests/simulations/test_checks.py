@@ -28,6 +28,8 @@ BUSY_AGENT = [
         ({"connector": "get_order", "arguments": {"order_id": "012"}}, False),
         ({"connector": "get_order", "arguments": {"urgent": 1}}, False),
         ({"connector": "get_order", "arguments": {"order_id": "12.00"}}, True),
+        ({"connector": "get_order", "arguments": {"order_id": "12,00"}}, True),
+        ({"connector": "get_order", "arguments": {"order_id": "12,000"}}, False),
         ({"connector": "cancel_order"}, False),
     ],
 )
