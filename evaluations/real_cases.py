@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from evaluations.models import Case, Run
-from evaluations.models.results import Facts
+from evaluations.models.frozen import Facts
 from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
 from flows.transcript import Activity

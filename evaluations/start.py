@@ -14,7 +14,7 @@ from evaluations.editing import lock
 from evaluations.engine.leases import wake_a_worker
 from evaluations.freezing import live_settings, refuse_old_real_parts, settings_for
 from evaluations.models import Case, Evaluation, Run, RunSettings, Simulation
-from evaluations.models.results import Sample
+from evaluations.models.frozen import Sample
 from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
 from evaluations.report import shortfall, too_few
 from flows.models import Flow, Snapshot

@@ -1,6 +1,7 @@
 from evaluations.models.clusters import Cluster
 from evaluations.models.definitions import Evaluation, EvaluationGroupGrant, EvaluationUserGrant, Simulation
-from evaluations.models.results import Case, Grade, Run, RunSettings
+from evaluations.models.frozen import RunSettings
+from evaluations.models.results import Case, Grade, Run
 
 __all__ = [
     "Case",
