@@ -6,7 +6,6 @@ from evaluations.models import Case, Evaluation, Run
 from flows.turns import Origin
 from records.phrases import Phrase, verbatim
 from records.phrases import phrase as _
-from simulations.endings import Ending
 from usage.closing import close_past_months
 from usage.ledger import reserve, settle
 from usage.report import Label, Labels, Spent
@@ -40,8 +39,8 @@ def give_back(run: Run) -> None:
     # A fault that stops the whole run, such as a bad key, has failed those that were in flight.
     stopped = Q(status=Case.Status.CANCELLED) if run.status == Run.Status.ERROR else Q()
     # A whole conversation counts even if its judge failed, since judging it later is free.
-    unfinished = Q(ending__in=["", Ending.ERROR])
-    counted = started.exclude(unfinished & (Q(error_origin=Origin.PROVIDER) | stopped)).count()
+    cut_short = Q(ending__in=Case.CUT_SHORT)
+    counted = started.exclude(cut_short & (Q(error_origin=Origin.PROVIDER) | stopped)).count()
     tokens = combined([run.tokens, *run.cases.values_list("tokens", flat=True)])
     spent = [Spent(role=role, model=run.settings.model_for(role), use=use) for role, use in tokens.items()]
     close_past_months(settle(run.pk, counted, spent).workspace)

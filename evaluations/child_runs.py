@@ -14,7 +14,6 @@ from inbox.models import Inbox
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from simulations.checks import Verdict
-from simulations.endings import Ending
 from workspaces.access import Actor, Level, require
 
 PLANNED = ("position", "title", "simulation_key", "scenario", "scenario_hash", "persona", "angle", "repeat")
@@ -46,7 +45,7 @@ def retry_errors(actor: Actor, parent: Run) -> Run:
         parent=parent,
     )
     children = [
-        _copy(old, run, *(PLAYED if _was_completed(old) else ()), *(() if _needs_retry(old) else FINISHED))
+        _copy(old, run, *(PLAYED if old.has_whole_conversation else ()), *(() if _needs_retry(old) else FINISHED))
         for old in old_cases
     ]
     _save(old_cases, children, Grade.Kind.values)
@@ -74,7 +73,7 @@ def grade_again(actor: Actor, parent: Run) -> Run:
         purpose=Run.Purpose.REGRADE,
         parent=parent,
     )
-    children = [_copy(old, run, *PLAYED, *(() if _was_completed(old) else FINISHED)) for old in old_cases]
+    children = [_copy(old, run, *PLAYED, *(() if old.has_whole_conversation else FINISHED)) for old in old_cases]
     _save(old_cases, children, [Grade.Kind.CHECK])
     return run
 
@@ -111,21 +110,17 @@ def can_retry(run: Run, cases: Sequence[Case]) -> bool:
 
 def cases_to_retry(cases: Sequence[Case]) -> int:
     """Those that are played again. Judging a stored transcript is free."""
-    return sum(_needs_retry(case) and not _was_completed(case) for case in cases)
+    return sum(_needs_retry(case) and not case.has_whole_conversation for case in cases)
 
 
 def can_grade_again(run: Run, cases: Sequence[Case]) -> bool:
-    return not run.is_evaluating and run.purpose not in Run.ASIDE and any(map(_was_completed, cases))
+    return not run.is_evaluating and run.purpose not in Run.ASIDE and any(case.has_whole_conversation for case in cases)
 
 
 def _needs_retry(case: Case) -> bool:
     # A check that the snapshot cannot answer would end in the same error.
     may_mend = case.verdict == Verdict.ERROR and case.error_origin != Origin.SIMULATION
     return may_mend or case.status == Case.Status.CANCELLED or (case.unrated > 0 and not case.is_erased)
-
-
-def _was_completed(case: Case) -> bool:
-    return case.ending not in ("", Ending.ERROR)
 
 
 def _copy(old: Case, run: Run, *names: str) -> Case:

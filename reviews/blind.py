@@ -14,7 +14,7 @@ from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.problems import RefusalAt
 from reviews.answers import Reviewed, answer_grade, reviewed_in
-from reviews.cases import UNFINISHED_ENDINGS, conversation_key, is_monitored, lock_for_review
+from reviews.cases import conversation_key, is_monitored, lock_for_review
 from reviews.casework import add_note
 from reviews.models import BlindDraw
 from reviews.off_script import mark_off_script
@@ -49,7 +49,7 @@ def draw_sample(
         runs = runs.filter(pk=within.pk) if isinstance(within, Run) else runs.filter(evaluation=within)
     grades = Grade.objects.filter(JUDGED, case=OuterRef("pk"), rated_by=None).exclude(status=Grade.Status.NOT_EVALUATED)
     cases = Case.objects.filter(Exists(grades.filter(key=key) if key else grades), run__in=runs, is_erased=False)
-    cases = cases.filter(status=Case.Status.DONE).exclude(ending__in=UNFINISHED_ENDINGS)
+    cases = cases.filter(status=Case.Status.DONE).exclude(ending__in=Case.CUT_SHORT)
     latest = cases.defer(*Case.BULKY).select_related("blind_draw").prefetch_related("run").order_by("-pk")[:POOL]
     copies = {conversation_key(case): case for case in reversed(list(latest))}
     if not (pool := [case for case in copies.values() if not hasattr(case, "blind_draw")]):

@@ -9,11 +9,9 @@ from evaluations.models import Case, Evaluation, Run
 from flows.models import Flow
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from simulations.endings import Ending
 from workspaces.access import Level, require
 from workspaces.models import User
 
-UNFINISHED_ENDINGS = ("", Ending.ERROR)
 MAX_NOTE = 5000
 
 
@@ -43,7 +41,7 @@ def takes_notes(case: Case) -> bool:
 
 
 def is_reviewable(case: Case) -> bool:
-    is_whole = case.status == Case.Status.DONE and case.ending not in UNFINISHED_ENDINGS
+    is_whole = case.status == Case.Status.DONE and case.has_whole_conversation
     return is_whole and not (case.is_erased or case.is_left_out)
 
 

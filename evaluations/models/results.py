@@ -120,6 +120,8 @@ class Case(models.Model):
         CANCELLED = "cancelled", _("Cancelled")
 
     UNFINISHED = (Status.WAITING, Status.RUNNING)
+    # The endings of a conversation that was not played to its end.
+    CUT_SHORT = ("", Ending.ERROR)
     RESULTS = ("verdict", "failure", "error", "error_origin", "score", "quality", "quality_note", "unrated")
     # Lists of cases defer these.
     BULKY = ("scenario", "facts", "transcript")
@@ -187,6 +189,10 @@ class Case(models.Model):
                     persona=scenario.persona.name if scenario.persona else "",
                     angle=angle,
                 )
+
+    @property
+    def has_whole_conversation(self) -> bool:
+        return self.ending not in self.CUT_SHORT
 
     @property
     def outcome(self) -> str:
