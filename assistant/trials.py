@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from uuid import UUID
 
 from assistant.contents import Fix
 from assistant.models import Thread
 from evaluations.editing import lock
 from evaluations.freezing import settings_for
 from evaluations.models import Evaluation, Run, RunSettings
+from evaluations.models.frozen import Planned
 from evaluations.start import planned_in, run_with_scenarios, start_planned
 from flows.config import FlowConfig
 from flows.models import Draft, Snapshot
@@ -17,7 +17,6 @@ from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from releases.changes import Change, Shift
 from releases.comparison import Comparison, Row, as_retried, compare_runs, has_every_result
-from simulations.scenario import Scenario
 from workspaces.access import Level, require
 from workspaces.models import User
 
@@ -44,20 +43,20 @@ class TrialPlan:
     config: FlowConfig
 
     @cached_property
-    def simulations(self) -> list[tuple[UUID, Scenario, str]]:
+    def simulations(self) -> list[Planned]:
         if self.evaluation.is_stored:
-            return [(simulation.key, simulation.scenario, "") for simulation in self.evaluation.simulations.all()]
+            return [simulation.planned for simulation in self.evaluation.simulations.all()]
         source = run_with_scenarios(self.evaluation)
         return planned_in(source) if source else []
 
     def settings(self, snapshot: Snapshot) -> RunSettings:
-        scenarios = [scenario for _key, scenario, _angle in self.simulations]
+        scenarios = [it.scenario for it in self.simulations]
         return settings_for(snapshot, scenarios, self.evaluation.standard()).canned()
 
     @cached_property
     def before(self) -> Run | None:
         """A run that differs from the trial in nothing but the fix. Any other would share the credit or the blame."""
-        wanted = {(key, scenario.fingerprint()) for key, scenario, _angle in self.simulations}
+        wanted = {(it.key, it.scenario.fingerprint()) for it in self.simulations}
         runs = self.evaluation.runs.filter(status=Run.Status.COMPLETED, snapshot__fingerprint=self.config.fingerprint())
         for run in runs[:RECENT_RUNS]:
             is_alike = _conditions(run.settings) == _conditions(self.settings(run.snapshot))

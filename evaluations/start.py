@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -14,7 +13,7 @@ from evaluations.editing import lock
 from evaluations.engine.leases import wake_a_worker
 from evaluations.freezing import live_settings, refuse_old_real_parts, settings_for
 from evaluations.models import Case, Evaluation, Run, RunSettings, Simulation
-from evaluations.models.frozen import Sample
+from evaluations.models.frozen import Planned, Sample
 from evaluations.real_cases import copy_conversations, lock_for_copying, version_in_production
 from evaluations.report import shortfall, too_few
 from flows.models import Flow, Snapshot
@@ -25,7 +24,6 @@ from inbox.sampling import Sampling, closed
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
-from simulations.scenario import Scenario
 from workspaces.access import Actor, Level, may, person, require
 
 
@@ -68,7 +66,7 @@ def start_run(
     simulations = list(evaluation.simulations.filter(pk=only.pk) if only else evaluation.simulations.all())
     if not simulations:
         raise Refusal(_("This evaluation has no simulations. Add one before running it."))
-    planned = [(simulation.key, simulation.scenario, "") for simulation in simulations]
+    planned = [simulation.planned for simulation in simulations]
     purpose = Run.Purpose.PARTIAL if only else Run.Purpose.FULL
     return start_planned(
         actor, evaluation, snapshot, planned, evaluation.standard(), repeats=repeats, endpoint=endpoint, purpose=purpose
@@ -84,7 +82,7 @@ def start_planned(
     actor: Actor,
     evaluation: Evaluation,
     snapshot: Snapshot,
-    planned: Sequence[tuple[UUID, Scenario, str]],
+    planned: Sequence[Planned],
     standard: Standard | None,
     *,
     repeats: int = 1,
@@ -92,7 +90,7 @@ def start_planned(
     **fields: Any,
 ) -> Run:
     """Plays scenarios that are written already. The caller has checked the right, and locked the evaluation."""
-    scenarios = [scenario for _key, scenario, _angle in planned]
+    scenarios = [simulation.scenario for simulation in planned]
     fields.setdefault("settings", settings_for(snapshot, scenarios, standard, endpoint=endpoint))
     cases = len(planned) * repeats
     run = create_run(
@@ -102,9 +100,9 @@ def start_planned(
     return run
 
 
-def planned_in(run: Run) -> list[tuple[UUID, Scenario, str]]:
+def planned_in(run: Run) -> list[Planned]:
     cases = run.cases.filter(repeat=1).defer("transcript")
-    return [(case.simulation_key, case.scenario, case.angle) for case in cases if case.scenario]
+    return [Planned(case.simulation_key, case.scenario, case.angle) for case in cases if case.scenario]
 
 
 def _start_generated(

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from evaluations.editing import lock
 from evaluations.freezing import can_be_played, settings_for
 from evaluations.models import Evaluation, Run
+from evaluations.models.frozen import Planned
 from evaluations.start import check_repeats, start_planned
 from flows.models import Flow, Snapshot
 from flows.snapshots import freeze_draft
@@ -20,7 +21,6 @@ from records.phrases import phrase as _
 from releases.comparison import has_every_result
 from releases.models import ReleaseCheck, RunPair
 from scorecards.criteria import Standard
-from simulations.scenario import Scenario
 from usage.allowance import allowance_of
 from usage.ledger import refusal_of
 from workspaces.access import Actor, Level, person, require
@@ -34,17 +34,17 @@ class Suite:
     """A stored evaluation as it would be played now."""
 
     evaluation: Evaluation
-    planned: list[tuple[UUID, Scenario, str]]
+    planned: list[Planned]
     standard: Standard | None
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Suite":
-        planned = [(simulation.key, simulation.scenario, "") for simulation in evaluation.simulations.all()]
+        planned = [simulation.planned for simulation in evaluation.simulations.all()]
         return cls(evaluation, planned, evaluation.standard())
 
     @cached_property
     def hashes(self) -> set[tuple[UUID, str]]:
-        return {(key, scenario.fingerprint()) for key, scenario, _angle in self.planned}
+        return {(it.key, it.scenario.fingerprint()) for it in self.planned}
 
     def start(
         self,
@@ -115,7 +115,7 @@ def plan_check(flow: Flow, suites: Sequence[Suite], content: str, repeats: int) 
 def _comparable_run(suite: Suite, published: Snapshot, repeats: int) -> Run | None:
     """Same simulations, criteria, models and prompts, at least as many repeats, and no result missing."""
     deciding = {"agent_model", "customer_model", "judge_model", "prompt_version", "providers"}
-    today = settings_for(published, [scenario for _key, scenario, _angle in suite.planned], suite.standard)
+    today = settings_for(published, [it.scenario for it in suite.planned], suite.standard)
     for run in _completed_runs(suite, published).filter(repeats__gte=repeats)[:RUNS_CONSIDERED]:
         if run.standard != suite.standard or run.settings.model_dump(include=deciding) != today.model_dump(
             include=deciding

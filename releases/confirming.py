@@ -44,10 +44,10 @@ def confirm(actor: Actor, old: Run, new: Run) -> Confirmation:
         raise Refusal(obstacle)
     require_room(evaluation.flow, cases_to_confirm(comparison))
     keys = {row.key for row in comparison.unconfirmed}
-    planned = [simulation for simulation in planned_in(new) if simulation[0] in keys]
+    planned = [simulation for simulation in planned_in(new) if simulation.key in keys]
     again = []
     for run in (old, new):
-        today = settings_for(run.snapshot, [scenario for _key, scenario, _angle in planned], new.standard)
+        today = settings_for(run.snapshot, [it.scenario for it in planned], new.standard)
         today = today.canned() if Run.Purpose.TRIAL in (old.purpose, new.purpose) else today
         providers = today.providers.copy()
         if not run.is_regrade:

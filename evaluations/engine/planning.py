@@ -11,6 +11,7 @@ from django.db import transaction
 from evaluations.engine.leases import Lease
 from evaluations.engine.writer import Writer
 from evaluations.models import Case, Run
+from evaluations.models.frozen import Planned
 from evaluations.report import shortfall
 from flows.stage import Stage
 from simulations.generation.angles import Kind
@@ -38,4 +39,6 @@ def _save(run: Run, lease: Lease, written: Sequence[tuple[Kind, Scenario]]) -> N
     assert run.brief
     message = shortfall(len(written), run.brief.conversations)
     if lease.held().update(scenarios_written=None, message=message, tokens=run.tokens):
-        Case.objects.bulk_create(Case.planned(run, ((uuid.uuid4(), scenario, kind) for kind, scenario in written)))
+        Case.objects.bulk_create(
+            Case.planned(run, (Planned(uuid.uuid4(), scenario, kind) for kind, scenario in written))
+        )

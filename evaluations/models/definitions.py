@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from evaluations.models.frozen import Planned
 from flows.models import Flow
 from inbox.sampling import Sampling
 from records.base import fingerprint
@@ -131,6 +132,10 @@ class Simulation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("simulation", args=[self.pk])
+
+    @property
+    def planned(self) -> Planned:
+        return Planned(self.key, self.scenario)
 
     @staticmethod
     def reach(user: User, level: Level) -> Q:

@@ -1,10 +1,22 @@
 """The records that a run and its cases are given when it starts."""
 
+from typing import NamedTuple
+from uuid import UUID
+
 from gateway.roles import Role
 from inbox.recorded import Customer
 from inbox.sampling import Sampling
 from records.base import Record
 from records.languages import DEFAULT_LANGUAGE
+from simulations.scenario import Scenario
+
+
+class Planned(NamedTuple):
+    """A simulation as a run is to play it. Only a generated one has an angle."""
+
+    key: UUID
+    scenario: Scenario
+    angle: str = ""
 
 
 class RunSettings(Record):

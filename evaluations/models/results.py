@@ -1,7 +1,6 @@
 """What runs leave behind. Each row copies what it needs, so that nothing done later changes it."""
 
 from collections.abc import Iterable, Iterator
-from uuid import UUID
 
 from django.db import models
 from django.db.models import Q
@@ -11,7 +10,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from evaluations.models.definitions import Evaluation
-from evaluations.models.frozen import Facts, RunSettings, Sample
+from evaluations.models.frozen import Facts, Planned, RunSettings, Sample
 from flows.models import Snapshot
 from flows.transcript import Transcript
 from flows.turns import ORIGIN_LABELS, Origin
@@ -173,8 +172,8 @@ class Case(models.Model):
         return reverse("case", args=[self.run_id, self.position])
 
     @classmethod
-    def planned(cls, run: Run, simulations: Iterable[tuple[UUID, Scenario, str]]) -> Iterator["Case"]:
-        """A case for each repeat of each simulation, which is given as its key, its scenario and its angle."""
+    def planned(cls, run: Run, simulations: Iterable[Planned]) -> Iterator["Case"]:
+        """A case for each repeat of each simulation."""
         for index, (key, scenario, angle) in enumerate(simulations):
             scenario_hash = scenario.fingerprint()
             for repeat in range(1, run.repeats + 1):
