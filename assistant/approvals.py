@@ -11,14 +11,13 @@ from assistant.contents import Call, Card, Draft, Fix, Place, RunOffer
 from assistant.models import Post, Thread
 from assistant.threads import ask, require_own
 from assistant.trials import TrialPlan, proof_of, start_trial
-from evaluations.editing import Setup, add_simulation, check_room, create_evaluation
+from evaluations.editing import Setup, add_simulations, create_evaluation
 from evaluations.models import Evaluation
 from evaluations.start import planned_in, run_with_scenarios, start_run
 from flows.editing import edit_draft
 from records.base import fingerprint
 from records.phrases import Refusal
 from records.phrases import phrase as _
-from workspaces.access import Level, require
 from workspaces.models import User
 
 C = TypeVar("C", bound=Card)
@@ -75,10 +74,7 @@ def save_draft(user: User, post: Post, seal: str, change: Callable[[Draft], Draf
             evaluation = create_evaluation(user, post.thread.flow, Setup(draft.name), draft.kept)
         else:
             evaluation = _evaluation_at(post.thread, draft.place)
-            require(user, Level.EDIT, evaluation)
-            check_room(evaluation, evaluation.simulations.count() + len(draft.kept))
-            for scenario in draft.kept:
-                add_simulation(user, evaluation, scenario)
+            add_simulations(user, evaluation, draft.kept)
         post.content, post.state = draft.changed(place=Place(evaluation_id=evaluation.pk)), Post.State.APPROVED
         _offer_a_run(post.thread, evaluation)
 
