@@ -6,6 +6,7 @@ It imports no model, since a command that is sent to a server runs without any.
 import fcntl
 import sys
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -82,3 +83,12 @@ def add_site_options(parser: ArgumentParser) -> None:
 def add_run_argument(parser: ArgumentParser) -> None:
     parser.add_argument("run", help="a run's id, or `last`")
     add_site_options(parser)
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """Up to one byte past the limit, which shows that the file is too large."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise Refusal(_("The file cannot be read: %(cause)s.", cause=error.strerror or "")) from None

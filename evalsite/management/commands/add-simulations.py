@@ -43,7 +43,7 @@ class Command(base.Command):
         self.stdout.write(str(plan.summary))
 
     def _add(self, flow: Flow, options: dict[str, Any]) -> tuple[Plan, list[Entry]]:
-        sheet = _open(options["file"])
+        sheet = open_sheet(base.read_file(options["file"], MAX_BYTES))
         meanings = _meanings(sheet, options["column"])
         by = _place(sheet, options["split_by"]) if options["split_by"] else None
         try:
@@ -74,14 +74,6 @@ class Command(base.Command):
 
     def _warn(self, text: Phrase) -> None:
         self.stderr.write(printable(str(text)))
-
-
-def _open(path: Path) -> Sheet:
-    try:
-        with path.open("rb") as file:
-            return open_sheet(file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise Refusal(_("The file cannot be read: %(cause)s.", cause=error.strerror or "")) from None
 
 
 def _meanings(sheet: Sheet, answers: list[str]) -> list[str]:

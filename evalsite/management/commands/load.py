@@ -21,7 +21,7 @@ class Command(base.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         site = self.site(options)
         try:
-            loaded = site.load(_read(options["file"]))
+            loaded = site.load(base.read_file(options["file"], MAX_BYTES))
         except Unanswered:
             raise
         except Refusal as refusal:
@@ -30,11 +30,3 @@ class Command(base.Command):
         for warning in loaded.warnings:
             self.stderr.write(warning)
         self.stdout.write(loaded.summary)
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refusal(_("The file cannot be read: %(cause)s.", cause=error.strerror or "")) from None
