@@ -92,10 +92,12 @@ def _unzipped(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]
             archive = zipfile.ZipFile(io.BytesIO(data))
             for member in filter(_may_be_an_article, archive.infolist()):
                 if (room := room - member.file_size) < 0:
-                    raise Refusal(TOO_LARGE)
+                    break
                 yield member.filename, archive.read(member)
-        except (*tables.ARCHIVE_FAULTS, UnicodeError):
+        except (*tables.ARCHIVE_FAULTS, IndexError, ValueError):
             raise Refusal(_("“%(name)s” is damaged, or has a password.", name=one_line(name, MAX_NAME))) from None
+        if room < 0:
+            raise Refusal(TOO_LARGE)
 
 
 def _may_be_an_article(member: zipfile.ZipInfo) -> bool:

@@ -18,8 +18,8 @@ def from_markdown(text: str) -> tuple[str, str]:
     title = ""
     if matter := FRONT_MATTER.match(text):
         with suppress(Refusal):
-            fields = parse(matter[1])
-            title, text = str(fields.get("title") or ""), text[matter.end() :].lstrip()
+            if isinstance(fields := parse(matter[1]), dict):
+                title, text = str(fields.get("title") or ""), text[matter.end() :].lstrip()
     if heading := HEADING.match(text):
         words = (heading["marked"] or heading["underlined"]).strip().removesuffix(" #")
         if title in ("", words):

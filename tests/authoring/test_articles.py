@@ -50,6 +50,11 @@ def test_an_article_reads_the_same_however_it_was_saved(name):
         assert read({name: SHAPES[name].replace("\n", line_end).encode(encoding)}) == ({TITLE: BODY}, [])
 
 
+def test_what_only_looks_like_front_matter_stays_in_the_text():
+    text = f"---\nhttps://loja.example/trocas\n---\n{BODY}"
+    assert read({"Trocas.md": text}) == ({"Trocas": text}, [])
+
+
 def test_a_workbook_and_an_archive():
     book = openpyxl.Workbook()
     for row in (["Central de ajuda"], ["Pregunta", "Respuesta"], [TITLE, BODY]):
@@ -88,6 +93,8 @@ def test_what_cannot_be_read_is_named_and_the_rest_arrives():
     ("name", "content", "cause"),
     [
         ("a.zip", lambda: b"PK\x03\x04 cut short", "damaged"),
+        ("a.zip", lambda: zipped({"a.md": BODY})[5:], "damaged"),
+        ("a.zip", lambda: zipped({"a.md": BODY}).replace(b"a.md", b"\0.md"), "damaged"),
         ("a.zip", lambda: zipped({"a.txt": b" " * (50 * 2**20 + 1)}), "larger than 50 MB"),
         ("a.csv", lambda: "title,body\n" + "".join(f"{n},x\n" for n in range(MAX_ARTICLES + 1)), "2,000 articles"),
     ],
