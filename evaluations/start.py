@@ -21,7 +21,7 @@ from flows.snapshots import freeze_draft
 from gateway.provider import NO_PROVIDER
 from gateway.roles import RUN_ROLES, Role
 from inbox.sampling import Sampling, closed
-from records.phrases import Phrase, Refusal
+from records.phrases import Phrase, Refusal, calendar_day
 from records.phrases import phrase as _
 from scorecards.criteria import Standard
 from workspaces.access import Actor, Level, may, person, require
@@ -161,7 +161,9 @@ def _start_live(actor: Actor, evaluation: Evaluation, snapshot: Snapshot) -> Run
 
 def _nothing_to_sample(flow: Flow, sampling: Sampling) -> Phrase:
     if latest := flow.conversations.filter(closed(), agent_spoke=True).aggregate(at=Max("last_at"))["at"]:
-        advice = _("The latest one is from %(day)s. Choose another window.", day=str(timezone.localdate(latest)))
+        advice = _(
+            "The latest one is from %(day)s. Choose another window.", day=calendar_day(timezone.localdate(latest))
+        )
     elif flow.authors.filter(is_ai=None).exists():
         advice = _("Say in the inbox's settings which author is the AI agent.")
     else:

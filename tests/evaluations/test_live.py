@@ -3,6 +3,7 @@ import random
 from collections import Counter
 
 import pytest
+from django.utils import translation
 
 from evaluations.child_runs import grade_again, retry_errors
 from evaluations.models import Evaluation, Run
@@ -37,8 +38,10 @@ def test_it_grades_closed_conversations_in_the_window_in_which_the_ai_agent_spok
 
 def test_with_none_it_refuses_and_says_when_the_latest_was(model, flow):
     old = stored(flow, hours_ago=40 * 24)
-    with pytest.raises(Refusal, match=f"latest one is from {old.last_at.date()}"):
+    with pytest.raises(Refusal, match=f"latest one is from {old.last_at.date()}") as refused:
         start_run(SHELL, live(flow))
+    with translation.override("pt-br"):
+        assert f"{old.last_at:%d/%m/%Y}" in str(refused.value)
     assert not Run.objects.exists()
     day = old.last_at.date()
     assert run_now(live(flow, conversations=1, from_date=day, to_date=day)).message is None
