@@ -3,15 +3,13 @@
 import json
 import re
 
+from authoring.article_checks import REPORTING
 from flows.knowledge import terms
 from gateway.chat import Json
 from records.text import words
 
 # Words that frame a rule or a check, and say nothing of its subject.
-FRAMING = {
-    *("agent", "customer", "reply", "order", "ask", "asks", "wants", "mentions", "writes"),
-    *("says", "tells", "explains", "states", "gives", "offers", "promises", "confirms"),
-}
+FRAMING = REPORTING | {"order", "ask", "asks", "wants", "writes", "gives", "offers", "promises", "confirms"}
 QUOTED = re.compile(r'["“]([^"”]+)["”]')
 ORDER_NUMBER = re.compile(r"\b[A-Z]-?\d+\b")
 
