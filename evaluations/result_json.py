@@ -4,17 +4,25 @@ from collections import Counter
 from typing import Any
 
 from django.db.models import Prefetch
+from django.utils import translation
 
 from evaluations.models import Case, Grade, Run
 from evaluations.results import counts_in, criterion_results, pass_rate_in, ratings_of, tokens_of
 from evaluations.statistics import PassRate
 from flows.transcript import transcript_json
 from inbox.models import Conversation
+from records.languages import DEFAULT_LANGUAGE
 
 RESULT_FORMAT = 1
 
 
 def result_json(run: Run) -> dict[str, Any]:
+    """Programs find a grade by its name, so no caller's language may change that."""
+    with translation.override(DEFAULT_LANGUAGE):
+        return _run_json(run)
+
+
+def _run_json(run: Run) -> dict[str, Any]:
     sources = Prefetch("conversation", Conversation.objects.only("source_id"))
     cases = list(run.cases.prefetch_related("grades", sources))
     counts = counts_in(cases)

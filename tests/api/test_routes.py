@@ -13,7 +13,7 @@ from flows.config import FlowConfig
 from tests.support.api import Api, refusal
 from tests.support.factories import EvaluationFactory, FlowFactory, ScorecardFactory, UserFactory
 from tests.support.quota import spend, used
-from tests.support.running import command, in_background
+from tests.support.running import command, in_background, run_now
 from workspaces.access import SHELL, Level
 from workspaces.sharing import share
 
@@ -32,6 +32,14 @@ def test_a_run_is_started_read_and_cancelled_as_the_tokens_owner(api, shop, lead
     assert api.get("read_usage").json() == json.loads(command("usage", "--json").out)
     assert api.post("cancel_run", run.pk).json()["status"] == "cancelled"
     assert refusal(api.post("cancel_run", run.pk)) == (422, "This run has already ended.")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_results_names_are_the_same_in_any_callers_language(api, shop):
+    run = run_now(shop.evaluations.get(name="Manners"))
+    result = api.get("read_run", run.pk, headers={"Accept-Language": "pt-BR"}).json()
+    assert result["cases"][0]["grades"]
+    assert result == json.loads(command("show", run.pk, "--json").out)
 
 
 def test_a_run_calls_the_endpoint_that_it_names(api, model, flow):
