@@ -1,9 +1,11 @@
 """Every error under /api/ is JSON, with a word for programs and a cause for people."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -30,6 +32,7 @@ ERRORS = {
     413: ("too_large", _("The request is larger than %(limit)s MB.", limit=MAX_MEGABYTES)),
     422: ("refused", _("The request was refused.")),
     500: ("server_error", _("Something went wrong. The server's log has the details.")),
+    503: ("unavailable", _("The database does not answer. Try again in a moment.")),
 }
 STATUS_OF: dict[type[Exception], int] = {
     HttpError: 400,
@@ -43,7 +46,10 @@ STATUS_OF: dict[type[Exception], int] = {
     RequestDataTooBig: 413,
     Refusal: 422,
     ValidationError: 422,
+    OperationalError: 503,
 }
+
+logger = logging.getLogger(__name__)
 
 
 class Error(BaseModel):
@@ -52,7 +58,7 @@ class Error(BaseModel):
 
 
 def or_error(answers: dict[int, Any]) -> dict[Any, Any]:
-    return {**answers, frozenset(ERRORS) - {405, 500}: Error}
+    return {**answers, frozenset(ERRORS) - {405, 500, 503}: Error}
 
 
 def error_response(status: int, cause: Phrase | str | None = None) -> HttpResponse:
@@ -68,6 +74,8 @@ def add_handlers(api: NinjaAPI) -> None:
 
 def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     status = next(STATUS_OF[kind] for kind in type(error).__mro__ if kind in STATUS_OF)
+    if isinstance(error, OperationalError):
+        logger.warning("The database did not answer a request: %s", error)
     if isinstance(error.__cause__, RequestDataTooBig):
         return error_response(413)
     if isinstance(error, ValidationError):

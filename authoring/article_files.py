@@ -3,13 +3,14 @@
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import PurePosixPath
 
-from authoring.article_texts import from_markdown, from_page
+from authoring.article_texts import from_cell, from_markdown, from_page
 from flows.config import Article
-from inbox.importers.bodies import LONGEST_HTML, from_html, is_html
+from inbox.importers.bodies import LONGEST_HTML
 from inbox.importers.vocabulary import key
 from records import tables
 from records.base import MAX_NAME, MAX_TEXT
@@ -93,11 +94,18 @@ def _unzipped(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]
             for member in filter(_may_be_an_article, archive.infolist()):
                 if (room := room - member.file_size) < 0:
                     break
-                yield member.filename, archive.read(member)
+                yield _name_of(member), archive.read(member)
         except (*tables.ARCHIVE_FAULTS, IndexError, ValueError):
             raise Refusal(_("“%(name)s” is damaged, or has a password.", name=one_line(name, MAX_NAME))) from None
         if room < 0:
             raise Refusal(TOO_LARGE)
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """Some archivers write UTF-8 without saying so, and zipfile then reads it as an old DOS name."""
+    with suppress(UnicodeError):
+        return member.filename.encode("cp437").decode()
+    return member.filename
 
 
 def _may_be_an_article(member: zipfile.ZipInfo) -> bool:
@@ -120,7 +128,8 @@ def _read_file(centre: HelpCentre, place: Phrase, path: PurePosixPath, data: byt
     if len(text) > LONGEST_HTML:
         raise Refusal(TOO_LONG)
     title, body = PAGES[kind](text) if kind in PAGES else ("", text)
-    centre.add(place, title or path.stem.replace("_", " ").replace("-", " "), body)
+    name = path.parent.name if path.stem.lower() in ("index", "readme") and path.parent.name else path.stem
+    centre.add(place, title or name.replace("_", " ").replace("-", " "), body)
 
 
 def _read_table(centre: HelpCentre, place: Phrase, file: io.BytesIO) -> None:
@@ -143,7 +152,6 @@ def _read_table(centre: HelpCentre, place: Phrase, file: io.BytesIO) -> None:
         if row.fault:
             centre.skip(at, row.fault)
         elif row.cells[title] or row.cells[body]:
-            text = as_read(row.cells[body])
-            centre.add(at, as_read(row.cells[title]), from_html(text)[0] if is_html(text) else text)
+            centre.add(at, as_read(row.cells[title]), from_cell(as_read(row.cells[body])))
         if centre.is_too_large:
             return

@@ -9,6 +9,7 @@ from records.phrases import Refusal
 
 FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(.{0,5000}?)\n---[ \t]*(?:\n|\Z)", re.S)
 HEADING = re.compile(r"#[ \t]+(?P<marked>[^\n]+)|(?P<underlined>[^\n]+)\n={3,}[ \t]*(?:\n|\Z)")
+MARKED_UP = re.compile(r"</(?:p|div|li|td|h[1-6]|span|strong|em|a|b|i)>|<(?:p|br) ?/?>", re.I)
 # They are the same on every page, so they would match every search.
 FURNITURE = ("nav", "footer")
 
@@ -33,8 +34,12 @@ def from_page(html: str) -> tuple[str, str]:
     content = next((part for part in parts if _inside(part, "h1")), _inside(html, "main") or html)
     content = _without_furniture(content)
     headings = (from_html(_inside(content, "h1", first=True))[0], from_html(_inside(html, "title", first=True))[0])
-    title, text = next(filter(None, headings), ""), from_html(content)[0]
+    title, text = next(filter(None, headings), ""), from_html(content, is_article=True)[0]
     return title, text.removeprefix(f"{title}\n")
+
+
+def from_cell(text: str) -> str:
+    return from_html(text, is_article=True)[0] if MARKED_UP.search(text) else text
 
 
 def _inside(html: str, name: str, *, first: bool = False) -> str:

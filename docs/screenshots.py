@@ -20,7 +20,8 @@ def main() -> None:
             page.mouse.move(0, 0)
             page.screenshot(path=IMAGES / f"{name}.png", clip={"x": 0, "y": 0, "width": 1440, "height": height})
 
-        follow("Refund requests", "Refund on day 34")
+        follow("Refund requests")
+        page.locator("a.cover", has_text="Refund on day 34").click()
         take("run", "#case")
         follow("See the comparison")
         take("comparison", ".changes", 760)

@@ -40,6 +40,12 @@ class Stage:
     def model(self, role: Role, name: str) -> Model:
         return partial(self.clients[role].complete, name)
 
+    def take_as_reached(self) -> None:
+        """From here on, no answer is an outage that fails a case, and not a wrong address that stops the run."""
+        self.reached.set()
+        for client in self.clients.values():
+            client.was_reached = True
+
     def agent(
         self,
         model: Model,

@@ -57,6 +57,7 @@ class Client:
     def __init__(self, provider: Provider | None, call_timeout: float) -> None:
         self.provider = provider
         self.call_timeout = call_timeout
+        self.was_reached = False
         self.models_that_answered: set[str] = set()
         self.models_without_temperature: set[str] = set()
         self.queue = asyncio.Lock()
@@ -90,7 +91,7 @@ class Client:
                     await asyncio.sleep(pause)
                 except _Transient as failure:
                     if (pause := next(pauses, 0)) == 0:
-                        never_reached = isinstance(failure, _Unreachable) and not self.models_that_answered
+                        never_reached = isinstance(failure, _Unreachable) and not self.was_reached
                         raise (SetupFault if never_reached else CallFailed)(failure.reason) from None
                     logger.info("A model call failed, and will be tried again.")
                     await asyncio.sleep(pause * random.uniform(0.8, 1.2))
@@ -135,7 +136,7 @@ class Client:
         except ValueError:
             raise self._failure(body, 200, *read_error(answer, self.provider.key), {}) from None
         self.models_that_answered.add(model)
-        self.answered_at = time.monotonic()
+        self.was_reached, self.answered_at = True, time.monotonic()
         self.throttle.note(was_refused=False)
         return completion
 
@@ -168,12 +169,16 @@ class Client:
         if advice := self._setup_advice(model, status, said):
             # A refused key's message often quotes part of the key.
             return SetupFault(advice if status == 401 else _("%(advice)s %(detail)s", advice=advice, detail=answered))
+        too_long = _("The conversation is too long for the model “%(model)s”.", model=model)
+        # One request that is over the limit of a whole minute comes as a rate limit, which no wait would lift.
+        if status == 413 or "request too large" in said:
+            return PromptTooLong(_("%(advice)s %(detail)s", advice=too_long, detail=answered))
         # Providers' own reset headers differ in their units, so only the standard one is read.
         wait = seconds_to_wait({name: headers.get(name, "") for name in ("retry-after", "date")})
         if status == 429 or "rate_limit" in code or (status == 503 and wait):
             return _RateLimited(wait)
-        if TOO_LONG.search(said) or status == 413:
-            return PromptTooLong(_("The conversation is too long for the model “%(model)s”.", model=model))
+        if TOO_LONG.search(said):
+            return PromptTooLong(too_long)
         if status == 400 and "temperature" in said and "temperature" in body:
             return _TemperatureRefused()
         return _Transient(answered) if status >= 500 or status in (200, 408, 409) else CallFailed(answered)

@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from gateway.errors import SetupFault
-from helpdesks.api import Api, BadRequest, Missing, RateLimited
+from helpdesks.api import Api, BadRequest, Missing, RateLimited, TokenRefused
 from helpdesks.arrivals import added_up, arrival_of, place_of
 from helpdesks.models import Helpdesk
 from helpdesks.readers import Reader, reader_for
@@ -129,7 +129,7 @@ class Turn:
             return arrival_of(self.flow, listed, reader.payload(listed))
         except Missing:
             return Skipped(place_of(listed), GONE)
-        except SetupFault:
+        except TokenRefused:
             raise
         except PhrasedError as fault:
             cursor = self.helpdesk.cursor
@@ -146,9 +146,14 @@ class Turn:
         self._save()
         outcome = added_up(helpdesk.outcome, ingest(SHELL, self.flow, [found]))
         missed = [(id, why) for id, why in helpdesk.missed.items() if id != listed.id]
-        missed += [(listed.id, found.why)] if isinstance(found, Skipped) and found.why != GONE else []
+        # Passing one over is no sign of health: the helpdesk may be failing to give any.
+        failures = helpdesk.failures if isinstance(found, Skipped) else 0
+        if isinstance(found, Skipped) and found.why != GONE:
+            missed.append((listed.id, found.why))
+            if not helpdesk.missed:
+                self._tell(_("The helpdesk sync of “%(flow)s” could not read a conversation.", flow=self.flow.name))
         cursor = helpdesk.cursor.changed(done=[*helpdesk.cursor.done, listed.mark][-MARKS_KEPT:], tries=0)
-        self._save(cursor=cursor, outcome=outcome, missed=dict(missed[-MISSED_KEPT:]), failures=0)
+        self._save(cursor=cursor, outcome=outcome, missed=dict(missed[-MISSED_KEPT:]), failures=failures)
 
     @transaction.atomic
     def _fail(self, reason: Phrase, *, needs_a_person: bool) -> None:
@@ -158,9 +163,12 @@ class Turn:
         wait = timedelta(minutes=60 if needs_a_person else min(2 ** (failures - 1), 60))
         told = helpdesk.has_reported_fault or is_news
         self._leave(wait, error=reason, failed_at=timezone.now(), failures=failures, has_reported_fault=told)
-        text = _("The helpdesk sync of “%(flow)s” fails. %(cause)s", flow=self.flow.name, cause=reason)
-        for editor in editors_of(self.flow) if is_news else []:
-            editor.notifications.create(text=text, link=helpdesk.get_absolute_url())
+        if is_news:
+            self._tell(_("The helpdesk sync of “%(flow)s” fails. %(cause)s", flow=self.flow.name, cause=reason))
+
+    def _tell(self, text: Phrase) -> None:
+        for editor in editors_of(self.flow):
+            editor.notifications.create(text=text, link=self.helpdesk.get_absolute_url())
 
     def _leave(self, wait: timedelta, **fields: object) -> None:
         self._save(next_at=timezone.now() + wait, holder=None, held_until=None, **fields)

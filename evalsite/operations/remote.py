@@ -9,7 +9,7 @@ from ssl import SSLCertVerificationError
 from typing import Any, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 from pydantic import BaseModel, ValidationError
 
@@ -56,6 +56,8 @@ class RemoteSite:
             raise Refusal(_("EVALSITE_TOKEN holds a character that no token has. Paste it again."))
         self.scope = {"workspace": storable(workspace)} if workspace else {}
         self.warn, self.has_answered = warn, False
+        # Over plain HTTP a proxy would read the token.
+        self.opener = build_opener(NoRedirects, ProxyHandler({} if address.scheme == "http" else None))
 
     def load(self, content: bytes) -> Loaded:
         refuse_if_too_large(content)
@@ -135,7 +137,7 @@ class RemoteSite:
     def _exchange(self, request: Request) -> bytes:
         try:
             try:
-                with build_opener(NoRedirects).open(request, timeout=TIMEOUT) as answer:
+                with self.opener.open(request, timeout=TIMEOUT) as answer:
                     self.has_answered = True
                     return bytes(answer.read())
             except HTTPError as error:

@@ -87,7 +87,7 @@ class CaseWorker:
             dossier = self.dossiers.of(case, masked=False)
         else:
             # Either may have changed while the case waited for a seat.
-            is_erased, masked = await self.writer.query(lambda: privacy_of(case))
+            is_erased, masked = await self.writer.read(lambda: privacy_of(case))
             if is_erased:
                 case.quality_note = ERASED
                 return []

@@ -49,7 +49,9 @@ class Lease:
         """Lets another process take the run at once."""
         if self.held().update(lease_holder=None, lease_until=Now()) and forgive_attempts:
             interrupted = Case.objects.filter(run_id=self.run_id, status=Case.Status.RUNNING)
-            interrupted.update(status=Case.Status.WAITING, attempts=F("attempts") - 1)
+            # The attempt that played a conversation is the one that the quota counts.
+            interrupted.exclude(attempts=1, transcript__isnull=False).update(attempts=F("attempts") - 1)
+            interrupted.update(status=Case.Status.WAITING)
 
 
 def claim(candidates: QuerySet[Run]) -> Lease | None:

@@ -60,6 +60,8 @@ class RunWorker:
         providers = await self.writer.query(lambda: providers_by_role(run.settings.providers))
         seats = asyncio.Semaphore(run.settings.concurrency)
         async with staged(config, keys, providers, run.settings.turn_timeout) as stage:
+            if await self.writer.query(_answered(run).exists):
+                stage.take_as_reached()
             if not run.is_planned:
                 await write_cases(run, self.lease, self.writer, stage, seats)
             dossiers = Dossiers(config, stage.knowledge, run.standard.subject if run.standard else "agent")
@@ -76,7 +78,7 @@ class RunWorker:
         """Each unfinished case, once a seat has been taken for it."""
         remaining = Case.objects.filter(run_id=self.lease.run_id, status__in=Case.UNFINISHED, **conditions)
         last = 0
-        while page := await self.writer.query(partial(_page, remaining, last)):
+        while page := await self.writer.read(partial(_page, remaining, last)):
             for case in page:
                 await seats.acquire()
                 if self.draining.is_set():
@@ -93,6 +95,12 @@ class RunWorker:
             self.lease.release(forgive_attempts=False)
         else:
             end_run(self.lease.held(), run_id, Run.Status.COMPLETED)
+
+
+def _answered(run: Run) -> QuerySet[Case]:
+    """Cases that an earlier holder finished, which shows that the run is set up right."""
+    done = run.cases.filter(status=Case.Status.DONE, attempts__gt=0, error_origin="")
+    return done.exclude(ending__in=Case.CUT_SHORT)
 
 
 def _page(cases: QuerySet[Case], after: int) -> list[Case]:

@@ -44,8 +44,10 @@ class Shift:
         self.tasks: dict[asyncio.Task[None], RunWorker] = {}
 
     async def take(self, candidates: QuerySet[Run]) -> bool:
+        # After an outage this shift's own leases look expired, until the writer renews them.
+        others = candidates.exclude(pk__in=[worker.lease.run_id for worker in self.tasks.values()])
         with suppress(DatabaseError):
-            if lease := await self.writer.query(lambda: claim(candidates)):
+            if lease := await self.writer.query(lambda: claim(others)):
                 worker = RunWorker(lease, self.writer, self.draining, self.isolation)
                 task = asyncio.create_task(self._work(worker, lease))
                 self.tasks[task] = worker
@@ -135,8 +137,7 @@ def wait_for_run(run_id: int, on_progress: Callable[[Counts], object] = bool) ->
                     on_progress(await shift.writer.query(lambda: counts_by_run([run_id])[run_id]))
                     if not await shift.writer.query(evaluating.exists):
                         return
-                if not shift.tasks:
-                    await shift.take(free_runs().filter(pk=run_id))
+                await shift.take(free_runs().filter(pk=run_id))
                 await shift.pause()
 
     asyncio.run(wait())

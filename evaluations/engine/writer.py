@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django.db import Error as DatabaseError
-from django.db import connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 
 from evaluations.engine.leases import LEASE, Lease
 from evaluations.erasure import scrub
@@ -52,6 +52,13 @@ class Writer:
                 raise
 
         return await asyncio.get_running_loop().run_in_executor(self.thread, call)
+
+    async def read(self, function: Callable[[], T]) -> T:
+        """Waits out an outage, so that the conversations in flight outlive it."""
+        while True:
+            with suppress(OperationalError, InterfaceError):
+                return await self.query(function)
+            await asyncio.sleep(HEARTBEAT)
 
     def hold(self, lease: Lease, on_loss: Callable[[], object]) -> None:
         self.pending[lease], self.on_loss[lease] = [], on_loss

@@ -14,7 +14,10 @@ LINES = {"div", "li", "tr", "ul", "ol", "dt", "dd", "section"}
 UNSEEN = {"script", "style", "title"}
 
 # The standard library's parser takes quadratic time over tags that never close, and raises on odd declarations.
-TAG = re.compile(r"<!--(?:.*?-->|.*)|<[!?][^<>]*+>|<(/?)([a-z][a-z0-9:-]*+)((?:[\s/][^<>]*+)?)>", re.I | re.S)
+TAG = re.compile(
+    r"""<!--(?:.*?-->|.*)|<[!?][^<>]*+>|<(/?)([a-z][a-z0-9:-]*+)((?:[\s/](?:="[^"<]*+"|='[^'<]*+'|[^<>])*+)?)>""",
+    re.I | re.S,
+)
 ATTRIBUTE = re.compile(r"""(?<![\w-])(href|src)\s*+=\s*+["']?([^"'\s]*+)""", re.I)
 LONG_REFERENCE = re.compile(r"&#[0-9]{10,}")
 STARTS_AS_HTML = re.compile(r"<(p|div|html|body|span|ul|ol|h[1-6]|table|br|!doctype)[\s/>]", re.I)
@@ -36,7 +39,8 @@ def is_html(text: str) -> bool:
 
 
 class _Page:
-    def __init__(self) -> None:
+    def __init__(self, between_cells: str) -> None:
+        self.between_cells, self.is_in_a_row = between_cells, False
         self.pieces: list[str] = []
         self.images: list[str] = []
         self.breaks = 0
@@ -63,8 +67,9 @@ class _Page:
         elif name in PARAGRAPHS or name in LINES:
             self.breaks = max(self.breaks, 2 if name in PARAGRAPHS and not self.lists else 1)
             self._block(name, is_end)
-        elif name in ("td", "th"):
-            self.write(" ")
+        elif name in ("td", "th") and not is_end:
+            self.write(self.between_cells if self.is_in_a_row else " ")
+            self.is_in_a_row = True
         elif name == "img" and not is_end:
             self.images.append(file_name(_address(rest)) or "image")
         elif name == "a":
@@ -73,7 +78,9 @@ class _Page:
             self.link, self.link_start = _address(rest), len(self.pieces)
 
     def _block(self, name: str, is_end: bool) -> None:
-        if name == "pre":
+        if name == "tr":
+            self.is_in_a_row = False
+        elif name == "pre":
             self.is_preformatted = not is_end
         elif name in ("ul", "ol") and is_end:
             del self.lists[-1:]
@@ -87,18 +94,19 @@ class _Page:
             self.bullet = "- "
 
 
-def from_html(html: str) -> tuple[str, list[str]]:
-    """The text, and the names of the pictures in it."""
+def from_html(html: str, *, is_article: bool = False) -> tuple[str, list[str]]:
+    """The text, and the names of its pictures. An article quotes no earlier mail, and its tables are no mere layout."""
     if len(html) > LONGEST_HTML:
         raise Refusal(TOO_LONG)
-    page, position = _Page(), 0
+    page, position = _Page(" | " if is_article else " "), 0
     for tag in TAG.finditer(html):
         page.write(_unescaped(html[position : tag.start()]))
         position = tag.end()
-        if tag[2] and page.pieces and QUOTED_BLOCK.search(tag[3]) and tag[2].lower() in ("div", "blockquote"):
+        name = (tag[2] or "").lower()
+        if name in ("div", "blockquote") and page.pieces and not is_article and QUOTED_BLOCK.search(tag[3]):
             break
-        if tag[2]:
-            page.tag(tag[2].lower(), tag[3], is_end=bool(tag[1]))
+        if name:
+            page.tag(name, tag[3], is_end=bool(tag[1]))
     else:
         # With no tag at all it is plain text, whose line breaks count.
         page.is_preformatted |= position == 0

@@ -2,8 +2,10 @@ import json
 from datetime import timedelta
 from functools import partial
 from threading import Barrier
+from unittest.mock import Mock
 
 import pytest
+from django.db import OperationalError
 from django.test import Client
 from django.utils import timezone
 
@@ -117,6 +119,12 @@ def test_every_error_is_json(api, settings):
         (422, "refused"),
     ]
     assert answers[-1].json()["cause"] == "limit: This must be 200 or less."
+
+
+def test_a_database_that_is_restarting_is_worth_another_try(api, monkeypatch):
+    monkeypatch.setattr("api.calls.owner_of", Mock(side_effect=OperationalError))
+    answer = api.get("read_usage")
+    assert (answer.status_code, answer.json()["error"]) == (503, "unavailable")
 
 
 def test_pages_neither_repeat_nor_skip_when_a_run_starts_between_them(api, shop):

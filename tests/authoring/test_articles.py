@@ -55,6 +55,29 @@ def test_what_only_looks_like_front_matter_stays_in_the_text():
     assert read({"Trocas.md": text}) == ({"Trocas": text}, [])
 
 
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ('<p>Intro</p><div class="gmail_quote">Pasted</div><p>30 days.</p>', "Intro\n\nPasted\n\n30 days."),
+        ("<strong>Note</strong><p>30 &amp; more</p> end", "Note\n\n30 & more\n\nend"),
+        ("One<br>two", "One\ntwo"),
+        ('<div class="[&>p]:mt-2"><p>30 days.</p></div>', "30 days."),
+        (
+            "<table><tr><th>Plan</th><th>Refund</th><th>Fee</th></tr><tr><td>Basic</td><td></td><td>Yes</td></tr>",
+            "Plan | Refund | Fee\nBasic | | Yes",
+        ),
+    ],
+)
+def test_html_keeps_all_its_facts_in_a_page_and_in_a_cell(html, text):
+    table = 'title,body\nCell,"' + html.replace('"', '""') + '"'
+    assert read({"Page.html": html, "table.csv": table}) == ({"Page": text, "Cell": text}, [])
+
+
+def test_names_in_an_archive():
+    archive = zipped({"billing/index.md": "Pay", "DevoluXXXXo.txt": "30 dias"}).replace(b"XXXX", "çã".encode())
+    assert read({"export.zip": archive}) == ({"billing": "Pay", "Devolução": "30 dias"}, [])
+
+
 def test_a_workbook_and_an_archive():
     book = openpyxl.Workbook()
     for row in (["Central de ajuda"], ["Pregunta", "Respuesta"], [TITLE, BODY]):

@@ -1,22 +1,28 @@
 """Tasks that come twice, and leases that pass on. Real processes are killed in tests/faults."""
 
+import asyncio
+import itertools
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models.functions import Now
 
+from evaluations.engine import cases, runs
 from evaluations.engine.leases import claim, free_runs
 from evaluations.engine.places import has_free_place, playing_place
 from evaluations.engine.presence import Presence
-from evaluations.engine.shift import serve_runs
+from evaluations.engine.shift import on_shift, serve_runs
+from evaluations.finish import cancel_run
 from evaluations.models import Cluster, Grade, Run
 from evaluations.start import start_run
 from flows.config import FlowConfig
 from tests.support.factories import EvaluationFactory, FlowFactory, UserFactory, scenario
-from tests.support.model_server import last_heard, passes_everything
+from tests.support.model_server import HANG_UP, last_heard, passes_everything
 from tests.support.pages import Browser
 from tests.support.running import eventually, finish, in_background, outcomes
+from tests.support.traffic import live, receive, talk
+from usage.allowance import allowance_of
 from workspaces.access import SHELL
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -112,6 +118,67 @@ def test_a_stall_longer_than_the_lease_repeats_nothing_if_nobody_took_over(model
         eventually(lambda: not free_runs().exists())
         model.released.set()
     assert (outcomes(run), len(model.requests), run.cases.get().attempts) == (["passed"], 1, 1)
+
+
+def test_a_shift_does_not_take_a_run_from_itself(model, flow):
+    async def after_an_outage():
+        async with on_shift() as shift:
+            assert await shift.take(free_runs())
+            async with shift.writer.flushing:
+                await shift.writer.query(lambda: Run.objects.update(lease_until=Now()))
+                assert not await shift.take(free_runs())
+
+    model.agent = model.hang
+    started(flow, 1)
+    asyncio.run(after_an_outage())
+    model.released.set()
+
+
+def fails_once(monkeypatch, module, name, call):
+    real, calls = getattr(module, name), itertools.count(1)
+
+    def failing(*arguments):
+        if next(calls) == call:
+            raise OperationalError
+        return real(*arguments)
+
+    monkeypatch.setattr(module, name, failing)
+
+
+def test_a_read_that_fails_stops_no_conversation_in_flight(model, flow, monkeypatch):
+    fails_once(monkeypatch, runs, "_page", call=2)
+    run = started(flow, 3)
+    serve_runs()
+    assert (outcomes(run), len(model.requests)) == (["passed"] * 3, 3)
+
+
+def test_a_read_that_fails_leaves_no_real_conversation_unrated(model, flow, monkeypatch):
+    receive(flow, talk("Hello", "Hi"))
+    fails_once(monkeypatch, cases, "privacy_of", call=1)
+    case = finish(start_run(SHELL, live(flow))).cases.get()
+    assert (case.error, case.unrated) == (None, 0)
+
+
+def test_a_provider_that_drops_out_after_a_takeover_fails_only_its_cases(model, flow, monkeypatch):
+    monkeypatch.setattr("gateway.client.RETRY_PAUSES", ())
+    run = started(flow, 2)
+    run.cases.filter(position=1).update(status="done", verdict="passed", ending="resolved", attempts=1)
+    model.agent = HANG_UP
+    assert (outcomes(finish(run)), run.status) == (["passed", "error"], "completed")
+
+
+def test_a_conversation_that_was_played_counts_after_a_stop_and_a_cancel(model, flow):
+    async def stop_while_judging():
+        async with on_shift() as shift:
+            await shift.take(free_runs())
+            await asyncio.to_thread(eventually, lambda: model.asked("judge"))
+
+    model.judge = model.hang
+    run = started(flow, 1, checks=[{"reply": "Greets"}])
+    asyncio.run(stop_while_judging())
+    model.released.set()
+    cancel_run(SHELL, run)
+    assert allowance_of(flow.workspace).used == 1
 
 
 def test_runs_take_at_most_three_workers(model, flow):

@@ -113,6 +113,25 @@ def test_one_bad_conversation_is_named_and_holds_up_no_other(desk, flow, browser
     assert (sync().missed, inbox_of(flow)) == ({}, all_of(desk))
 
 
+@only("intercom")
+def test_one_restricted_conversation_holds_up_no_other(desk, flow):
+    desk.fill(3)
+    desk.meddle = lambda request: asked_id(request) == 2 and Raw(403)
+    assert [sync().failures for _attempt in range(PATIENCE)] == [1, 2, 3, 4, 0]
+    assert (list(Helpdesk.objects.get().missed), len(inbox_of(flow))) == (["2"], 2)
+
+
+@only("intercom")
+def test_a_helpdesk_that_lists_conversations_but_gives_none_is_reported(desk, lead):
+    desk.fill(3)
+    desk.meddle = lambda request: asked_id(request) and Raw(503)
+    assert [sync().failures for _attempt in range(PATIENCE + 1)] == [1, 2, 3, 4, 5, 6]
+    assert sorted(str(told).partition("” ")[2] for told in lead.notifications.all()) == [
+        "could not read a conversation.",
+        "fails. Intercom answered with status 503.",
+    ]
+
+
 def test_the_token_follows_no_redirect_and_no_link(desk, flow, settings):
     desk.fill(4)
     with WebServer(Raw(200, {})) as other:

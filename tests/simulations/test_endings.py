@@ -72,6 +72,7 @@ def test_over_25_tool_steps_in_a_turn_is_an_error(model, steps, ending):
         ("", "agent", "reply was empty"),
         (completion("length", content=None), "agent", "cut off"),
         (failure(400, "context_length_exceeded"), "agent", "too long"),
+        (failure(429, "Request too large on tokens per min (TPM)"), "agent", "too long"),
         (failure(500), "provider", "answered 500"),
     ],
 )
