@@ -33,7 +33,13 @@ function expireToasts() {
   }
 }
 
+// A table with nothing to focus could not be scrolled by keyboard.
+function makeTablesReachable() {
+  for (const frame of document.querySelectorAll(".scrolls:not(:has(a, button, input))")) frame.tabIndex = 0;
+}
+
 function decorate() {
+  makeTablesReachable();
   showLocalTimes();
   markOpenCase();
   expireToasts();

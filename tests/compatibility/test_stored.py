@@ -28,7 +28,7 @@ rows = [row for table in apps.get_models() for row in table._base_manager.all()]
 pages = every_page(Browser(User.objects.get(is_superuser=True)), leaving_out="^/admin/")
 assert len(rows) > 300 and len(pages) > 70, (len(rows), len(pages))
 assert {page.status_code for page in pages.values()} <= {200, 302}
-print(reached(WorkspaceProvider.objects.get()).api_key)
+print(reached(WorkspaceProvider.objects.get()).key)
 """
 
 

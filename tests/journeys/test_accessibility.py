@@ -42,4 +42,5 @@ def test_no_page_has_a_serious_fault_or_is_wider_than_a_phone(load, model, spawn
             if page.evaluate("document.documentElement.scrollWidth") > 390:
                 faults[address].append("It scrolls sideways.")
     assert len(faults) > 70
-    assert "\n".join(f"{address} {fault}" for address, found in faults.items() for fault in found) == ""
+    told = [f"{address} {fault}" for address, found in faults.items() for fault in found]
+    assert not told, "\n".join(told)

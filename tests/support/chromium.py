@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.request import urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -25,25 +26,30 @@ def chromium_page():
 
 
 @contextmanager
-def demo_page(folder):
-    """Signed in to a fresh demo. Any error in the server's log fails the test."""
+def running_demo(folder):
+    """Gives the address and login that it printed. Any error in the server's log fails the test."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "DJANGO_"))}
     environment["EVALSITE_DATA_DIR"] = str(folder)
     command = [sys.executable, "-m", "evalsite", "demo", "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=environment, **pipes) as demo, chromium_page() as page:
+    with subprocess.Popen(command, env=environment, **pipes) as demo:
         try:
             login = dict(re.findall(r"(\w+): +(\S+)", "".join(demo.stdout.readline() for _ in range(5))))
-            page.goto(login["Address"])
-            page.get_by_label("Username").fill(login["Username"])
-            page.get_by_label("Password").fill(login["Password"])
-            page.get_by_role("button", name="Sign in").click()
-            yield page
-            # Its polls would fail once the server has gone.
-            page.close()
+            urlopen(f"{login['Address']}healthz").close()
+            yield login
         finally:
             demo.terminate()
         assert (demo.communicate(timeout=30)[1], demo.returncode) == ("", 0)
+
+
+@contextmanager
+def demo_page(folder):
+    with running_demo(folder) as login, chromium_page() as page:
+        page.goto(login["Address"])
+        page.get_by_label("Username").fill(login["Username"])
+        page.get_by_label("Password").fill(login["Password"])
+        page.get_by_role("button", name="Sign in").click()
+        yield page
 
 
 @contextmanager
