@@ -15,8 +15,7 @@ from records.phrases import Phrase
 from records.storage import RecordField
 from usage.tokens import Tally, TokenUse
 from workspaces.access import Level, accessible
-from workspaces.grants import workspaces_of
-from workspaces.models import User
+from workspaces.models import User, workspaces_of
 
 # A worker that has been silent for this long is gone.
 SILENCE = timedelta(seconds=30)

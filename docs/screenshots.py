@@ -18,6 +18,7 @@ def main() -> None:
         def take(name: str, once_it_shows: str, height: int = 900) -> None:
             page.locator(once_it_shows).first.wait_for()
             page.mouse.move(0, 0)
+            page.evaluate("scrollTo(0, 0); document.getElementById('toasts').replaceChildren()")
             page.screenshot(path=IMAGES / f"{name}.png", clip={"x": 0, "y": 0, "width": 1440, "height": height})
 
         follow("Refund requests")
@@ -26,7 +27,7 @@ def main() -> None:
         follow("See the comparison")
         take("comparison", ".changes", 760)
         follow("Inbox")
-        page.locator(".pane-list .cover").nth(2).click()
+        page.locator(".pane-list .cover").nth(1).click()
         take("inbox", "#pane .bubble", 700)
 
         page.locator("#open-workspaces").click()
@@ -34,8 +35,6 @@ def main() -> None:
         page.get_by_label("Name of the workspace").fill("Support")
         page.locator("[name=volume]").fill("500")
         page.locator("main .primary").click()
-        page.locator(".toast").wait_for()
-        follow("Home")
         take("first-steps", "#first-steps", 560)
 
 

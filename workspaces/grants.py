@@ -7,8 +7,7 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from guardian.utils import get_group_obj_perms_model, get_user_obj_perms_model
 
 from workspaces.access import Level, accessible
-from workspaces.models import User, Workspace
-from workspaces.models import workspaces_of as workspaces_of
+from workspaces.models import User, Workspace, workspaces_of
 
 
 def shared_in_workspace(model: type[Model], user: User, level: Level) -> Q:

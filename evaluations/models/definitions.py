@@ -18,8 +18,8 @@ from scorecards.own import OwnCriteria
 from simulations.generation.brief import Brief
 from simulations.scenario import Scenario
 from workspaces.access import Level, accessible
-from workspaces.grants import GroupGrant, UserGrant, granted, workspaces_of
-from workspaces.models import User, Workspace
+from workspaces.grants import GroupGrant, UserGrant, granted
+from workspaces.models import User, Workspace, workspaces_of
 from workspaces.naming import NamedModel
 
 MAX_FOLDER = 100

@@ -6,6 +6,7 @@ from typing import Literal
 
 from inbox.recorded import Recorded, Source, Speaker
 from records.base import Record
+from records.dates import DateOrder
 from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 
@@ -24,7 +25,6 @@ COLUMN_LABELS: dict[Column, Phrase] = {
     "private": _("Internal or public"),
     "customer_name": _("Customer's name"),
 }
-DateOrder = Literal["dmy", "mdy"]
 
 
 class Answers(Record):
