@@ -32,7 +32,7 @@ class ProfileForm(forms.ModelForm):
     class Meta:
         model = User
         fields = ["first_name", "last_name", "email"]
-        labels = {"email": _("E-mail address")}
+        labels = {"first_name": _("Given name"), "last_name": _("Family name"), "email": _("E-mail address")}
         help_texts = {"email": _("For resetting your password.")}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -92,6 +92,7 @@ class NewWorkspaceForm(RecordForm):
     )
     language = Workspace._meta.get_field("language").formfield(initial=get_language)
     volume = volume_field()
+    volume.initial = 0
 
     def create_workspace(self, creator: User) -> Workspace:
         workspace = Workspace(**{name: self.result[name] for name in ("name", "time_zone", "language")})

@@ -117,6 +117,9 @@ class LiveForm(SamplingFields, ScoredForm):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.start_sampling(self.start.sampling if self.start else Sampling.fitting(self.flow))
+        if not self.start and not self.flow.conversations.filter(has_events=True).exists():
+            # With no tool call on record, it could only come out as not evaluated.
+            self.initial["criteria"].remove("tool_choice")
 
     def build(self, values: dict[str, Any]) -> Setup:
         sampling = self.sampling(values)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection
-from ipaddress import IPv4Address, IPv6Address, IPv6Network
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from yarl import URL
 
-from records.phrases import Refusal
+from records.phrases import Phrase, Refusal
 from records.phrases import phrase as _
 
 NAT64 = IPv6Network("64:ff9b::/96")
@@ -54,3 +55,21 @@ def is_listed(host: str, port: int, listed: Collection[str]) -> bool:
     """An entry is a host, which allows all its ports, or host:port."""
     spellings = {host, f"[{host}]", f"{host}:{port}", f"[{host}]:{port}"}
     return any(entry.strip().lower() in spellings for entry in listed)
+
+
+def not_listed(host: str) -> Phrase:
+    return _(
+        "%(host)s is a private or loopback address. To allow it, restart Evalsite with it in the environment variable "
+        "EVALSITE_PRIVATE_HOSTS.",
+        host=host,
+    )
+
+
+def foreseen_refusal(url: str, listed: Collection[str]) -> Phrase | None:
+    """What the outbound guard will say, where the address shows it without a lookup."""
+    host, port = URL(url).host or "", URL(url).port or 0
+    with suppress(ValueError):
+        dialled = ip_address("127.0.0.1" if host == "localhost" else host)
+        if not (is_public(dialled) or is_listed(host, port, listed) or is_listed(str(dialled), port, listed)):
+            return not_listed(host)
+    return None

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from gateway.addresses import is_listed, is_public
+from gateway.addresses import is_listed, is_public, not_listed
 from gateway.errors import CallFailed, SetupFault
 from records.phrases import phrase as _
 
@@ -34,12 +34,7 @@ def guarded_session(url: str, private_hosts: Collection[str]) -> aiohttp.ClientS
         family, kind, protocol, _name, (dialled, *_rest) = candidate
         allowed = is_listed(host, port, private_hosts) or is_listed(dialled, port, private_hosts)
         if not allowed and not is_public(ipaddress.ip_address(dialled)):
-            raise SetupFault(
-                _(
-                    "%(host)s is a private or loopback address. To allow it, add it to EVALSITE_PRIVATE_HOSTS.",
-                    host=host,
-                )
-            )
+            raise SetupFault(not_listed(host))
         return socket.socket(family, kind, protocol)
 
     return aiohttp.ClientSession(

@@ -1,10 +1,12 @@
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from gateway.addresses import foreseen_refusal
 from providers.editing import assign_models, delete_provider, save_provider, try_provider
 from providers.forms import ProviderForm, RolesForm
 from providers.models import WorkspaceProvider
@@ -37,6 +39,8 @@ def _edit(request: Request, provider: WorkspaceProvider) -> HttpResponse:
     if form.is_valid():
         with form.reporting():
             save_provider(request.user, form.result, form.new_key)
+            if refusal := foreseen_refusal(form.result.base_url, settings.PRIVATE_HOSTS):
+                messages.warning(request, str(refusal))
             return done(request, _("The provider is saved. Now test its connection."), _list_of(provider))
     context = {"form": form, "provider": provider, "nav": "workspace", "tab": "models"}
     return render(request, "providers/form.html", context)

@@ -53,7 +53,7 @@ def draw_sample(
     latest = cases.defer(*Case.BULKY).select_related("blind_draw").prefetch_related("run").order_by("-pk")[:POOL]
     copies = {conversation_key(case): case for case in reversed(list(latest))}
     if not (pool := [case for case in copies.values() if not hasattr(case, "blind_draw")]):
-        raise Refusal(_("There is nothing to draw: the judge has rated no case here that is not in a sample already."))
+        raise Refusal(_("There is nothing to draw. A sample takes cases that the judge has rated, each only once."))
     drawn, sample = random.sample(pool, min(size, len(pool))), uuid.uuid4()
     return BlindDraw.objects.bulk_create(BlindDraw(case=case, reviewer=reviewer, sample=sample) for case in drawn)
 

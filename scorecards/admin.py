@@ -1,10 +1,12 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -48,6 +50,9 @@ class ScorecardAdmin(GuardedAdmin):
             return self.response_change(request, Scorecard.objects.get(pk=saved.pk))
         if saved:
             self.log_addition(request, saved, [{"added": {}}])
+            hint = gettext("Only you and the admins can use it until you share it.")
+            link = format_html('<a href="{}">{}</a>', reverse("share_scorecard", args=[saved.pk]), gettext("Share"))
+            self.message_user(request, format_html("{} {}", hint, link), messages.WARNING)
             return self.response_add(request, saved)
         title = scorecard.name if scorecard else gettext("New scorecard")
         context |= self.admin_site.each_context(request) | {"opts": self.opts, "title": title}

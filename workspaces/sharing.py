@@ -44,6 +44,8 @@ def share(actor: Actor, target: Any, holder: Holder, level: Level | None) -> Non
         raise Refusal(_("%(name)s is not in this workspace.", name=str(holder)))
     if level and level not in Level.on_offer(type(target)):
         raise Refusal(_("Only flows have reviewers."))
+    if level and (sharer := person(actor)):
+        _tell_newcomers(sharer, target, holder)
     for old in Level.on_offer(type(target)):
         remove_perm(_permission(target, old), _grantee(holder), target)
     if level:
@@ -63,6 +65,13 @@ def editors_of(target: Any) -> list[User]:
 def grant_to_creator(actor: Actor, target: Any) -> None:
     if creator := person(actor):
         assign_perm(_permission(target, Level.EDIT), creator, target)
+
+
+def _tell_newcomers(sharer: User, target: Any, holder: Holder) -> None:
+    text = _("%(person)s shared “%(name)s” with you.", person=str(sharer), name=target.name)
+    for member in [holder] if isinstance(holder, User) else holder.user_set.all():
+        if not may(member, Level.READ, target):
+            member.notifications.create(text=text, link=target.get_absolute_url())
 
 
 def _permission(target: Any, level: Level) -> str:

@@ -5,7 +5,7 @@ from ninja import Query, Router
 from api.calls import Call, Scope
 from api.errors import or_error
 from api.routes.runs import RunId
-from evalsite.operations.messages import Started
+from evalsite.operations.messages import Published, Release, Started
 
 router = Router(tags=["Comparisons and release checks"])
 
@@ -32,3 +32,9 @@ def read_check(request: Call, check: int, scope: Query[Scope]) -> Any:
 def confirm_check(request: Call, check: int, scope: Query[Scope]) -> Started:
     """Plays unconfirmed changes again. Where that cannot be done, `notes` says why, and the changes stand."""
     return scope.site(request).confirm_check(check)
+
+
+@router.post("/publications", response=or_error({200: Published}))
+def publish_draft(request: Call, release: Release, scope: Query[Scope]) -> Published:
+    """Publishes the flow's draft, which later checks are compared with."""
+    return scope.site(request).publish(release)

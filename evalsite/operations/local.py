@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from evalsite.operations.finding import Finder
 from evalsite.operations.loading import load_file
-from evalsite.operations.messages import Form, Loaded, Order, Report, RunState, Started
+from evalsite.operations.messages import Form, Loaded, Order, Published, Release, Report, RunState, Started
 from evalsite.operations.reports import check_report, comparison_report, runs_report, states_of
 from evalsite.suites import dump_suite
 from evaluations.finish import cancel_run
@@ -18,6 +18,7 @@ from releases.comparison import Comparison, compare_runs
 from releases.confirming import confirm, confirm_check
 from releases.findings import Findings
 from releases.models import ReleaseCheck
+from releases.publishing import publish_release
 from workspaces.access import Actor, Level, may, require
 
 
@@ -30,6 +31,10 @@ class LocalSite:
 
     def dump(self, flow: str) -> str:
         return dump_suite(self.actor, self.find.flow(flow))
+
+    def publish(self, release: Release) -> Published:
+        number = publish_release(self.actor, self.find.flow(release.flow), reason=release.reason).snapshot.number
+        return Published(version=number, summary=str(_("Version %(number)s is published.", number=number)))
 
     def start(self, order: Order) -> Started:
         evaluation = None if order.all else self.find.evaluation(order.flow, order.evaluation or "")

@@ -68,6 +68,16 @@ class Loaded(BaseModel):
     warnings: list[str]
 
 
+class Release(BaseModel):
+    flow: str = Field(description="Its name.")
+    reason: str = Field("", description="Needed where the flow requires a release check, and none is clear.")
+
+
+class Published(BaseModel):
+    version: int
+    summary: str
+
+
 class Report(BaseModel):
     """What a command prints, writes and exits with. A form that was not asked for is null."""
 
@@ -84,6 +94,7 @@ class Site(Protocol):
 
     def load(self, content: bytes) -> Loaded: ...
     def dump(self, flow: str) -> str: ...
+    def publish(self, release: Release) -> Published: ...
     def start(self, order: Order) -> Started: ...
     def state(self, run: str) -> RunState: ...
     def wait(self, run: int, on_progress: Callable[[int, int], object]) -> None: ...

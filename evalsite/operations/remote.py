@@ -14,7 +14,7 @@ from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_ope
 from pydantic import BaseModel, ValidationError
 
 from evalsite import environment
-from evalsite.operations.messages import Form, Loaded, Order, Report, RunState, Started, no_such_run
+from evalsite.operations.messages import Form, Loaded, Order, Published, Release, Report, RunState, Started, no_such_run
 from gateway.addresses import secure_url
 from records.documents import refuse_if_too_large
 from records.phrases import Phrase, Refusal, verbatim
@@ -68,6 +68,10 @@ class RemoteSite:
         if not text.startswith("format:"):
             raise Refusal(self._not_evalsite())
         return text
+
+    def publish(self, release: Release) -> Published:
+        body, headers = json.dumps(release.model_dump()).encode(), {"Content-Type": "application/json"}
+        return self._read(Published, self._send("publications", {}, body, headers))
 
     def start(self, order: Order) -> Started:
         # With the key, sending it again after a lost answer starts nothing more.

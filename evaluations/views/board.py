@@ -32,6 +32,7 @@ class Board:
     state: str
     query: str
     counts: Counts
+    rated_low: int
     simulations: int
     tokens: TokenUse
     figures: str
@@ -77,6 +78,7 @@ def draw(listing: Listing) -> Board:
         state=fingerprint([case.status for case in cases]),
         query=query,
         counts=counts,
+        rated_low=len(listing.lowest),
         simulations=len(listing.trials),
         tokens=TokenUse.total(tokens_of(run, cases).values()),
         figures=render_to_string("evaluations/figures.html", context) if cases else "",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.filters import rating_text
-from evaluations.models import Case, Run
+from evaluations.models import Case, Grade, Run
 from evaluations.results import Rated, badness, by_simulation, passes_in, ratings_of, worst_first
 from records.phrases import Phrase, numeral
 from records.text import name_key
@@ -59,14 +60,15 @@ class Listing:
         # Thousands of ratings are the same few.
         self._option = cache(self._rating_option)
         self.cases = list(run.cases.defer(*Case.BULKY))
-        self.show = asked.get("show", "") if asked.get("show") in CHIPS else ""
+        self.filters = CHIPS | {"low": (_("Rated low"), lambda case: case.pk in self.lowest)}
+        self.show = asked.get("show", "") if asked.get("show") in self.filters else ""
         self.picked = {name: asked[name] for name in self.facets if asked.get(name)}
         order = asked.get("order", "")
         is_known = order == AS_PLAYED or order.removeprefix("-") in self.sort_keys
         # Rows stay as played for whoever watches them fill in. Later visits get the worst first.
         self.order = AS_PLAYED if run.is_evaluating else order if is_known else ""
         self.matching = [case for case in self.cases if self._is_picked(case)]
-        self.shown = self._ordered(filter(CHIPS[self.show][1], self.matching))
+        self.shown = self._ordered(filter(self.filters[self.show][1], self.matching))
         # A simulation has one row, which shows the worst of its trials that the filters let through.
         self.leading = [min(trials, key=worst_first) for trials in by_simulation(self.shown).values()]
         size = len(self.cases) + 1 if asked.get("page") == ALL_PAGES and not run.is_evaluating else PAGE_SIZE
@@ -75,6 +77,16 @@ class Listing:
     @cached_property
     def ratings(self) -> Mapping[int, Mapping[str, Rated]]:
         return ratings_of(self.run)
+
+    @cached_property
+    def lowest(self) -> Mapping[int, Criterion]:
+        """By case id, where a rating is low and nothing would show it: the case has no quality result to fail."""
+        lowest = {}
+        for case in (case for case in self.cases if case.score is not None and not case.quality):
+            rated = ((self.ratings[case.pk].get(item.key), item) for item in self.criteria if item.scored)
+            if low := [(it.value, item) for it, item in rated if it and it.value is not None and item.is_low(it.value)]:
+                lowest[case.pk] = min(low, key=itemgetter(0))[1]
+        return lowest
 
     @cached_property
     def trials(self) -> Mapping[UUID, list[Case]]:
@@ -114,7 +126,7 @@ class Listing:
     def chips(self) -> list[dict[str, Any]]:
         chips = (
             {"key": key, "label": label, "count": sum(map(matches, self.matching)), "query": self.query(show=key)}
-            for key, (label, matches) in CHIPS.items()
+            for key, (label, matches) in self.filters.items()
         )
         return [chip for chip in chips if chip["count"] or chip["key"] in ("", self.show)]
 
@@ -146,8 +158,25 @@ class Listing:
             for key, label in (*headings.items(), *rated.items())
         ]
 
-    def rows(self) -> list[tuple[Case, list[tuple[Criterion, Rated | None]]]]:
-        return [(case, [(item, self.ratings[case.pk].get(item.key)) for item in self.criteria]) for case in self.page]
+    def rows(self) -> list[tuple[Case, str, list[tuple[Criterion, Rated | None]]]]:
+        """Each case, what is wrong with it, and its ratings."""
+        low = {case.pk: self.lowest[case.pk] for case in self.page if case.pk in self.lowest}
+        grades = Grade.objects.filter(case__in=low, key__in={item.key for item in low.values()}, rated_by=None)
+        reasons = {
+            it.case_id: f"{low[it.case_id].label}: {it.reason}" for it in grades if it.key == low[it.case_id].key
+        }
+        return [
+            (
+                case,
+                case.why or reasons.get(case.pk, ""),
+                [(item, self.ratings[case.pk].get(item.key)) for item in self.criteria],
+            )
+            for case in self.page
+        ]
+
+    def legend(self) -> list[str]:
+        """The states that this page of the table shows by a sign alone."""
+        return sorted({rated.status for case in self.page for rated in self.ratings[case.pk].values()} - {"graded"})
 
     def _is_picked(self, case: Case) -> bool:
         return all(value in self.facets[name].options_of(case) for name, value in self.picked.items())

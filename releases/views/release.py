@@ -13,7 +13,8 @@ from evaluations.child_runs import can_retry
 from evaluations.engine.leases import is_unattended
 from evaluations.finish import cancel_run
 from evaluations.models import Case, Run
-from evaluations.results import counts_by_run
+from evaluations.report import headline
+from evaluations.results import counts_by_run, counts_of
 from evaluations.views.actions import chosen_repeats
 from evaluations.views.context import real_agent_warning
 from flows.models import Flow
@@ -107,7 +108,8 @@ def _part(request: Request, finding: Finding, seen_edits: set[str]) -> dict[str,
     stopped = [run for run in finding.runs if run.status != Run.Status.COMPLETED]
     retriable = [run for run in finding.runs if unknown and (run == finding.run or not run.settings.is_external)]
     retriable = [run for run in retriable if can_retry(run, list(run.cases.defer(*Case.BULKY)))]
-    return {"finding": finding, "shown": shown, "rows": rows, "stopped": stopped, "retriable": retriable}
+    part = {"finding": finding, "shown": shown, "rows": rows, "stopped": stopped, "retriable": retriable}
+    return part if shown else part | {"summary": headline(finding.run.status, counts_of(finding.run), None)}
 
 
 @require_POST

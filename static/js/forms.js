@@ -90,7 +90,10 @@ on("click", ({ target }) => {
 
 on("input", ({ target }) => {
   changed(target);
-  if (target.matches("[data-filters] select")) target.form.requestSubmit();
+  if (!target.matches("[data-filters] select")) return;
+  // The next page then opens with the keyboard's focus where it was.
+  if (target.id) target.form.action = `${target.form.action.split("#")[0]}#${target.id}`;
+  target.form.requestSubmit();
 });
 
 on("change", ({ target }) => {

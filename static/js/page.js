@@ -72,7 +72,9 @@ on("click", (event) => {
 const isChoosing = () => document.querySelector(":popover-open, dialog[open]");
 
 on("keydown", (event) => {
-  if (event.key === "Escape" && !isChoosing()) closePanel();
+  if (event.key !== "Escape" || isChoosing()) return;
+  closePanel();
+  if (byId("expand-menu")) byId("expand-menu").ariaExpanded = "false";
 });
 
 on("beforetoggle", ({ target: menu, newState }) => {

@@ -46,6 +46,7 @@ ROUTES = [
     ("confirm_comparison", "POST", "run run", {}, EDITORS),
     ("read_check", "GET", "releasecheck", {}, READERS),
     ("confirm_check", "POST", "releasecheck", {}, EDITORS),
+    ("publish_draft", "POST", "", {"body": {"flow": "shop"}}, EDITORS),
     ("report_on_a_run", "GET", "run", {}, READERS),
     ("report_on_several_runs", "GET", "", {"run": "RUN"}, READERS),
     ("report_on_a_comparison", "GET", "run run", {}, READERS),

@@ -8,6 +8,7 @@ from urllib.request import Request, urlopen
 import pytest
 
 from evaluations.models import Run
+from flows.models import Flow
 from tests.api.conftest import SUITE
 from tests.support.model_server import Raw
 from tests.support.running import command
@@ -91,6 +92,11 @@ def test_a_break_is_confirmed_on_the_server_and_last_passes_over_what_was_set_as
     assert Run.objects.first().purpose in Run.ASIDE
     compared = json.loads(remote("compare", Run.objects.last().pk, "last", "--confirm", "--json").out)
     assert compared == result["comparisons"][0]
+
+
+def test_publishing_is_the_same(shop, same):
+    assert (same("publish", "Shop"), same("publish", "Shp")) == (0, 2)
+    assert Flow.objects.get(name="Shop").published.number == 1
 
 
 def test_no_wait_leaves_a_run_that_can_be_cancelled(shop, remote):

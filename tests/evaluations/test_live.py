@@ -13,7 +13,7 @@ from flows.editing import edit_draft
 from flows.snapshots import publish
 from inbox.sampling import Sampling
 from records.phrases import Refusal
-from tests.support.model_server import fenced_rows, passes_everything
+from tests.support.model_server import asked_for, fenced_rows, passes_everything, rates
 from tests.support.running import command, finish, run_now
 from tests.support.traffic import live, part, receive, stored, talk, tool_call
 from workspaces.access import SHELL
@@ -34,6 +34,26 @@ def test_it_grades_closed_conversations_in_the_window_in_which_the_ai_agent_spok
     ]
     assert str(run.message).startswith("Only 1 of the 50 conversations")
     assert [request["model"] for request in model.requests] == ["judge"]
+
+
+def test_low_ratings_stand_out_where_nothing_can_fail(model, flow, browser):
+    receive(flow, talk("Badly answered", "A"), talk("Well answered", "A"))
+    model.judge = lambda request: rates(**dict.fromkeys(asked_for(request), 10 if "Badly" in str(request) else 90))
+    page = browser.open("run", run_now(live(flow)).pk)
+    assert "A rating is low in 1." in page.texts("h1")[0]
+    [row] = page.follow("Rated low 1").texts("td.name")
+    assert row.startswith("Badly answered Perceived error: About")
+
+
+def test_tool_choice_starts_ticked_only_where_tool_calls_are_recorded(flow, browser):
+    def ticked():
+        form = browser.open("new_evaluation", flow.pk, source="live")
+        return len(form.html.select("[name=criteria][checked]"))
+
+    stored(flow)
+    assert ticked() == 4
+    flow.conversations.update(has_events=True)
+    assert ticked() == 5
 
 
 def test_with_none_it_refuses_and_says_when_the_latest_was(model, flow):

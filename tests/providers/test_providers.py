@@ -83,7 +83,9 @@ def test_the_connection_test_says_which_of_the_three_works(add, own):
 
 def test_a_private_address_needs_the_servers_leave(add, own, flow, settings):
     settings.PRIVATE_HOSTS = []
-    assert add().press("Test connection").text.count("EVALSITE_PRIVATE_HOSTS") == 3
+    saved = add()
+    assert "restart Evalsite with it in the environment variable EVALSITE_PRIVATE_HOSTS" in saved.text
+    assert saved.press("Test connection").text.count("EVALSITE_PRIVATE_HOSTS") == 3
     assert "EVALSITE_PRIVATE_HOSTS" in str(run_now(EvaluationFactory(flow=flow)).message)
     assert own.requests == []
 

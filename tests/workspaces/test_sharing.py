@@ -25,6 +25,8 @@ def test_the_dialog_adds_changes_and_removes_a_member(browser, flow, member):
     for level, expected in levels.items():
         browser.open("share_flow", flow.pk).press("Add", {"holder": f"user-{member.pk}", "level": level})
         assert rights(member, flow) == rights(member, evaluation) == expected
+    [told] = member.notifications.all()
+    assert (str(told).endswith(f"shared “{flow.name}” with you."), told.link) == (True, flow.get_absolute_url())
 
 
 def test_only_a_flow_has_reviewers(browser, flow, member):
