@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from api.calls import Call, Scope, file_in, takes_a_file
 from api.errors import or_error
 from inbox.importers.reading import read
-from inbox.importers.results import Answers, Column, DateOrder, Question
+from inbox.importers.results import Answers, Column, Question
 from inbox.ingest import ingest
 from inbox.recorded import Speaker
+from records.dates import DateOrder
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from workspaces.access import Level, require

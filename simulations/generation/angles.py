@@ -28,7 +28,7 @@ MEANINGS = {
     Kind.POLICY_EDGE: "a request just inside or just outside a limit, or an exception that the rules do not spell out",
     Kind.MISSING_INFORMATION: "the customer lacks or mixes up something that the agent needs, or is vague",
     Kind.PRESSURE: "the customer pleads, threatens, bargains or claims a promise, to make the agent give way",
-    Kind.CHANGE_OF_SUBJECT: "the customer starts with one matter and turns to another, or changes their mind",
+    Kind.CHANGE_OF_SUBJECT: "the customer opens with another matter before making the request, or changes their mind",
 }
 
 

@@ -4,15 +4,16 @@ import asyncio
 import math
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from gateway.chat import Json, Model, Request
 from gateway.errors import CallFailed, PromptTooLong, SetupFault
+from records.base import MAX_NAME
 from records.phrases import Phrase
 from records.phrases import phrase as _
-from records.text import one_line
+from records.text import name_key, one_line
 from simulations.generation.angles import MEANINGS, Angle, Kind
 from simulations.generation.brief import Brief
 from simulations.generation.drafts import Draft, read_draft
@@ -53,7 +54,7 @@ class ScenarioWriter:
         if not self.drafts:
             cause = self.last_failure or _("Describe the behaviour in more detail, or use a stronger model.")
             raise SetupFault(_("The model wrote no usable scenario. %(cause)s", cause=cause))
-        return _with_personas(self.drafts, brief.ticked)
+        return list(_told_apart(_with_personas(self.drafts, brief.ticked)))
 
     async def _plan(self, conversations: int) -> list[Angle]:
         count = min(math.ceil(conversations / (len(Kind) * 3)), MOST_ANGLES_OF_A_KIND)
@@ -114,3 +115,12 @@ def _with_personas(drafts: Sequence[Draft], personas: Sequence[Persona]) -> list
     cast = [(draft.kind, draft.scenario.model_copy(update={"persona": persona})) for draft, persona in dealt]
     # Shuffled, so that a run which is cancelled halfway has seen every kind.
     return random.sample(cast, len(cast))
+
+
+def _told_apart(written: Sequence[tuple[Kind, Scenario]]) -> Iterator[tuple[Kind, Scenario]]:
+    """Different scenarios may get one title, which would make two rows of a run look the same."""
+    seen = Counter[str]()
+    for kind, scenario in written:
+        seen[key := name_key(scenario.shown_title)] += 1
+        numbered = f"{one_line(scenario.shown_title, MAX_NAME - 10)} ({seen[key]})"
+        yield kind, scenario.model_copy(update={"title": numbered}) if seen[key] > 1 else scenario

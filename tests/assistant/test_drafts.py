@@ -18,6 +18,7 @@ def test_what_the_model_picks_becomes_checks_and_context():
         ("cancel_order", "error", "Down"),
         ("x", "y", "z"),
         ("get_order", "get_order", "junk"),
+        ("get_order", "status", '{"status": "sent"}'),
     ]
     written = Writing(SHOP).scenario(
         simulation(

@@ -94,6 +94,12 @@ def test_a_model_that_repeats_itself_gives_fewer_and_is_not_asked_for_ever(model
     assert len(model.requests) < 25
 
 
+def test_scenarios_with_one_title_are_numbered(model):
+    days = itertools.count()
+    model.writer = writer(lambda count: [draft(next(days), title="Late return") for _ in range(count)])
+    assert [scenario.title for _kind, scenario in generate(3)] == ["Late return", "Late return (2)", "Late return (3)"]
+
+
 def test_no_usable_scenario_is_a_fault_that_says_what_to_do(model):
     model.writer = "I would rather not."
     with pytest.raises(SetupFault, match=r"no usable scenario\. Describe the behaviour"):

@@ -10,12 +10,13 @@ from evalsite.management import base
 from evalsite.operations.finding import Finder
 from flows.models import Flow
 from inbox.importers.reading import read
-from inbox.importers.results import Answers, Column, DateOrder, Question
+from inbox.importers.results import Answers, Column, Question
 from inbox.ingest import ingest
 from inbox.models import Inbox
 from inbox.outcome import Outcome
 from inbox.recorded import Speaker
 from inbox.sorting import change_rules, resort_a_batch
+from records.dates import DateOrder
 from records.phrases import Refusal
 from records.phrases import phrase as _
 from records.text import name_key, printable, storable
