@@ -110,4 +110,4 @@ def test_the_inbox_shows_a_score_with_the_readers_decimal_mark(flow, watch, brow
     pick = watch().picks.get()
     Case.objects.update(score=59.6)
     page = browser.get(pick.conversation.get_absolute_url(), **{"Accept-Language": "pt-br"})
-    assert page.texts(f"a[href='{pick.get_absolute_url()}']") == ["Watch 0: 59,6"]
+    assert page.texts(f"a[href='{pick.get_absolute_url()}']") == ["Nota 59,6 de 100 em “Watch 0”"]
