@@ -117,7 +117,7 @@ def test_sigterm_leaves_no_process_and_the_next_start_carries_on(flow, cluster, 
     workers.process.terminate()
     assert workers.process.wait(30) == 0
     eventually(lambda: not any(map(is_alive, family)), 5)
-    assert (list(free_runs()), [case.attempts for case in run.cases.all()]) == ([run], [1, 1, 0, 0, 0, 0])
+    assert (list(free_runs()), [case.attempts for case in run.cases.all()]) == ([run], [1, 1, 1, 1, 0, 0])
     assert "No worker is running." in Browser(UserFactory(is_superuser=True)).open("health").text
     mid_run.model.released.set()
     cluster()
