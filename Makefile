@@ -14,7 +14,7 @@ journey: .venv/.ready
 	.venv/bin/pytest -q -m browser -n 2
 
 thorough: .venv/.ready
-	.venv/bin/pytest -q -m 'browser or thorough' -n 2
+	.venv/bin/pytest -q -m 'browser or thorough' -n 2 --dist worksteal
 
 faults: .venv/.ready
 	.venv/bin/pytest -q -m faults -n 3 --dist worksteal tests/faults
