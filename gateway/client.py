@@ -60,7 +60,7 @@ class Client:
         self.was_reached = False
         self.models_that_answered: set[str] = set()
         self.models_without_temperature: set[str] = set()
-        self.queue = asyncio.Lock()
+        self.queue, self.turnstile = asyncio.Lock(), asyncio.Lock()
         self.throttle, self.answered_at = Throttle(), 0.0
         self.openai = _connect(provider) if provider else None
 
@@ -102,6 +102,9 @@ class Client:
             with _off_the_clock(request) if self.throttle.is_full else nullcontext():
                 await seated.enter_async_context(self.throttle.seat())
             await self._wait_for_a_turn(request)
+            # One call a pass of the loop. Side by side, none would leave until all were built, and all would wait idle.
+            async with self.turnstile:
+                await asyncio.sleep(0)
             yield
 
     async def _wait_for_a_turn(self, request: Request) -> None:
