@@ -27,7 +27,8 @@ DIMENSION_LABELS: dict[Dimension, Phrase] = {
 Prices = Mapping[str, tuple[Decimal, Decimal]]
 
 
-class Label(Record):
+@dataclass(frozen=True)
+class Label:
     """Rows are grouped by `key`, and shown under the latest name that it had."""
 
     key: str
@@ -37,7 +38,8 @@ class Label(Record):
 Labels = dict[Dimension, Label]
 
 
-class Spent(Record):
+@dataclass(frozen=True)
+class Spent:
     role: Role
     model: str
     use: TokenUse
@@ -139,16 +141,19 @@ def by_model(charges: list[Charge], prices: Prices) -> list[Sum]:
 
 
 def _priced(spent: list[Spent], prices: Prices, name: Phrase | None, runs: int, cases: int = 0) -> Sum:
-    costs = [
-        (item.use.input_tokens * prices[item.model][0] + item.use.output_tokens * prices[item.model][1]) / 1_000_000
-        for item in spent
-        if item.model in prices
-    ]
+    """In one pass, since each run is added up once for every breakdown."""
+    calls = read = written = priced = 0
+    cost = Decimal()
+    for item in spent:
+        use = item.use
+        calls, read, written = calls + use.calls, read + use.input_tokens, written + use.output_tokens
+        if price := prices.get(item.model):
+            cost, priced = cost + use.input_tokens * price[0] + use.output_tokens * price[1], priced + 1
     return Sum(
         name=name,
         runs=runs,
         cases=cases,
-        use=TokenUse.total([item.use for item in spent]),
-        cost=sum(costs, Decimal()) if costs else None,
-        lacks_prices=len(costs) < len(spent),
+        use=TokenUse(calls=calls, input_tokens=read, output_tokens=written),
+        cost=cost / 1_000_000 if priced else None,
+        lacks_prices=priced < len(spent),
     )

@@ -217,7 +217,7 @@ class Case(models.Model):
 
     @property
     def persona_label(self) -> str:
-        return str(persona_label(self.persona))
+        return str(persona_label(self.persona)) if self.persona else ""
 
     @property
     def angle_label(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Paginator
+from django.template.loader import render_to_string
 from django.utils.http import urlencode
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -53,12 +54,17 @@ def _endings(case: Case) -> dict[str, Any]:
     return {case.ending: case.ending_label} | also
 
 
+def _band_option(score: float) -> dict[str, Any]:
+    low, high = next(band for band in SCORE_BANDS if int(shown(score)) <= band[1])
+    return {f"{low}-{high}": gettext("Score %(low)s to %(high)s") % {"low": low, "high": high}}
+
+
 class Listing:
     def __init__(self, run: Run, asked: Mapping[str, Any]) -> None:
         self.run = run
         self.criteria = run.standard.criteria if run.standard else []
         # Thousands of ratings are the same few.
-        self._option = cache(self._rating_option)
+        self._option, self._band, self._cell = cache(self._rating_option), cache(_band_option), cache(self._rating_cell)
         self.cases = list(run.cases.defer(*Case.BULKY))
         self.filters = CHIPS | {"low": (_("Rated low"), lambda case: case.pk in self.lowest)}
         self.show = asked.get("show", "") if asked.get("show") in self.filters else ""
@@ -158,8 +164,8 @@ class Listing:
             for key, label in (*headings.items(), *rated.items())
         ]
 
-    def rows(self) -> list[tuple[Case, str, list[tuple[Criterion, Rated | None]]]]:
-        """Each case, what is wrong with it, and its ratings."""
+    def rows(self) -> list[tuple[Case, str, list[str]]]:
+        """Each case, what is wrong with it, and the cells of its ratings."""
         low = {case.pk: self.lowest[case.pk] for case in self.page if case.pk in self.lowest}
         grades = Grade.objects.filter(case__in=low, key__in={item.key for item in low.values()}, rated_by=None)
         reasons = {
@@ -169,7 +175,7 @@ class Listing:
             (
                 case,
                 case.why or reasons.get(case.pk, ""),
-                [(item, self.ratings[case.pk].get(item.key)) for item in self.criteria],
+                [self._cell(place, self.ratings[case.pk].get(it.key)) for place, it in enumerate(self.criteria)],
             )
             for case in self.page
         ]
@@ -197,8 +203,10 @@ class Listing:
     def _score_band(self, case: Case) -> dict[str, Any]:
         if case.score is None:
             return {"none": _("Not scored")} if self.criteria else {}
-        low, high = next(band for band in SCORE_BANDS if int(shown(case.score)) <= band[1])
-        return {f"{low}-{high}": gettext("Score %(low)s to %(high)s") % {"low": low, "high": high}}
+        return self._band(case.score)
+
+    def _rating_cell(self, place: int, rated: Rated | None) -> str:
+        return render_to_string("evaluations/rating_cell.html", {"criterion": self.criteria[place], "rated": rated})
 
     def _rating_options(self, case: Case) -> dict[str, Any]:
         ratings = self.ratings[case.pk]
