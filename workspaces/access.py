@@ -1,8 +1,10 @@
 """Who may read and edit what. Each model states its rule once, in `reach`, and every entry point asks here."""
 
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
+from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest
@@ -48,11 +50,16 @@ def person(actor: Actor) -> "User | None":
 
 
 def accessible(model: type[M], actor: Actor, level: Level = Level.READ) -> QuerySet[M]:
-    rows = model._default_manager.all()
     if actor is SHELL or (actor.is_active and actor.is_superuser):
-        return rows
-    guarded: Any = model
-    return rows.filter(guarded.reach(actor, level)) if actor.is_active else rows.none()
+        return model._default_manager.all()
+    return _reached(model, actor.pk, level).all() if actor.is_active else model._default_manager.none()
+
+
+@lru_cache(1000)
+def _reached(model: Any, user_id: int, level: Level) -> QuerySet[Any]:
+    """A page would build these deep queries a dozen times. Only the query is kept, so `reach` must read nothing."""
+    rule = model.reach(get_user_model()(pk=user_id), level)
+    return cast(QuerySet[Any], model._default_manager.filter(rule))
 
 
 def may(actor: Actor, level: Level, target: Model) -> bool:

@@ -19,7 +19,7 @@ def shared_in_workspace(model: type[Model], user: User, level: Level) -> Q:
 def granted(model: Any, user: User, level: Level) -> Q:
     """Rows shared with the user or one of their groups. Each level includes those below it.
 
-    guardian's `get_objects_for_user` finds the same rows, but every page builds this query many times.
+    guardian's `get_objects_for_user` finds the same rows, but reads the database to build its query.
     """
     names = [f"{held.value}_{model._meta.model_name}" for held in list(Level)[list(Level).index(level) :]]
     for_users: Any = get_user_obj_perms_model(model)

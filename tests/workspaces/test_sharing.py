@@ -1,11 +1,13 @@
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import Permission
+from django.contrib.contenttypes.models import ContentType
 
 from evaluations.start import start_run
 from flows.models import Draft
 from tests.support.factories import PASSWORD, EvaluationFactory, GroupFactory, UserFactory, WorkspaceFactory
 from tests.support.pages import Browser
-from workspaces.access import SHELL, Level, may
+from workspaces.access import SHELL, Level, accessible, may
 from workspaces.sharing import share
 
 
@@ -27,6 +29,18 @@ def test_the_dialog_adds_changes_and_removes_a_member(browser, flow, member):
         assert rights(member, flow) == rights(member, evaluation) == expected
     [told] = member.notifications.all()
     assert (str(told).endswith(f"shared “{flow.name}” with you."), told.link) == (True, flow.get_absolute_url())
+
+
+def test_a_rule_of_access_needs_only_the_users_id_so_that_its_query_can_be_kept(member, django_assert_num_queries):
+    guarded = [model for model in apps.get_models() if hasattr(model, "reach")]
+    assert Draft in guarded
+    # guardian looks these up once per process, to find its tables.
+    ContentType.objects.get_for_models(*guarded)
+    with django_assert_num_queries(0):
+        for model in guarded:
+            for level in Level:
+                fresh = model._default_manager.filter(model.reach(member, level))
+                assert str(accessible(model, member, level).query) == str(fresh.query), (model, level)
 
 
 def test_only_a_flow_has_reviewers(browser, flow, member):
