@@ -1,9 +1,12 @@
 """The Chat Completions format: what is asked of a model, and how its answer is read."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json
 
 from records.text import name_key, one_line
 from records.values import as_text, parse_json
@@ -58,15 +61,26 @@ class Completion:
     # Fields that some providers want back while a turn's tool calls go on.
     echo: Json = field(default_factory=dict)
 
-    def as_object(self) -> Json | None:
-        """The answer, where all of it is one JSON object. JSON found inside other text never counts."""
-        if self.cut_off or self.refusal:
+    def as_object(self, open_list: str = "") -> Json | None:
+        """The answer, where all of it is one JSON object. JSON found inside other text never counts.
+
+        `open_list` names a list whose items stand alone. Of an answer that was cut off, those before the last are kept:
+        small models write on until their limit, and some providers refuse a schema with `maxItems`.
+        """
+        if self.refusal or (self.cut_off and not open_list):
             return None
+        text = re.sub(r"\A```(?:json)?|```\Z", "", self.text)
         try:
-            parsed = parse_json(re.sub(r"\A```(?:json)?|```\Z", "", self.text), unique_keys=True)
+            whole = json.dumps(from_json(text, allow_partial=True)) if self.cut_off else text
+            parsed = parse_json(whole, unique_keys=True)
         except ValueError:
             return None
-        return parsed if isinstance(parsed, dict) else None
+        if not isinstance(parsed, dict):
+            return None
+        if not self.cut_off:
+            return parsed
+        items = parsed.get(open_list)
+        return parsed | {open_list: items[:-1]} if isinstance(items, list) and len(items) > 1 else None
 
 
 Model = Callable[[Request], Awaitable[Completion]]

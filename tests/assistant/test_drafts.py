@@ -130,3 +130,11 @@ def test_an_unusable_answer_is_corrected_and_a_long_prompt_is_shortened(chat, mo
 
     model.operator = completion("length", content='{"name": "Ret')
     assert "no usable answer in three tries. The answer was cut off." in chat.button("suggest").text
+
+
+def test_a_model_that_writes_until_it_is_cut_off_gives_its_whole_simulations(chat, model):
+    text = drafts(simulation(title="Whole"), simulation(title="Half", customer_says="Hi", reply_must_not="Offers cash"))
+    model.operator = [call("draft_simulations", count=2), completion("length", content=text[: text.index("cash")])]
+    page = chat.ask("Two tests of returns.")
+    assert ("Whole" in page.text, "Half" in page.text, len(model.requests)) == (True, False, 2)
+    assert "The draft has 1 of the 2 simulations asked for." in page.text

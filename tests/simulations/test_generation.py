@@ -16,7 +16,7 @@ from simulations.generation.drafts import read_draft
 from simulations.generation.prompts import Prompts
 from simulations.generation.writing import ScenarioWriter
 from tests.support.factories import BEHAVIOUR, SHOP
-from tests.support.model_server import asked_for, draft, failure, fenced_rows, writer
+from tests.support.model_server import asked_for, completion, draft, failure, fenced_rows, writer
 
 
 def generate(conversations, **fields):
@@ -80,6 +80,12 @@ def test_a_short_or_unusable_batch_is_asked_for_again(model, spoiled):
     model.writer = [model.writer, *[spoiled] * 2, model.writer]
     assert len(generate(1)) == 1
     assert len(model.requests) == 4
+
+
+def test_a_batch_that_is_cut_off_keeps_its_whole_scenarios(model):
+    text = json.dumps({"scenarios": [draft(31), draft(45, facts=pairs(order="A7"))]})
+    model.writer = [model.writer, completion("length", content=text[: text.index("A7")])]
+    assert [scenario.title for _kind, scenario in generate(2)] == ["Day 31"]
 
 
 def test_a_batch_that_is_too_long_is_trimmed(model):
