@@ -1,6 +1,7 @@
 """The django-q2 task that answers one question: a loop in which the model calls tools."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -12,7 +13,7 @@ from assistant.contents import Answer, Call, Notice
 from assistant.models import Thread
 from assistant.recap import focus_of, history_of, system_message
 from assistant.threads import end_turn, problem
-from assistant.tools import DECLARED, TOOLS
+from assistant.tools import TOOLS, on_offer
 from assistant.turn import Stopped, Turn, working_on
 from flows.transcript import fenced
 from gateway.chat import Json, Request, ToolCall
@@ -64,9 +65,12 @@ def _converse(turn: Turn) -> None:
 def _loop(turn: Turn, questions: int) -> None:
     system, history = system_message(turn.thread, focus_of(turn.earlier)), history_of(turn.earlier, questions)
     refused: list[Refusal] = []
+    answered: Counter[tuple[str, str]] = Counter()
     for _step in range(MOST_STEPS):
         turn.is_busy_with(_("Thinking…"))
-        said = turn.ask(Request([system, *history.messages], tools=DECLARED, temperature=0))
+        # A model that reads the same thing twice would go on doing so.
+        tools = on_offer(turn, withdrawn={name for (name, _arguments), times in answered.items() if times > 1})
+        said = turn.ask(Request([system, *history.messages], tools=tools, temperature=0))
         if not said.calls:
             # Whatever the model makes of a refusal, the user reads the real one.
             if refused:
@@ -83,6 +87,7 @@ def _loop(turn: Turn, questions: int) -> None:
             if refused:
                 raise refused[-1]
             return
+        answered.update(() if refused else ((call.name, call.raw_arguments) for call in calls))
         history.add_calls(calls, [fenced("result", rows or []) for rows in results], said.echo)
     raise refused[-1] if refused else CallFailed(_("The model went round in circles. Ask for one thing at a time."))
 

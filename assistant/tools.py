@@ -3,7 +3,7 @@
 They take names, which are looked up in the thread's flow, so nothing outside it can be named.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,10 +114,11 @@ SOURCE = {
     "enum": list(DRAFT_TASKS),
     "description": "coverage_gaps for what is not covered yet, bad_conversations for the inbox",
 }
+ABOUT = TEXT | {"description": "In the user's own words and language"}
 TOOLS = {
     "draft_simulations": Tool(
-        "Write new tests (simulations, an evaluation), or revise the last draft.",
-        {"about": TEXT, "count": WHOLE, "source": SOURCE, "add_to": TEXT | {"description": "An existing evaluation"}},
+        "Write or suggest new tests (simulations, an evaluation), or revise the last draft.",
+        {"about": ABOUT, "count": WHOLE, "source": SOURCE, "add_to": TEXT | {"description": "An existing evaluation"}},
         draft_simulations,
     ),
     "run_evaluation": Tool("Run an existing evaluation.", {"evaluation": TEXT}, run_evaluation),
@@ -130,17 +131,23 @@ TOOLS = {
     ),
     "read_flow": Tool("Read the agent's guidance, articles and procedures.", {"about": TEXT}, read_flow),
 }
-DECLARED = [
-    {
-        "type": "function",
-        "function": {
-            "name": name,
-            "description": it.does,
-            "parameters": {"type": "object", "properties": it.parameters},
-        },
-    }
-    for name, it in TOOLS.items()
-]
+
+
+def on_offer(turn: Turn, withdrawn: Collection[str]) -> list[Json]:
+    """Only the tools that can get somewhere, since a small model picks the others too."""
+    has_evaluation = turn.flow.evaluations.exists() or turn.thread.evaluation_at(focus_of(turn.earlier))
+    return [
+        {
+            "type": "function",
+            "function": {
+                "name": name,
+                "description": it.does,
+                "parameters": {"type": "object", "properties": it.parameters},
+            },
+        }
+        for name, it in TOOLS.items()
+        if name not in withdrawn and (has_evaluation or "evaluation" not in it.parameters)
+    ]
 
 
 def _require_editor(turn: Turn, target: Flow | Evaluation) -> None:

@@ -65,6 +65,18 @@ def test_a_model_that_fails_ends_in_a_plain_message(chat, model, script, said):
     assert (chat.thread.turn, len(model.requests) <= MOST_STEPS) == (None, True)
 
 
+def test_the_model_is_offered_only_tools_that_can_get_somewhere(chat, model, flow):
+    def offered():
+        return [[tool["function"]["name"] for tool in request["tools"]] for request in model.requests]
+
+    model.operator = [*(call("read_flow", about=it) for it in ("returns", "shipping", "shipping")), "Done."]
+    chat.ask()
+    assert offered() == [*[["draft_simulations", "read_flow"]] * 3, ["draft_simulations"]]
+    EvaluationFactory(flow=flow)
+    chat.ask()
+    assert {"run_evaluation", "explain_run", "propose_fix", "read_results", "read_flow"} < set(offered()[-1])
+
+
 def test_a_question_is_answered_once_and_one_that_must_wait_is_not_lost(chat, model):
     model.operator = "Hello."
     chat.send({"text": "First"})

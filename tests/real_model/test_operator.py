@@ -27,7 +27,7 @@ WITH_ACTIONS = FlowConfig.model_validate(
         "teams": ["Billing"],
     }
 )
-# Most ask for one simulation, since a CPU writes about a word a second.
+# Most ask for one simulation, since a CPU writes slowly.
 REQUESTS = [
     "Write one test that the agent refuses a return after 30 days.",
     "I need a simulation where a customer asks for a voucher. The agent must not give one.",
