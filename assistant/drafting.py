@@ -93,6 +93,8 @@ class Writing:
         for row in rows:
             connector, name = self.connectors.name_for(row.get("connector")), text_in(row, "field")
             value = as_text(row.get("value"))
+            if name == "error" and _is_blank(value):
+                continue
             # A row that repeats the connector's name, or a whole example, would hide the flow's own responses.
             if connector and name not in ("", connector) and f'"{name}":' not in value:
                 results.setdefault(connector, {})[name] = typed_value(value)
@@ -136,4 +138,8 @@ def free_name(flow: Flow, wanted: str) -> str:
 
 def _said(written: Json, name: str) -> str:
     text = text_in(written, name)
-    return "" if " ".join(words(text)) in BLANKS else text
+    return "" if _is_blank(text) else text
+
+
+def _is_blank(text: str) -> bool:
+    return " ".join(words(text)) in BLANKS

@@ -16,6 +16,7 @@ def test_what_the_model_picks_becomes_checks_and_context():
         ("get_order", "days", "34"),
         ("get_order", "item", "wok"),
         ("cancel_order", "error", "Down"),
+        ("get_order", "error", "Nothing"),
         ("x", "y", "z"),
         ("get_order", "get_order", "junk"),
         ("get_order", "status", '{"status": "sent"}'),
