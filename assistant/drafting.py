@@ -127,7 +127,7 @@ def write_simulations(
             raise Refusal(_("No simulation had both a customer's message and a check."))
         return text_in(written, "name"), list(distinct.values())[:count]
 
-    return turn.ask_for(build, read, open_list="simulations")
+    return turn.ask_for(build, read, is_batch=True)
 
 
 def free_name(flow: Flow, wanted: str) -> str:

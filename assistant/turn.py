@@ -125,7 +125,7 @@ class Turn:
             call.cancel()
         return call.result()
 
-    def ask_for(self, build: Callable[[int], Request], read: Callable[[Json], T], open_list: str = "") -> T:
+    def ask_for(self, build: Callable[[int], Request], read: Callable[[Json], T], *, is_batch: bool = False) -> T:
         """A structured answer. `build` is told how much room it has, and `read` refuses what is unusable."""
         rooms, attempts = list(ROOMS), ATTEMPTS
         correction = ""
@@ -136,7 +136,7 @@ class Turn:
                 answer = self.ask(
                     replace(request, messages=[*before, last | {"content": last["content"] + correction}])
                 )
-                if (written := answer.as_object(open_list)) is None:
+                if (written := answer.as_batch() if is_batch else answer.as_object()) is None:
                     if answer.cut_off and len(rooms) > 1:
                         rooms.pop(0)
                     raise Refusal(_("The answer was cut off.") if answer.cut_off else _("The answer was not JSON."))

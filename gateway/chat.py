@@ -1,12 +1,9 @@
 """The Chat Completions format: what is asked of a model, and how its answer is read."""
 
-import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic_core import from_json
 
 from records.text import name_key, one_line
 from records.values import as_text, parse_json
@@ -16,6 +13,8 @@ OnWait = Callable[[float], None]
 
 # Some chat templates open the tag themselves, so that only its end arrives.
 THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)|(.*?)^</think>$", re.DOTALL | re.MULTILINE)
+# Bounds the search for the last whole item of a list.
+MOST_CUTS_TRIED = 200
 
 
 @dataclass(frozen=True)
@@ -61,26 +60,27 @@ class Completion:
     # Fields that some providers want back while a turn's tool calls go on.
     echo: Json = field(default_factory=dict)
 
-    def as_object(self, open_list: str = "") -> Json | None:
-        """The answer, where all of it is one JSON object. JSON found inside other text never counts.
+    def as_object(self) -> Json | None:
+        """The answer, where all of it is one JSON object. JSON found inside other text never counts."""
+        return None if self.cut_off or self.refusal else _object_in(self.text)
 
-        `open_list` names a list whose items stand alone. Of an answer that was cut off, those before the last are kept:
-        small models write on until their limit, and some providers refuse a schema with `maxItems`.
+    def as_batch(self) -> Json | None:
+        """For an answer that ends in a list of objects which stand alone. If it was cut off, the whole ones are kept.
+
+        Small models write on until their limit, and some providers refuse a schema with `maxItems`.
         """
-        if self.refusal or (self.cut_off and not open_list):
-            return None
-        text = re.sub(r"\A```(?:json)?|```\Z", "", self.text)
-        try:
-            whole = json.dumps(from_json(text, allow_partial=True)) if self.cut_off else text
-            parsed = parse_json(whole, unique_keys=True)
-        except ValueError:
-            return None
-        if not isinstance(parsed, dict):
-            return None
-        if not self.cut_off:
-            return parsed
-        items = parsed.get(open_list)
-        return parsed | {open_list: items[:-1]} if isinstance(items, list) and len(items) > 1 else None
+        if self.refusal or not self.cut_off:
+            return self.as_object()
+        ends = [brace.end() for brace in re.finditer("}", self.text)][-MOST_CUTS_TRIED:]
+        return next(filter(None, (_object_in(self.text[:end] + "]}") for end in reversed(ends))), None)
+
+
+def _object_in(text: str) -> Json | None:
+    try:
+        parsed = parse_json(re.sub(r"\A```(?:json)?|```\Z", "", text), unique_keys=True)
+    except ValueError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
 
 
 Model = Callable[[Request], Awaitable[Completion]]

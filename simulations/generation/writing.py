@@ -88,7 +88,7 @@ class ScenarioWriter:
             async with self.seats:
                 completion = await self.model(request)
             self.outage = None
-            return completion.as_object(open_list="scenarios") or {}
+            return completion.as_batch() or {}
         except PromptTooLong:
             self.last_failure = _("The flow is too long for the model that writes scenarios.")
         except CallFailed as failure:
