@@ -33,6 +33,5 @@ def test_ten_generated_conversations_complete(real_model):
     for case, written in zip(run.cases.all(), result["cases"], strict=True):
         print(json.dumps({"instructions": case.scenario.follow_up} | written, indent=1, ensure_ascii=False))
     assert (result["status"], result["message"]) == ("completed", "")
-    # An agent that fails is a finding of the run.
-    assert [case["error_origin"] in (None, "agent") for case in result["cases"]] == [True] * 10
+    assert [case["error"] for case in result["cases"]] == [None] * 10
     assert result["score"] is not None
