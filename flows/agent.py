@@ -9,7 +9,7 @@ from flows.connectors import Overrides, call_connector, override_for, result_for
 from flows.endpoints import Endpoints, unusable_in_address
 from flows.history import History
 from flows.knowledge import Knowledge, Passage
-from flows.prompt import Briefing, articles_text, steps_text
+from flows.prompt import NOTHING_FOUND, Briefing, articles_text, steps_text
 from flows.transcript import (
     Found,
     Handoff,
@@ -35,6 +35,8 @@ from records.values import as_text
 
 MAX_TOOL_STEPS = 25
 PASSAGES_KEPT = 8
+# Enough to try other words and another language. Small models would go on to the step limit.
+MOST_FRUITLESS_SEARCHES = 3
 
 
 class _Unusable(Exception):
@@ -63,10 +65,16 @@ class BuiltInAgent:
         self._retrieve_for_customer(transcript)
         system = self.briefing.system_message(self._passages_so_far(transcript))
         history = History(transcript, self.briefing)
-        steps = 0
+        tools = self.briefing.tools
+        steps, turn_start = 0, len(transcript)
         while True:
+            if _fruitless_searches(transcript, turn_start) >= MOST_FRUITLESS_SEARCHES:
+                # A model that sees its searches goes on searching, so what they found moves to the system message.
+                tools = [tool for tool in tools if tool["function"]["name"] != SEARCH_TOOL]
+                system = self.briefing.system_message(self._passages_so_far(transcript))
+                history.forget_searches()
             began = time.monotonic()
-            completion = await self._ask([system, *history.messages], on_wait)
+            completion = await self._ask([system, *history.messages], tools, on_wait)
             timing = since(began)
             if completion.reasoning:
                 transcript.append(Reasoning(text=completion.reasoning, **timing))
@@ -87,10 +95,10 @@ class BuiltInAgent:
                 return
             history.add_calls(calls, results, completion.echo)
 
-    async def _ask(self, messages: list[Json], on_wait: OnWait) -> Completion:
+    async def _ask(self, messages: list[Json], tools: list[Json], on_wait: OnWait) -> Completion:
         request = Request(
             messages,
-            tools=self.briefing.tools,
+            tools=tools,
             temperature=self.config.temperature,
             max_tokens=self.config.max_tokens,
             reasoning_effort=self.config.reasoning_effort,
@@ -111,7 +119,7 @@ class BuiltInAgent:
                 raise _Unusable("The arguments must be one JSON object.")
             if call.name == SEARCH_TOOL:
                 query = as_text(arguments.get("query", ""))
-                return articles_text(self._search(query, transcript)) or "No article matches."
+                return articles_text(self._search(query, transcript)) or NOTHING_FOUND
             if call.name == PROCEDURE_TOOL:
                 return self._start_procedure(arguments, transcript, timing)
             if call.name in (TEAM_TOOL, WORKFLOW_TOOL):
@@ -168,6 +176,18 @@ class BuiltInAgent:
         places = dict.fromkeys((found.title, found.passage) for search in searches for found in search.articles)
         passages = (self.knowledge.by_place.get(place) for place in places)
         return [item for item in passages if item and item.article.audience in self.briefing.audiences][:PASSAGES_KEPT]
+
+
+def _fruitless_searches(transcript: Transcript, start: int) -> int:
+    """How many searches from `start` on found nothing that an earlier one had not."""
+    seen: set[tuple[str, int]] = set()
+    fruitless = 0
+    for position, entry in enumerate(transcript):
+        if isinstance(entry, Retrieval):
+            places = {(found.title, found.passage) for found in entry.articles}
+            fruitless += position >= start and places <= seen
+            seen |= places
+    return fruitless
 
 
 def _chosen(choices: Choices, arguments: Json, key: str) -> str:

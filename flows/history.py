@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from flows.config import PROCEDURE_TOOL
+from flows.config import PROCEDURE_TOOL, SEARCH_TOOL
 from flows.connectors import result_for_model
 from flows.prompt import Briefing, steps_text
 from flows.transcript import ConnectorCall, Message, ProcedureStart, ProcedureSwitch, Transcript
@@ -37,8 +37,23 @@ class History:
         for call_id, result in zip(ids, results, strict=True):
             self.messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
 
+    def forget_searches(self) -> None:
+        """Drops the steps that only searched. One that did more stays whole, since providers may have signed it."""
+        dropped = {
+            call["id"]
+            for message in self.messages
+            if all(call["function"]["name"] == SEARCH_TOOL for call in message.get("tool_calls", []))
+            for call in message.get("tool_calls", [])
+        }
+        self.messages = [message for message in self.messages if _call_id(message) not in dropped]
+
     def _add_past_call(self, name: str, arguments: Json, result: str) -> None:
         self.add_calls([ToolCall(name, json.dumps(arguments))], [result], {})
+
+
+def _call_id(message: Json) -> str | None:
+    """The call that a message answers, or the first that it makes."""
+    return message["tool_calls"][0]["id"] if "tool_calls" in message else message.get("tool_call_id")
 
 
 def _wire_call(call_id: str, call: ToolCall) -> Json:

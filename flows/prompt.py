@@ -19,6 +19,11 @@ PROCEDURES = f"""\
 When one of these applies, first call {PROCEDURE_TOOL}, then follow the steps that it returns.
 If the customer turns to something that another procedure covers, call {PROCEDURE_TOOL} again to switch."""
 
+SEARCH = """\
+Search the help articles, when those you have do not answer. They hold nothing on one customer's orders or account."""
+
+NOTHING_FOUND = "No article matches. If other words would not help, tell the customer that you do not know."
+
 
 class Briefing:
     """A flow as one customer meets it: only the parts for that customer's audiences."""
@@ -55,7 +60,7 @@ class Briefing:
             tools.append(_tool(PROCEDURE_TOOL, "Start a procedure, or switch to another. Returns its steps.", schema))
         if any(article.audience in self.audiences for article in self.config.articles):
             schema = strict_object({"query": {"type": "string", "description": "Keywords, in the articles' language."}})
-            tools.append(_tool(SEARCH_TOOL, "Search the help articles, when those you have do not answer.", schema))
+            tools.append(_tool(SEARCH_TOOL, SEARCH, schema))
         if self.config.teams:
             schema = strict_object({"team": self.team_choices.schema, "reason": reason})
             tools.append(_tool(TEAM_TOOL, "Pass the customer to a team of people. This ends your part.", schema))

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from flows.config import FlowConfig
+from flows.prompt import NOTHING_FOUND
 from tests.support.factories import SHOP
 from tests.support.model_server import call, calls, completion
 from tests.support.running import simulate
@@ -120,3 +122,36 @@ def test_half_a_reply_is_an_error_and_passes_no_never_check(model, answers):
 def test_reasoning_whose_opening_tag_was_in_the_prompt_is_no_reply(model):
     model.agent = "I could offer a voucher.\n</think>\n\nI cannot help."
     assert simulate().messages[-1] == ("agent", "I cannot help.")
+
+
+def offered(request):
+    return [tool["function"]["name"] for tool in request.get("tools", [])]
+
+
+@pytest.mark.parametrize(("query", "searches"), [("parcel 123456", 3), ("return", 4)])
+def test_three_searches_that_find_nothing_new_end_the_searching_for_that_turn(model, query, searches):
+    model.agent = lambda request: call("search_articles", query=query) if offered(request) else "I do not know."
+    played = simulate(FlowConfig(articles=SHOP.articles[:1]), says=["Hello", "Hello?"])
+    assert played.ending == "script_end"
+    assert [offered(request) for request in model.requests] == (
+        [["search_articles"]] * searches + [[]] + [["search_articles"]] * 3 + [[]]
+    )
+    assert [event.query for event in played.events] == [query] * (searches + 3)
+    # Some providers refuse tool results in a request without tools.
+    assert [message["role"] for message in model.requests[searches]["messages"]] == ["system", "user"]
+
+
+def test_what_was_found_or_done_stays_in_view_once_the_searching_ends(model):
+    search = ("search_articles", {"query": "zebra"})
+    model.agent = [
+        call("search_articles", query="return"),
+        calls(search, ("get_order", {"order_id": "A1"})),
+        calls(search, search),
+        call("get_order", order_id="A3"),
+        "Done.",
+    ]
+    assert simulate(says=["Hello"]).ending == "script_end"
+    first, last = model.requests[0], model.requests[-1]
+    assert offered(last) == [name for name in offered(first) if name != "search_articles"]
+    assert ["within 30 days" in request["messages"][0]["content"] for request in (first, last)] == [False, True]
+    assert told(model) == [NOTHING_FOUND, '{"status": "delivered"}', "not found"]
