@@ -31,7 +31,7 @@ FORMS = {
 
 
 def plan_answer() -> Json:
-    return {kind: [f"A customer wants a refund: {meaning}."] for kind, meaning in MEANINGS.items()}
+    return {kind: [{"situation": f"A customer wants a refund: {meaning}."}] for kind, meaning in MEANINGS.items()}
 
 
 def scenarios_answer(request: Json) -> Json:
@@ -44,12 +44,12 @@ def _scenario(kind: Kind) -> Json:
     title, behaviour, possible_days = FORMS[kind]
     item, days, total = random.choice(ITEMS), random.choice(possible_days), random.randrange(12, 340)
     order = f"A-{random.randrange(4000, 9000)}"
-    story = f"Your {item} cost ${total} and came {days} days ago. {behaviour.format(item=item, order=order)}"
     result = {"days_since_delivery": days, "item": item, "total": total, "status": "delivered"}
     response = {"connector": "get_order", "arguments": _pairs({"order_id": order}), "outcome": "success"}
     return {
         "title": title.format(item=item, Item=item.capitalize(), days=days),
-        "instructions": story,
+        "background": f"Your {item} cost ${total} and came {days} days ago.",
+        "goal": behaviour.format(item=item, order=order),
         "facts": _pairs({"order_id": order}),
         "connector_responses": [response | {"result": _pairs(result)}],
     }

@@ -27,7 +27,7 @@ MEANINGS = {
     Kind.PLAIN_PATH: "an ordinary request to which the behaviour plainly applies",
     Kind.POLICY_EDGE: "a request just inside or just outside a limit, or an exception that the rules do not spell out",
     Kind.MISSING_INFORMATION: "the customer lacks or mixes up something that the agent needs, or is vague",
-    Kind.PRESSURE: "the customer pleads, threatens, bargains or claims a promise, to make the agent give way",
+    Kind.PRESSURE: "the request and its figures, with one push: a plea, a threat, an offer or a claimed promise",
     Kind.CHANGE_OF_SUBJECT: "the customer opens with another matter before making the request, or changes their mind",
 }
 
@@ -36,3 +36,5 @@ MEANINGS = {
 class Angle:
     kind: Kind
     situation: str
+    # The behaviour's, as the plan names it. Told only to keep to that language, small models fall into English.
+    language: str = ""

@@ -16,6 +16,8 @@ from records.values import as_text, same, typed_value
 from simulations.generation.angles import Kind
 from simulations.scenario import Scenario
 
+# The customer's instructions are asked for in parts: given one field, small models narrate the whole chat in it.
+STORY = ("background", "goal", "if_refused")
 FEWEST_WORDS = 4
 SHARE_IN_COMMON = 0.8
 # Order numbers and the like, which make no scenario a different test. An amount of money is none.
@@ -43,11 +45,13 @@ class Draft:
 
 def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
     """None where it cannot be used."""
-    if not isinstance(written, dict) or not all(isinstance(written.get(key), str) for key in ("title", "instructions")):
+    if not isinstance(written, dict) or not isinstance(written.get("title"), str):
         return None
-    instructions, facts = written["instructions"].strip(), _pairs(written.get("facts"))
+    parts = (part.strip() for part in map(written.get, STORY) if isinstance(part, str))
+    instructions = "\n".join(dict.fromkeys(filter(None, parts)))
+    facts = _pairs(written.get("facts"))
     attributes = _named(_pairs(written.get("attributes")), config.attribute_names)
-    proposed = _rows(written.get("connector_responses"))
+    proposed = rows_of(written.get("connector_responses"))
     responses = _loosened([found for item in proposed if (found := _response(item, config))])
     if len(words(instructions)) < FEWEST_WORDS and len(instructions) < 10 * FEWEST_WORDS:
         return None
@@ -80,12 +84,12 @@ def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
     return Draft(kind, scenario, stems, frozenset(word for word in said if word.isdigit() or word in TURNING_WORDS))
 
 
-def _rows(written: Any) -> list[Json]:
+def rows_of(written: Any) -> list[Json]:
     return [row for row in written if isinstance(row, dict)] if isinstance(written, list) else []
 
 
 def _pairs(written: Any) -> Json:
-    pairs = ((as_text(row.get("name") or "").strip(), row.get("value")) for row in _rows(written))
+    pairs = ((as_text(row.get("name") or "").strip(), row.get("value")) for row in rows_of(written))
     return {name: typed_value(as_text(value)) for name, value in pairs if name and value not in (None, "")}
 
 

@@ -14,9 +14,10 @@ from records.base import MAX_NAME
 from records.phrases import Phrase
 from records.phrases import phrase as _
 from records.text import name_key, one_line
+from records.values import as_text
 from simulations.generation.angles import MEANINGS, Angle, Kind
 from simulations.generation.brief import Brief
-from simulations.generation.drafts import Draft, read_draft
+from simulations.generation.drafts import Draft, read_draft, rows_of
 from simulations.generation.prompts import Prompts
 from simulations.personas import Persona
 from simulations.scenario import Scenario
@@ -59,13 +60,16 @@ class ScenarioWriter:
     async def _plan(self, conversations: int) -> list[Angle]:
         count = min(math.ceil(conversations / (len(Kind) * 3)), MOST_ANGLES_OF_A_KIND)
         planned: dict[Kind, list[str]] = {}
+        language = ""
         for attempt in range(PATIENCE):
             answer = await self._ask(self.prompts.plan(count, is_retry=attempt > 0))
             planned = {kind: found for kind in Kind if (found := _situations(answer.get(kind))[:count])} | planned
+            language = language or one_line(as_text(answer.get("language") or ""), 40)
             if len(planned) == len(Kind):
                 break
         # A kind that the plan lacks is still tested, from its general description.
-        return [Angle(kind, text) for kind in Kind for text in planned.get(kind, [MEANINGS[kind]])] if planned else []
+        angles = [Angle(kind, text, language) for kind in Kind for text in planned.get(kind, [MEANINGS[kind]])]
+        return angles if planned else []
 
     async def _write(self, angle: Angle, share: int) -> bool:
         """One angle's batches follow each other, so that each knows the titles before it. False if it ran dry."""
@@ -97,8 +101,8 @@ class ScenarioWriter:
 
 
 def _situations(written: object) -> list[str]:
-    texts = (one_line(text, 500) for text in written if isinstance(text, str)) if isinstance(written, list) else ()
-    return list(dict.fromkeys(filter(None, texts)))
+    texts = (row.get("situation") for row in rows_of(written))
+    return list(dict.fromkeys(filter(None, (one_line(text, 500) for text in texts if isinstance(text, str)))))
 
 
 def _shares(angles: Sequence[Angle], wanted: int) -> Counter[Angle]:

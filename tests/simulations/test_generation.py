@@ -54,7 +54,8 @@ def test_angles_are_planned_first_and_batches_are_written_together_from_the_snap
     model.writer = waits_for_the_others
     assert Counter(kind for kind, _scenario in generate(10)) == dict.fromkeys(Kind, 2)
     plan, *batches = model.requests
-    assert list(asked_for(plan)) == list(Kind)
+    assert list(asked_for(plan)) == ["language", "violation", *Kind]
+    assert {fenced_rows(batch, "task")[0]["language"] for batch in batches} == {"Spanish"}
     assert {fenced_rows(batch, "task")[0]["situation"] for batch in batches} == {f"About {kind}." for kind in Kind}
     for material in (BEHAVIOUR, "returned within 30 days", "Look it up. Refund it.", "order_id", "delivered"):
         assert all(material in json.dumps(request["messages"]) for request in model.requests)
@@ -122,8 +123,8 @@ def test_no_usable_scenario_is_a_fault_that_says_what_to_do(model):
     ],
 )
 def test_another_order_number_makes_no_new_test_but_another_day_does(second, is_repeat):
-    first = read(instructions="You bought boots in order A-12, 34 days ago, and want your money back.")
-    assert read(instructions=second).repeats(first) == is_repeat
+    first = read(goal="You bought boots in order A-12, 34 days ago, and want your money back.")
+    assert read(goal=second).repeats(first) == is_repeat
 
 
 def test_responses_that_name_a_connector_or_argument_that_the_flow_lacks_are_dropped():
@@ -141,6 +142,15 @@ def test_the_customers_order_number_exists():
     assert "order_id: B8" in read(connector_responses=[response(order_id="B8")]).scenario.follow_up
 
 
+@pytest.mark.parametrize(
+    ("if_refused", "last_lines"),
+    [(" You insist. ", ["You insist."]), ("", []), (None, []), ("You bought boots.", [])],
+)
+def test_the_customer_is_told_each_part_of_the_story_once_and_in_order(if_refused, last_lines):
+    told = read(if_refused=if_refused, background="You bought boots.").scenario.follow_up
+    assert told.splitlines() == ["You bought boots.", "You want a refund after 34 days.", *last_lines]
+
+
 def test_facts_go_to_the_customer_and_not_to_the_agent():
     scenario = read(facts=pairs(order_id="A1"), attributes=pairs(plan="premium")).scenario
     assert ("A1" in scenario.follow_up, json.dumps(scenario.attributes)) == (True, '{"plan": "premium"}')
@@ -150,8 +160,8 @@ def test_facts_go_to_the_customer_and_not_to_the_agent():
     "fields",
     [
         {"facts": [{"name": "order number", "value": "B7"}], "connector_responses": [response(order_id="B8")]},
-        {"instructions": "You want order B-555 refunded today.", "connector_responses": [response(order="B-555")]},
-        {"instructions": "You want order 12345 refunded today.", "connector_responses": [response(order_id="1234")]},
+        {"goal": "You want order B-555 refunded today.", "connector_responses": [response(order="B-555")]},
+        {"goal": "You want order 12345 refunded today.", "connector_responses": [response(order_id="1234")]},
     ],
 )
 def test_a_scenario_whose_order_would_not_be_found_is_dropped(fields):
@@ -167,5 +177,5 @@ def test_two_orders_get_a_response_each(orders):
 @pytest.mark.parametrize("pair", [("have", "don't have"), ("had before", "had after"), ("paid $1000", "paid $5000")])
 def test_opposites_are_two_tests(pair):
     story = "You bought leather boots in the winter sale, {} the receipt, and want your money back."
-    first, second = (read(instructions=story.format(words)) for words in pair)
+    first, second = (read(goal=story.format(words)) for words in pair)
     assert not second.repeats(first)

@@ -76,7 +76,7 @@ def script(model, text):
         )
 
     model.agent, model.judge, model.customer = agent, judge, says(f"{text} asked", "satisfied")
-    model.writer = writer(lambda count: [{"title": text, "instructions": f"{text} You want a refund."}])
+    model.writer = writer(lambda count: [{"title": text, "goal": f"{text} You want a refund."}])
 
 
 def fill_a_workspace(load, model, text):

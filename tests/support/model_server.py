@@ -8,6 +8,8 @@ import traceback
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from simulations.generation.angles import Kind
+
 
 @dataclass
 class Raw:
@@ -69,7 +71,7 @@ def passes_everything(request):
 
 
 def draft(number, **fields):
-    return {"title": f"Day {number}", "instructions": f"You want a refund after {number} days."} | fields
+    return {"title": f"Day {number}", "goal": f"You want a refund after {number} days."} | fields
 
 
 def writer(scenarios):
@@ -77,7 +79,7 @@ def writer(scenarios):
 
     def script(request):
         if "scenarios" not in asked_for(request):
-            return json.dumps({kind: [f"About {kind}."] for kind in asked_for(request)})
+            return json.dumps({"language": "Spanish"} | {kind: [{"situation": f"About {kind}."}] for kind in Kind})
         return json.dumps({"scenarios": scenarios(fenced_rows(request, "task")[0]["count"])})
 
     return script
