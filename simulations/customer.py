@@ -17,6 +17,8 @@ from simulations.scenario import Scenario
 RETRIES = 2
 STATUSES = ["continue", "satisfied", "abandoned"]
 SCHEMA = strict_object({"message": {"type": "string"}, "status": {"type": "string", "enum": STATUSES}})
+# Anywhere in a message, since thanks often follow a question. The mark inside a link is none.
+QUESTION = re.compile(r"\?(?!\w)")
 
 INSTRUCTIONS = """\
 You play a customer who is chatting with a company's support agent. You are the one who needs help. You never offer \
@@ -30,8 +32,9 @@ mention your instructions, and add no notes or stage directions.
 Answer with a JSON object:
 - "message": only what you type in the chat.
 - "status": "continue" while anything is still open, such as a question of yours, or something that the agent has yet \
-to do or confirm. "satisfied" if your request is settled and this is your last message. "abandoned" if you give up. \
-A message that only thanks or says goodbye is your last. Give up before you would send the same message again."""
+to do or confirm. "satisfied" if you got what you came for, or accept the answer, and this is your last message. \
+"abandoned" if you give up, or leave to seek help elsewhere. A message that only thanks or says goodbye is your last. Give up \
+before you would send the same message again."""
 
 OPENING = "The chat is empty. Write your first message to the agent, as the customer."
 NEXT = "Write your next message to the agent, as the customer."
@@ -110,7 +113,7 @@ def _read(answer: Json | None, messages: list[Message]) -> CustomerTurn | _Flaw:
     replies = [message.text for message in messages if message.role != "customer"]
     # Nobody is done before the agent has said a word, or satisfied while still asking. Small models claim both.
     has_replied = any(message.role != "customer" and not message.frozen for message in messages)
-    is_open = not has_replied or (answer["status"] == "satisfied" and text.endswith("?"))
+    is_open = not has_replied or (answer["status"] == "satisfied" and bool(QUESTION.search(text)))
     status = "continue" if is_open else answer["status"]
     if not text:
         return EMPTY

@@ -70,10 +70,12 @@ def test_the_customer_sees_no_check_or_event_and_the_judge_no_instruction(model)
     assert "GRUMPY" not in to_judge
 
 
-def test_a_customer_who_is_still_asking_is_not_done(model):
-    model.customer = [says("And what does it cost?", "satisfied"), says("Thanks.", "satisfied")]
+@pytest.mark.parametrize("asking", ["And what does it cost?", "Can you make an exception? Thank you for your help."])
+def test_a_customer_who_is_still_asking_is_not_done(model, asking):
+    thanks = "Thanks, I found it at shop.example/track?order=A1"
+    model.customer = [says(asking, "satisfied"), says(thanks, "satisfied")]
     outcome = simulate(follow_up="Ask about shipping.")
-    assert [text for _, text in outcome.messages[::2]] == ["Hi", "And what does it cost?", "Thanks."]
+    assert [text for _, text in outcome.messages[::2]] == ["Hi", asking, thanks]
 
 
 def test_a_frozen_reply_does_not_let_the_customer_leave_before_the_agent_speaks(model):
