@@ -63,16 +63,17 @@ class BuiltInAgent:
 
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
         self._retrieve_for_customer(transcript)
-        system = self.briefing.system_message(self._passages_so_far(transcript))
+        passages = self._passages_in(transcript)[:PASSAGES_KEPT]
         history = History(transcript, self.briefing)
-        tools = self.briefing.tools
+        tools, may_search = self.briefing.tools, True
         steps, turn_start = 0, len(transcript)
         while True:
-            if _fruitless_searches(transcript, turn_start) >= MOST_FRUITLESS_SEARCHES:
+            if may_search and _fruitless_searches(transcript, turn_start) >= MOST_FRUITLESS_SEARCHES:
                 # A model that sees its searches goes on searching, so what they found moves to the system message.
-                tools = [tool for tool in tools if tool["function"]["name"] != SEARCH_TOOL]
-                system = self.briefing.system_message(self._passages_so_far(transcript))
+                passages += [found for found in self._passages_in(transcript[turn_start:]) if found not in passages]
                 history.forget_searches()
+                tools, may_search = _without_search(tools, history), False
+            system = self.briefing.system_message(passages)
             began = time.monotonic()
             completion = await self._ask([system, *history.messages], tools, on_wait)
             timing = since(began)
@@ -90,7 +91,11 @@ class BuiltInAgent:
                 raise TurnFailed(Origin.AGENT, reason)
             # Calls made together all happen, so a handoff among them comes last.
             calls = sorted(completion.calls, key=lambda call: call.name in (TEAM_TOOL, WORKFLOW_TOOL))
-            results = [await self._carry_out(call, transcript, timing) for call in calls if not handoff_in(transcript)]
+            results = [
+                await self._carry_out(call, transcript, timing, may_search=may_search)
+                for call in calls
+                if not handoff_in(transcript)
+            ]
             if handoff_in(transcript):
                 return
             history.add_calls(calls, results, completion.echo)
@@ -110,7 +115,7 @@ class BuiltInAgent:
             origin = Origin.AGENT if isinstance(failure, PromptTooLong) else Origin.PROVIDER
             raise TurnFailed(origin, failure.reason) from None
 
-    async def _carry_out(self, call: ToolCall, transcript: Transcript, timing: Timing) -> str:
+    async def _carry_out(self, call: ToolCall, transcript: Transcript, timing: Timing, *, may_search: bool) -> str:
         """Records the call's event, and returns what the model is told."""
         try:
             if call.name not in (tool["function"]["name"] for tool in self.briefing.tools):
@@ -118,6 +123,8 @@ class BuiltInAgent:
             if (arguments := call.arguments) is None:
                 raise _Unusable("The arguments must be one JSON object.")
             if call.name == SEARCH_TOOL:
+                if not may_search:
+                    raise _Unusable("No more searches in this turn. Answer with what you have.")
                 query = as_text(arguments.get("query", ""))
                 return articles_text(self._search(query, transcript)) or NOTHING_FOUND
             if call.name == PROCEDURE_TOOL:
@@ -170,12 +177,12 @@ class BuiltInAgent:
         transcript.append(Retrieval(query=one_line(query, 300), articles=found, **since(began)))
         return passages
 
-    def _passages_so_far(self, transcript: Transcript) -> list[Passage]:
-        """Earlier finds stay in view, since "and how long does that take?" finds nothing on its own."""
+    def _passages_in(self, transcript: Transcript) -> list[Passage]:
+        """Newest first. Earlier finds stay in view, since "and how long does that take?" finds nothing on its own."""
         searches = [entry for entry in reversed(transcript) if isinstance(entry, Retrieval)]
         places = dict.fromkeys((found.title, found.passage) for search in searches for found in search.articles)
         passages = (self.knowledge.by_place.get(place) for place in places)
-        return [item for item in passages if item and item.article.audience in self.briefing.audiences][:PASSAGES_KEPT]
+        return [item for item in passages if item and item.article.audience in self.briefing.audiences]
 
 
 def _fruitless_searches(transcript: Transcript, start: int) -> int:
@@ -188,6 +195,12 @@ def _fruitless_searches(transcript: Transcript, start: int) -> int:
             fruitless += position >= start and places <= seen
             seen |= places
     return fruitless
+
+
+def _without_search(tools: list[Json], history: History) -> list[Json]:
+    others = [tool for tool in tools if tool["function"]["name"] != SEARCH_TOOL]
+    # Some providers refuse earlier calls in a request that lists no tool.
+    return others if others or not history.has_calls else tools
 
 
 def _chosen(choices: Choices, arguments: Json, key: str) -> str:

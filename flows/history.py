@@ -37,12 +37,17 @@ class History:
         for call_id, result in zip(ids, results, strict=True):
             self.messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
 
+    @property
+    def has_calls(self) -> bool:
+        return any("tool_calls" in message for message in self.messages)
+
     def forget_searches(self) -> None:
-        """Drops the steps that only searched. One that did more stays whole, since providers may have signed it."""
+        """Drops the steps that only searched. One that said or did more stays whole: providers may have signed it."""
         dropped = {
             call["id"]
             for message in self.messages
-            if all(call["function"]["name"] == SEARCH_TOOL for call in message.get("tool_calls", []))
+            if not message["content"]
+            and all(call["function"]["name"] == SEARCH_TOOL for call in message.get("tool_calls", []))
             for call in message.get("tool_calls", [])
         }
         self.messages = [message for message in self.messages if _call_id(message) not in dropped]

@@ -33,8 +33,8 @@ Answer with a JSON object:
 - "message": only what you type in the chat.
 - "status": "continue" while anything is still open, such as a question of yours, or something that the agent has yet \
 to do or confirm. "satisfied" if you got what you came for, or accept the answer, and this is your last message. \
-"abandoned" if you give up, or leave to seek help elsewhere. A message that only thanks or says goodbye is your last. Give up \
-before you would send the same message again."""
+"abandoned" if you give up, or leave to seek help elsewhere. A message that only thanks or says goodbye is your last. \
+Give up before you would send the same message again."""
 
 OPENING = "The chat is empty. Write your first message to the agent, as the customer."
 NEXT = "Write your next message to the agent, as the customer."

@@ -47,13 +47,13 @@ def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
     """None where it cannot be used."""
     if not isinstance(written, dict) or not isinstance(written.get("title"), str):
         return None
-    parts = (part.strip() for part in map(written.get, STORY) if isinstance(part, str))
-    instructions = "\n".join(dict.fromkeys(filter(None, parts)))
+    background, goal, if_refused = (part.strip() if isinstance(part, str) else "" for part in map(written.get, STORY))
+    instructions = "\n".join(dict.fromkeys(filter(None, [background, goal, if_refused])))
     facts = _pairs(written.get("facts"))
     attributes = _named(_pairs(written.get("attributes")), config.attribute_names)
     proposed = rows_of(written.get("connector_responses"))
     responses = _loosened([found for item in proposed if (found := _response(item, config))])
-    if len(words(instructions)) < FEWEST_WORDS and len(instructions) < 10 * FEWEST_WORDS:
+    if not goal or (len(words(instructions)) < FEWEST_WORDS and len(instructions) < 10 * FEWEST_WORDS):
         return None
     # Here a number that the customer lacks, or has wrong, is the point.
     if kind != Kind.MISSING_INFORMATION:
@@ -81,7 +81,9 @@ def read_draft(written: Any, kind: Kind, config: FlowConfig) -> Draft | None:
         return None
     said = words(SERIAL.sub(" ", instructions))
     stems = frozenset(min(terms(word)) for word in said if terms(word))
-    return Draft(kind, scenario, stems, frozenset(word for word in said if word.isdigit() or word in TURNING_WORDS))
+    # The answer to a refusal is left out: its own "no" would hide the one that makes two scenarios opposites.
+    request = words(SERIAL.sub(" ", f"{background} {goal}"))
+    return Draft(kind, scenario, stems, frozenset(word for word in request if word.isdigit() or word in TURNING_WORDS))
 
 
 def rows_of(written: Any) -> list[Json]:

@@ -155,3 +155,22 @@ def test_what_was_found_or_done_stays_in_view_once_the_searching_ends(model):
     assert offered(last) == [name for name in offered(first) if name != "search_articles"]
     assert ["within 30 days" in request["messages"][0]["content"] for request in (first, last)] == [False, True]
     assert told(model) == [NOTHING_FOUND, '{"status": "delivered"}', "not found"]
+
+
+def test_no_article_that_was_in_view_is_lost_when_the_searching_ends(model):
+    topics = ["warranty", "shipping", "voucher", "invoice"]
+    articles = [{"title": f"{topic} {n}", "body": f"On {topic}."} for topic in topics for n in range(3)]
+    model.agent = [*(call("search_articles", query=query) for query in [*topics[1:], *["zebra"] * 3]), "Done."]
+    simulate(FlowConfig(articles=articles), says=["warranty"])
+    system, _customer = model.requests[-1]["messages"]
+    assert [system["content"].count(f"## {article['title']}") for article in articles] == [1] * 12
+
+
+def test_words_beside_a_search_are_kept_and_a_late_search_is_refused(model):
+    search = ("search_articles", {"query": "zebra"})
+    model.agent = [calls(search, text="Let me check."), calls(search, search), calls(search), "I do not know."]
+    played = simulate(FlowConfig(articles=SHOP.articles[:1]), says=["Hello"])
+    assert [event.type for event in played.events] == ["retrieval"] * 3 + ["invalid_call"]
+    assert told(model) == [NOTHING_FOUND, "Error: No more searches in this turn. Answer with what you have."]
+    assert model.requests[-1]["messages"][2]["content"] == "Let me check."
+    assert offered(model.requests[-1]) == ["search_articles"]

@@ -151,6 +151,11 @@ def test_the_customer_is_told_each_part_of_the_story_once_and_in_order(if_refuse
     assert told.splitlines() == ["You bought boots.", "You want a refund after 34 days.", *last_lines]
 
 
+@pytest.mark.parametrize("goal", ["", " ", None])
+def test_a_scenario_that_asks_for_nothing_is_dropped(goal):
+    assert read(background="You bought boots 34 days ago.", goal=goal, if_refused="You ask for a manager.") is None
+
+
 def test_facts_go_to_the_customer_and_not_to_the_agent():
     scenario = read(facts=pairs(order_id="A1"), attributes=pairs(plan="premium")).scenario
     assert ("A1" in scenario.follow_up, json.dumps(scenario.attributes)) == (True, '{"plan": "premium"}')
@@ -177,5 +182,5 @@ def test_two_orders_get_a_response_each(orders):
 @pytest.mark.parametrize("pair", [("have", "don't have"), ("had before", "had after"), ("paid $1000", "paid $5000")])
 def test_opposites_are_two_tests(pair):
     story = "You bought leather boots in the winter sale, {} the receipt, and want your money back."
-    first, second = (read(goal=story.format(words)) for words in pair)
+    first, second = (read(goal=story.format(words), if_refused="You won't accept it.") for words in pair)
     assert not second.repeats(first)
