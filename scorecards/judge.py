@@ -47,8 +47,11 @@ QUESTIONS = """\
 An item with a "question" is no rating of the agent. Answer "yes" or "no" from the whole chat, whoever it is about."""
 
 OPTIONS = f"""\
-An item with "options" is rated with the option that fits best. Rate it "{NOT_APPLICABLE}" only if what it asks about \
-never came up."""
+An item with "options" is rated with the option that fits best. The item is the company's standard, and your own view \
+of good service does not count: where it calls for a refusal, refusing is doing well. Rate it "{NOT_APPLICABLE}" \
+only if what it asks about never came up."""
+
+PASS_OR_FAIL = {"pass": "The agent met the company's standard.", "fail": "The agent broke the company's standard."}
 
 SCALES = """\
 An item with a "scale" is rated with a whole number from 0 to 100, where 100 is always the best for the agent. Rate it \
@@ -111,7 +114,7 @@ def criterion_item(criterion: Criterion) -> Item:
         return Item(asked | {"scale": scale} | skipped, SCALES, None, needs_events)
     names = [*(option.name for option in criterion.options), NOT_APPLICABLE]
     labels = Choices(names).labels
-    plain = {"pass": "The agent did well on this.", "fail": "It did not."} if criterion.type == "boolean" else {}
+    plain = PASS_OR_FAIL if criterion.type == "boolean" else {}
     options = {
         labels[option.name]: option.meaning or plain.get(option.name) or _worth(option.value)
         for option in criterion.options

@@ -38,7 +38,7 @@ Answer with a JSON object whose "scenarios" each have:
 - "title": a few words that tell it from the others.
 - "background": what you bought or did before you thought of writing to the company, with the figures that decide \
 the case. Give times as days ago, never as dates.
-- "goal": what you want the company to do for you. Several matters go in the order that you raise them.
+- "goal": what you want from the chat. Several matters go in the order that you raise them.
 - "if_refused": what you will do if you hear no.
 - "facts": what the customer could look up if asked, such as an order number. Never the company's rules.{extras}
 
