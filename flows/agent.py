@@ -64,16 +64,17 @@ class BuiltInAgent:
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
         self._retrieve_for_customer(transcript)
         passages = self._passages_in(transcript)[:PASSAGES_KEPT]
+        system = self.briefing.system_message(passages)
         history = History(transcript, self.briefing)
-        tools, may_search = self.briefing.tools, True
+        may_search = True
         steps, turn_start = 0, len(transcript)
         while True:
             if may_search and _fruitless_searches(transcript, turn_start) >= MOST_FRUITLESS_SEARCHES:
                 # A model that sees its searches goes on searching, so what they found moves to the system message.
                 passages += [found for found in self._passages_in(transcript[turn_start:]) if found not in passages]
-                history.forget_searches()
-                tools, may_search = _without_search(tools, history), False
-            system = self.briefing.system_message(passages)
+                system = self.briefing.system_message(passages, already_said=history.forget_searches())
+                may_search = False
+            tools = self.briefing.tools if may_search else _without_search(self.briefing.tools, history)
             began = time.monotonic()
             completion = await self._ask([system, *history.messages], tools, on_wait)
             timing = since(began)

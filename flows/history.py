@@ -41,16 +41,19 @@ class History:
     def has_calls(self) -> bool:
         return any("tool_calls" in message for message in self.messages)
 
-    def forget_searches(self) -> None:
-        """Drops the steps that only searched. One that said or did more stays whole: providers may have signed it."""
-        dropped = {
-            call["id"]
+    def forget_searches(self) -> list[str]:
+        """Drops the steps whose only calls are searches, and returns what the agent said in them.
+
+        A step with another call stays whole, since providers may have signed it.
+        """
+        steps = [
+            message
             for message in self.messages
-            if not message["content"]
-            and all(call["function"]["name"] == SEARCH_TOOL for call in message.get("tool_calls", []))
-            for call in message.get("tool_calls", [])
-        }
+            if {call["function"]["name"] for call in message.get("tool_calls", [])} == {SEARCH_TOOL}
+        ]
+        dropped = {call["id"] for step in steps for call in step["tool_calls"]}
         self.messages = [message for message in self.messages if _call_id(message) not in dropped]
+        return [step["content"] for step in steps if step["content"]]
 
     def _add_past_call(self, name: str, arguments: Json, result: str) -> None:
         self.add_calls([ToolCall(name, json.dumps(arguments))], [result], {})

@@ -38,7 +38,7 @@ class Briefing:
         self.workflow_choices = Choices(config.workflows)
         self.tools = self._tools()
 
-    def system_message(self, passages: Sequence[Passage]) -> Json:
+    def system_message(self, passages: Sequence[Passage], already_said: Sequence[str] = ()) -> Json:
         guidance = [f"- {rule.text}" for rule in self.config.guidance if rule.audience in self.audiences]
         labels = self.procedure_choices.labels
         procedures = [f"- {labels[name]}: {one_line(item.when)}" for name, item in self.procedures.items()]
@@ -48,6 +48,7 @@ class Briefing:
             "Procedures": "\n".join([PROCEDURES, *procedures]) if procedures else "",
             "This customer": json.dumps(dict(self.attributes), ensure_ascii=False) if self.attributes else "",
             "Articles that may help": articles_text(passages),
+            "What you have already told the customer since their last message": "\n".join(already_said),
         }
         parts = [ROLE, *(f"# {heading}\n{body}" for heading, body in sections.items() if body)]
         return {"role": "system", "content": "\n\n".join(parts)}

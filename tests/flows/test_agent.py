@@ -166,11 +166,17 @@ def test_no_article_that_was_in_view_is_lost_when_the_searching_ends(model):
     assert [system["content"].count(f"## {article['title']}") for article in articles] == [1] * 12
 
 
-def test_words_beside_a_search_are_kept_and_a_late_search_is_refused(model):
+def test_words_beside_a_search_stay_in_view_and_a_late_search_is_refused(model):
     search = ("search_articles", {"query": "zebra"})
     model.agent = [calls(search, text="Let me check."), calls(search, search), calls(search), "I do not know."]
     played = simulate(FlowConfig(articles=SHOP.articles[:1]), says=["Hello"])
     assert [event.type for event in played.events] == ["retrieval"] * 3 + ["invalid_call"]
-    assert told(model) == [NOTHING_FOUND, "Error: No more searches in this turn. Answer with what you have."]
-    assert model.requests[-1]["messages"][2]["content"] == "Let me check."
-    assert offered(model.requests[-1]) == ["search_articles"]
+    assert told(model) == ["Error: No more searches in this turn. Answer with what you have."]
+    assert model.requests[-1]["messages"][0]["content"].endswith("since their last message\nLet me check.")
+    assert [bool(offered(request)) for request in model.requests] == [True, True, False, True]
+
+
+def test_a_request_that_holds_a_call_always_lists_a_tool(model):
+    model.agent = [call("invented"), calls(*[("search_articles", {"query": "zebra"})] * 3), "I do not know."]
+    simulate(FlowConfig(articles=SHOP.articles[:1]), says=["Hello"])
+    assert (told(model), offered(model.requests[-1])) == (["Error: There is no such tool."], ["search_articles"])
