@@ -68,6 +68,11 @@ class Point:
         figures = {"pass_rate": self.pass_rate, "score": self.score, "low": low, "high": high}
         return {name: f"{100 - figure:.2f}%" for name, figure in figures.items() if figure is not None}
 
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        criteria = self.run.standard.criteria if self.run.standard else []
+        return {criterion.fingerprint(): criterion.counted_weight for criterion in criteria if criterion.counted_weight}
+
 
 @dataclass(frozen=True)
 class History:
@@ -75,8 +80,18 @@ class History:
 
     @property
     def series(self) -> dict[str, list[tuple[Point, Point]]]:
-        lines = {name: list(pairwise(it for it in self.points if name in it.ys)) for name in ("score", "pass_rate")}
-        return {name: pairs for name, pairs in lines.items() if pairs}
+        lines = {name: pairs for name in ("score", "pass_rate") if (pairs := self._neighbours(name))}
+        if "score" in lines:
+            lines["score"] = [(start, end) for start, end in lines["score"] if start.weights == end.weights]
+        return lines
+
+    @property
+    def has_gaps(self) -> bool:
+        """Scores on different criteria are not one trend."""
+        return any(start.weights != end.weights for start, end in self._neighbours("score"))
+
+    def _neighbours(self, name: str) -> list[tuple[Point, Point]]:
+        return list(pairwise(point for point in self.points if name in point.ys))
 
 
 def history_of(evaluation: Evaluation) -> History:

@@ -49,6 +49,8 @@ class Results:
 
     trials: Sequence[Trial]
     scenario_hash: str = ""
+    # The two runs were rated on criteria of which none is the same in both.
+    shares_no_criterion: bool = False
 
     @cached_property
     def counted(self) -> list[Trial]:
@@ -102,6 +104,8 @@ class Shift:
             return Change.NOT_COMPARED
         if not (before.counted and after.counted):
             return Change.ERROR
+        if self.has_no_common_measure:
+            return Change.NOT_COMPARED
         if _fell(before.checks, after.checks):
             return Change.BROKE
         if _fell(after.checks, before.checks):
@@ -109,6 +113,10 @@ class Shift:
         if before.quality.mostly_passed and after.quality.mostly_failed:
             return Change.WORSE
         return Change.FLAKY if before.deciding.is_mixed or after.deciding.is_mixed else Change.UNCHANGED
+
+    @property
+    def has_no_common_measure(self) -> bool:
+        return all(side and side.shares_no_criterion and not side.checks.trials for side in (self.before, self.after))
 
     @property
     def is_regression(self) -> bool:

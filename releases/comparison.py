@@ -87,7 +87,8 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        are_unrelated = not any(row.first.before and row.first.after for row in self.rows)
+        in_both = [row.first for row in self.rows if row.first.before and row.first.after]
+        are_unrelated = all(shift.has_no_common_measure for shift in in_both)
         return 1 if self.regressions else 2 if self.is_incomplete or are_unrelated else 0
 
     @property

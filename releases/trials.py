@@ -35,6 +35,10 @@ class Yardstick:
         is_as_graded = before == after and old.pass_mark == new.pass_mark and len(handoffs) < 2
         return cls(shared, new.pass_mark, all(handoffs), is_as_graded)
 
+    @property
+    def shares_no_criterion(self) -> bool:
+        return not (self.is_as_graded or self.criteria)
+
 
 def results_of(run: Run, yardstick: Yardstick) -> dict[UUID, tuple[str, Results]]:
     """Each simulation's title and trials, in the order of the run."""
@@ -49,7 +53,8 @@ def results_of(run: Run, yardstick: Yardstick) -> dict[UUID, tuple[str, Results]
             assessed = assess(marks[case.pk], yardstick.pass_mark) if is_scored else assess_unscored(marks[case.pk])
             trial = replace(trial, quality=assessed.quality or "", score=assessed.score)
         trials[case.simulation_key].append(trial)
-        found[case.simulation_key] = case.title, Results(trials[case.simulation_key], case.scenario_hash)
+        results = Results(trials[case.simulation_key], case.scenario_hash, yardstick.shares_no_criterion)
+        found[case.simulation_key] = case.title, results
     return found
 
 

@@ -75,6 +75,28 @@ def test_quality_decides_the_exit_status(model, flow, scorecard, rating, status)
     assert command("run", "Shop", EvaluationFactory(flow=flow, scorecard=scorecard).name).status == status
 
 
+def test_the_history_joins_only_scores_on_the_same_criteria_and_weights(browser, evaluation, scorecard):
+    def lines_after_a_run(*criteria, pass_mark):
+        scorecard.card = card(*criteria, pass_mark=pass_mark)
+        scorecard.save()
+        run_now(evaluation)
+        page = browser.get(evaluation.get_absolute_url())
+        return len(page.html.select("line.trend.score")), "Scores are not joined" in page.text
+
+    run_now(evaluation)
+    assert lines_after_a_run(criterion(weight=3), criterion("Tone"), pass_mark=50) == (1, False)
+    assert lines_after_a_run(criterion(), criterion("Tone"), pass_mark=50) == (1, True)
+    assert lines_after_a_run(criterion(), criterion("Warmth"), pass_mark=50) == (1, True)
+
+
+def test_a_run_says_why_criteria_without_weight_give_no_score(browser, evaluation, scorecard):
+    scorecard.card = card(criterion(weight=0), criterion("Tone", weight=0))
+    scorecard.save()
+    page = browser.open("run", run_now(evaluation).pk)
+    assert page.texts("#quality > p")[1] == "No criterion has a weight, so nothing gets a score."
+    assert page.texts("#quality .gauge")[0] == "Tone · weight 0 50 (4 rated)"
+
+
 def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the_score(browser, flow, evaluation):
     page = browser.open("run", run_now(evaluation).pk)
     assert page.texts("h1") == [
@@ -83,7 +105,7 @@ def test_the_quality_section_has_the_worst_criterion_first_and_shares_beside_the
     assert page.texts("#quality > p") == ["78 out of 100 4 of 6 scored (67%) 1 handed off (17%) pass mark 70"]
     assert page.texts("#quality .gauge") == [
         "Tone 50 (4 rated)",
-        "Clarity 83 (3 rated) ▲ Not evaluated in 1 conversation",
+        "Clarity · weight 3 83 (3 rated) ▲ Not evaluated in 1 conversation",
     ]
     assert page.texts("#by-persona .gauge") == ["Friendly 69 (2 rated) 1 of 3 failed", "Hurried 88 (2 rated)"]
     assert "Error rate: 17% (1 of 6)" in page.text

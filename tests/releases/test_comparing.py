@@ -190,6 +190,27 @@ def test_scores_are_compared_only_on_criteria_that_are_the_same(suite, model):
     assert [side.score for side in compare_runs(old, new).sides] == pytest.approx([100, 200 / 3])
 
 
+def test_runs_with_no_criterion_in_common_compare_only_their_checks(suite, model, browser):
+    def graded_on_another_scorecard(evaluation):
+        first = card(criterion(), pass_mark=70)
+        evaluation.scorecard = ScorecardFactory(workspace=suite.workspace, name=evaluation.name, card=first)
+        evaluation.save()
+        model.judge = lambda request: rates(criterion_1="Good")
+        old = run_now(evaluation)
+        evaluation.scorecard.card = card(criterion("Strictness"), pass_mark=70)
+        evaluation.scorecard.save()
+        model.judge = lambda request: rates(criterion_1="Poor")
+        return old, finish(grade_again(SHELL, old))
+
+    assert set(classes(*graded_on_another_scorecard(suite)).values()) == {"unchanged"}
+
+    old, new = graded_on_another_scorecard(GeneratedFactory(flow=suite.flow, conversations=2))
+    assert list(classes(old, new).values()) == ["not_compared"] * 2
+    printed = command("compare", old.pk, new.pk)
+    assert (printed.status, printed.out.splitlines()[-1]) == (2, "Nothing could be compared.")
+    assert "No criterion is the same in both runs" in browser.get(f"/runs/{new.pk}/compare/{old.pk}/").text
+
+
 def test_runs_with_no_simulation_in_common_do_not_pass_as_unchanged(suite):
     other = EvaluationFactory(flow=suite.flow, scenarios=[asking("milk", "milk")])
     printed = command("compare", run_now(suite).pk, run_now(other).pk)
