@@ -92,9 +92,6 @@ on("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
   if (xhr.status === 200 && elt.closest(OURS)) drafts.delete(elt.querySelector("textarea")?.id);
 });
 
-// htmx waits a moment before it wires up new forms. A quick key would post one the plain way, and leave the page.
-on("htmx:afterSwap", ({ target }) => target.closest("#panel") && htmx.process(target));
-
 addEventListener("beforeunload", (event) => {
   if ([...drafts.values()].some((text) => text.trim())) event.preventDefault();
 });

@@ -1,0 +1,66 @@
+"""A part of the page that reloads itself shows every change, also one made while it was reloading."""
+
+from contextlib import contextmanager
+
+import pytest
+from django.urls import reverse
+from playwright.sync_api import expect
+
+from tests.support.chromium import signed_in_page
+from tests.support.factories import EvaluationFactory, scenario
+from tests.support.running import run_now
+
+pytestmark = pytest.mark.browser
+
+
+@contextmanager
+def late_answer(page, part):
+    """The server answers that part's next request at once. The page gets the answer when the block ends."""
+    held = []
+
+    def hold(route):
+        if held or route.request.headers.get("hx-target") != part:
+            route.continue_()
+        else:
+            held.append((route, route.fetch()))
+            page.evaluate("document.body.dataset.held = ''")
+
+    page.route("**/*", hold)
+    yield lambda: expect(page.locator("body[data-held]")).to_be_attached()
+    [(route, response)] = held
+    route.fulfill(response=response)
+
+
+def test_the_table_drops_an_evaluation_deleted_while_it_was_reloading(spawn, browser, flow):
+    for name in ("First", "Second", "Third"):
+        EvaluationFactory(flow=flow, name=name)
+    with signed_in_page(spawn, browser) as (page, site):
+
+        def delete(name):
+            row = page.get_by_role("row").filter(has_text=name)
+            row.locator("[popovertarget]").click()
+            row.get_by_role("button", name="Delete").click()
+            page.locator("#confirm [value=yes]").click()
+
+        page.goto(site + reverse("evaluations", args=[flow.pk]))
+        with late_answer(page, "evaluations") as wait_until_held:
+            delete("First")
+            wait_until_held()
+            page.keyboard.press("Escape")
+            delete("Second")
+            expect(page.locator("#toasts")).to_contain_text("Second")
+        expect(page.locator("#evaluations .name")).to_have_text(["Third"])
+
+
+def test_the_summary_counts_a_review_made_while_it_was_reloading(spawn, browser, flow, model):
+    run = run_now(EvaluationFactory(flow=flow, scenarios=[scenario(follow_up="Thank them.")]))
+    case = run.cases.get().get_absolute_url()
+    with signed_in_page(spawn, browser) as (page, site):
+        page.goto(site + case)
+        with late_answer(page, "run-reviews") as wait_until_held:
+            page.get_by_label("A note on this case").fill("Ask Joana")
+            page.get_by_role("button", name="Add note").click()
+            wait_until_held()
+            page.get_by_label("The simulated customer went off script").check()
+            expect(page.locator("label:has(#off-script) .muted")).to_be_visible()
+        expect(page.locator("#run-reviews")).to_contain_text("went off script in 1")
