@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError, transaction
@@ -12,7 +13,7 @@ from evaluations.engine import cases, runs
 from evaluations.engine.leases import claim, free_runs
 from evaluations.engine.places import has_free_place, playing_place
 from evaluations.engine.presence import Presence
-from evaluations.engine.shift import on_shift, serve_runs
+from evaluations.engine.shift import SHIFT_SECONDS, on_shift, serve_runs
 from evaluations.finish import cancel_run
 from evaluations.models import Cluster, Grade, Run
 from evaluations.start import start_run
@@ -100,12 +101,18 @@ def test_an_interrupted_conversation_with_an_external_agent_is_not_repeated(mode
 
 
 def test_a_long_shift_lets_its_cases_end_and_hands_over(model, flow, settings, monkeypatch):
-    monkeypatch.setattr("evaluations.engine.shift.SHIFT_SECONDS", 0)
+    # Its time runs out as the first case calls the agent.
+    clock = SimpleNamespace(monotonic=lambda: SHIFT_SECONDS + 1 if model.requests else 0)
+    monkeypatch.setattr("evaluations.engine.shift.time", clock)
     settings.CONCURRENCY = 1
+    model.agent = model.hang
     run = started(flow, 5)
-    serve_runs()
-    assert "waiting" in outcomes(run)
-    assert "running" not in outcomes(run)
+    with playing_place(), playing_place(), in_background(serve_runs):
+        eventually(lambda: model.requests)
+        # It gives up the last place once it starts no more cases.
+        eventually(has_free_place)
+        model.released.set()
+    assert outcomes(run) == ["passed"] + ["waiting"] * 4
     assert (outcomes(finish(run)), len(model.requests)) == (["passed"] * 5, 5)
 
 
