@@ -4,7 +4,8 @@ const SIGNALS = ["refresh", "reviewed"];
 const latest = new Map();
 const knownAtSending = new WeakMap();
 
-for (const name of SIGNALS) document.addEventListener(name, (event) => latest.set(name, event));
+// Captured, so that a signal is known before the requests that it causes are sent.
+for (const name of SIGNALS) document.addEventListener(name, (event) => latest.set(name, event), { capture: true });
 
 document.addEventListener("htmx:beforeSend", ({ detail: { xhr } }) => knownAtSending.set(xhr, new Map(latest)));
 

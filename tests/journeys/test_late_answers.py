@@ -51,6 +51,12 @@ def test_the_table_drops_an_evaluation_deleted_while_it_was_reloading(spawn, bro
             expect(page.locator("#toasts")).to_contain_text("Second")
         expect(page.locator("#evaluations .name")).to_have_text(["Third"])
 
+        # A second reload after an answer that missed nothing could close a menu.
+        page.evaluate("sent = []; addEventListener('htmx:beforeSend', ({target}) => sent.push(target.id))")
+        delete("Third")
+        expect(page.locator("#evaluations .empty")).to_be_visible()
+        assert page.evaluate("sent").count("evaluations") == 1
+
 
 def test_the_summary_counts_a_review_made_while_it_was_reloading(spawn, browser, flow, model):
     run = run_now(EvaluationFactory(flow=flow, scenarios=[scenario(follow_up="Thank them.")]))
