@@ -1,11 +1,9 @@
-import re
-
 import pytest
 from playwright.sync_api import expect
 
 from evaluations.models import Grade
 from reviews.models import BlindDraw, CaseNote
-from tests.support.chromium import chromium_page
+from tests.support.chromium import signed_in_page
 from tests.support.pages import Browser
 
 pytestmark = pytest.mark.browser
@@ -13,10 +11,8 @@ pytestmark = pytest.mark.browser
 
 def test_cases_and_a_blind_sample_are_reviewed_by_keyboard(play, ana, spawn):
     run = play("Poor", "Good", follow_up="Thank them.")
-    site = re.search(r"http\S+(?=/)", spawn("serve", "--port", 0, "--no-worker").stdout.readline())[0]
-    session, first = Browser(ana).client.session.session_key, run.cases.first().get_absolute_url()
-    with chromium_page() as page:
-        page.context.add_cookies([{"name": "sessionid", "value": session, "url": site}])
+    first = run.cases.first().get_absolute_url()
+    with signed_in_page(spawn, Browser(ana)) as (page, site):
         page.goto(site + first)
         keys, note = page.keyboard, page.get_by_label("A note on this case")
         keys.type("d1A joke, no insult\n")
