@@ -9,6 +9,7 @@ from tests.evalsite.authoring import access as authoring
 from tests.evalsite.flows import access as flows
 from tests.evalsite.flows import indexing_access as indexing
 from tests.evalsite.inbox.helpdesks import access as helpdesks
+from tests.evalsite.insights import access as insights
 from tests.evalsite.notifications import access as announcements
 from tests.evalsite.releases import access as releases
 from tests.evalsite.reviews import access as reviews
@@ -30,4 +31,5 @@ PACKAGES = [
     flows,
     indexing,
     traces,
+    insights,
 ]

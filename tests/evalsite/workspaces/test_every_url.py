@@ -214,6 +214,8 @@ NOT_IN_ADMIN = {
     "inbox.inbox",
     "providers.cachedvector",
     "inbox.uploadchunk",
+    "insights.conversationtopic",
+    "insights.mergedtopic",
     "monitors.monitorresult",
     "providers.modelquirks",
     "releases.confirmation",

@@ -1,0 +1,8 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class InsightsApp(AppConfig):
+    name = "evalsite.insights"
+    label = "insights"
+    verbose_name = _("Topics")

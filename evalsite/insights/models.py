@@ -1,0 +1,153 @@
+"""A flow's topics in two levels, each conversation's topic, and the vectors that they are found from."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from evalsite.core.models import PydanticField
+from evalsite.core.stored_messages import StoredMessage
+from evalsite.flows.models import Flow, PartOfFlow
+from evalsite.inbox.models import Conversation
+from evalsite.jobs.models import LeasedModel
+
+MAX_TOPIC_NAME = 80
+MAX_DESCRIPTION = 500
+
+
+class TopicSet(PartOfFlow, LeasedModel):
+    """The state of a flow's topics. Whatever changes topics or their conversations locks this row."""
+
+    class Stage(models.TextChoices):
+        READING = "reading", _("Reading the conversations.")
+        GROUPING = "grouping", _("Grouping the conversations.")
+        NAMING = "naming", _("Naming the topics.")
+
+    flow = models.OneToOneField(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
+    # When a worker should next bring the topics up to date. None while nothing has changed.
+    due_at = models.DateTimeField(null=True, editable=False)
+    # Empty unless an update is running.
+    stage = models.CharField(max_length=20, choices=Stage, blank=True, editable=False)
+    percent = models.PositiveSmallIntegerField(_("progress"), default=0)
+    # Why the latest update stopped. The topics are then as they were before it.
+    error = PydanticField[StoredMessage | None](StoredMessage, null=True, verbose_name=_("error"))
+    # Why some topics are named from key words.
+    notice = PydanticField[StoredMessage | None](StoredMessage, null=True, verbose_name=_("message"))
+    embedding_model = models.TextField(_("embedding model"), blank=True, editable=False)
+    updated_at = models.DateTimeField(_("changed"), null=True, editable=False)
+
+    queue, task = "topics", "evalsite.insights.tasks.update_topic_set"
+
+    class Meta:
+        verbose_name = _("set of topics")
+        verbose_name_plural = _("sets of topics")
+
+    def __str__(self) -> str:
+        return str(self.flow)
+
+    @classmethod
+    def pending(cls) -> Q:
+        return Q(due_at__lte=Now()) | ~Q(stage="")
+
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        return cls.objects.filter(flow=flow).first() or cls(flow=flow)
+
+    @classmethod
+    def lock(cls, flow_id: int) -> Self:
+        return cls.objects.select_for_update().get_or_create(flow_id=flow_id)[0]
+
+    @property
+    def is_updating(self) -> bool:
+        return bool(self.stage or (self.due_at and not self.error))
+
+
+class NamedBy(models.TextChoices):
+    KEY_WORDS = "key_words", _("Named from key words")
+    MODEL = "model", _("Named by a model")
+    PERSON = "person", _("Named by a person")
+
+
+class TopicGroup(PartOfFlow):
+    """The broader of the two levels. A group with no topic is deleted."""
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="topic_groups", verbose_name=_("flow"))
+    name = models.CharField(_("name"), max_length=MAX_TOPIC_NAME)
+    named_by = models.CharField(max_length=20, choices=NamedBy, default=NamedBy.KEY_WORDS, editable=False)
+
+    class Meta:
+        verbose_name = _("group of topics")
+        verbose_name_plural = _("groups of topics")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Topic(PartOfFlow):
+    """What some customers ask about. Updates never change its id."""
+
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="topics", verbose_name=_("flow"))
+    group = models.ForeignKey(TopicGroup, models.CASCADE, related_name="topics", verbose_name=_("group"))
+    name = models.CharField(_("name"), max_length=MAX_TOPIC_NAME)
+    description = models.CharField(_("description"), max_length=MAX_DESCRIPTION, blank=True)
+    named_by = models.CharField(max_length=20, choices=NamedBy, default=NamedBy.KEY_WORDS, editable=False)
+    # What a person who added it expects customers to write.
+    examples = PydanticField[list[str]](list[str], default=list, verbose_name=_("examples"))
+    # A person added, merged or split it, so no update takes a new topic out of it or deletes it.
+    is_edited = models.BooleanField(default=False, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    class Meta:
+        verbose_name = _("topic")
+        verbose_name_plural = _("topics")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("topic", args=[self.pk])
+
+
+class MergedTopic(PartOfFlow):
+    """Leads from the id of a topic that was merged into another to that one, so that old links still open."""
+
+    id = models.BigIntegerField(primary_key=True)
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")
+    into = models.ForeignKey(Topic, models.CASCADE, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class ConversationTopic(PartOfFlow):
+    """A conversation's topic. An erased conversation has no row, and neither has one that no update has read yet."""
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, primary_key=True, related_name="placement")
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
+    # None if the customer asked nothing, or nothing like any topic.
+    topic = models.ForeignKey(Topic, models.SET_NULL, null=True, related_name="placements", db_index=False)
+    # The cosine to the topic's centre. The highest are its most typical conversations.
+    similarity = models.FloatField(default=0)
+    # A person chose the topic, so no update changes it.
+    is_pinned = models.BooleanField(default=False)
+    # Copies of the conversation's columns, so that the table of topics needs no join.
+    started_at = models.DateTimeField()
+    ending = models.CharField(max_length=20)
+
+    COPIED = ("started_at", "ending")
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["flow", "started_at", "topic", "ending"], name="topics_by_time"),
+            models.Index(fields=["topic", "started_at", "ending"], name="topic_conversations"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)

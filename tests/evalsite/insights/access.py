@@ -1,0 +1,14 @@
+"""This package's rows of the tables in test_every_url."""
+
+from evalsite.insights.models import TopicSet
+from tests.support.expected_statuses import RESULT
+from tests.support.topics import TopicFactory
+
+PAGES = {}
+ADMIN = {"insights.topicset": RESULT, "insights.topicgroup": RESULT, "insights.topic": RESULT}
+
+
+def furnish(built):
+    """Adds one row of each of its models."""
+    TopicSet.objects.get_or_create(flow=built.flow)
+    TopicFactory(flow=built.flow, name="Hidden", group__name="Hidden")

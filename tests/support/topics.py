@@ -1,0 +1,34 @@
+"""Factories for topics, for tests that need some without finding them."""
+
+import factory
+from factory.django import DjangoModelFactory
+
+from evalsite.insights.models import ConversationTopic, NamedBy, Topic, TopicGroup
+from tests.support.factories import FlowFactory
+
+
+class TopicGroupFactory(DjangoModelFactory):
+    class Meta:
+        model = TopicGroup
+
+    name = factory.Sequence("Group {}".format)
+    flow = factory.SubFactory(FlowFactory)
+    named_by = NamedBy.MODEL
+
+
+class TopicFactory(DjangoModelFactory):
+    class Meta:
+        model = Topic
+
+    name = factory.Sequence("Topic {}".format)
+    flow = factory.SubFactory(FlowFactory)
+    group = factory.SubFactory(TopicGroupFactory, flow=factory.SelfAttribute("..flow"))
+    named_by = NamedBy.MODEL
+
+
+def place(topic, *conversations, similarity=0.8):
+    """Puts stored conversations in a topic, or in none."""
+    for conversation in conversations:
+        copied = {name: getattr(conversation, name) for name in ConversationTopic.COPIED}
+        values = {"flow_id": conversation.flow_id, "topic": topic, "similarity": similarity, **copied}
+        ConversationTopic.objects.update_or_create(conversation=conversation, defaults=values)
