@@ -16,6 +16,7 @@ from evalsite.core.translation import gettext_lazy as _
 from evalsite.flows.models import Flow
 from evalsite.inbox.importers.types import MAX_BYTES, MAX_MEGABYTES, ImportAnswers
 from evalsite.inbox.models import Conversation, Inbox, Upload, UploadChunk
+from evalsite.inbox.signals import conversations_changed
 from evalsite.inbox.uploads import MAX_BYTES_WITHOUT_WORKER, PARTLY_STORED, import_file
 from evalsite.jobs.leases import run_with_lease
 from evalsite.jobs.models import NO_LEASE
@@ -102,6 +103,7 @@ def reclassify_batch(flow: Flow, before_write: Callable[[], None] = lambda: None
             changed[tuple(after)].append(conversation.pk)
     for values, pks in changed.items():
         Conversation.objects.filter(pk__in=pks).update(**dict(zip(CLASSIFIED_FIELDS, values, strict=True)))
+        conversations_changed.send(Conversation, flow=flow, ids=pks)
     inbox.resorted_until = ids[-1] if len(ids) == RECLASSIFY_BATCH else None
     inbox.save()
     return inbox.resorted_until is not None

@@ -24,6 +24,7 @@ from evalsite.inbox.models import Author, Conversation, Inbox
 from evalsite.inbox.recorded import RecordedConversation
 from evalsite.inbox.rules import InboxRules, closing_time
 from evalsite.inbox.search import search_words
+from evalsite.inbox.signals import conversations_changed
 from evalsite.workspaces.access import Actor, Level, require_access
 
 BATCH, BATCH_CHARACTERS = 250, 4_000_000
@@ -144,6 +145,8 @@ class BatchWriter:
                 self.changes[row.pk] = "unchanged" if is_as_before else "updated"
         created = Conversation.objects.bulk_create(row for row in rows if not row.pk)
         self.changes |= {row.pk: "created" for row in created}
+        if rows:
+            conversations_changed.send(Conversation, flow=self.flow, ids=[row.pk for row in rows])
         unknown_authors = {
             part.author: one_line(part.author_name, MAX_NAME)
             for recorded in filter(None, (row.recorded for row in rows))
