@@ -70,7 +70,7 @@ class VerificationPlan:
         """A recent run that can be the baseline, because only the fix would differ from it."""
         runs = self.evaluation.runs.filter(status=Run.Status.COMPLETED, snapshot__fingerprint=self.config.fingerprint())
         runs = runs.filter(snapshot__search=method_to_freeze(self.evaluation.flow, self.config.articles))
-        for run in runs.exclude(purpose=Run.Purpose.CONFIRM)[:RECENT_RUNS]:
+        for run in runs.exclude(purpose__in=[Run.Purpose.CONFIRM, *Run.VARIANTS])[:RECENT_RUNS]:
             is_alike = _conditions(run.settings) == _conditions(self.settings(run.snapshot))
             is_alike &= run.scorecard_snapshot == self.evaluation.scorecard_snapshot() and has_every_result(run)
             if is_alike and self.has_the_simulations_of(run):

@@ -141,13 +141,17 @@ def freeze_draft(actor: Actor, flow: Flow) -> Snapshot:
     return freeze(actor, flow, Draft.objects.select_for_update().get(flow=flow).config)
 
 
-def freeze(actor: Actor, flow: Flow, config: FlowConfig) -> Snapshot:
+def freeze(actor: Actor, flow: Flow, config: FlowConfig, *, is_listed: bool = True) -> Snapshot:
     """Returns the snapshot with this content. The caller locks the draft, so that no two snapshots get one number."""
     content = {"fingerprint": config.fingerprint(), "search": method_to_freeze(flow, config.articles)}
     if existing := flow.snapshots.filter(**content).first():
+        if is_listed and not existing.is_listed:
+            existing.is_listed = True
+            existing.save(update_fields=["is_listed"])
         return existing
     number = (flow.snapshots.aggregate(last=Max("number"))["last"] or 0) + 1
-    return flow.snapshots.create(number=number, config=config, created_by=user_of(actor), **content)
+    made = {"number": number, "created_by": user_of(actor), "is_listed": is_listed}
+    return flow.snapshots.create(config=config, **made, **content)
 
 
 @transaction.atomic
@@ -159,7 +163,7 @@ def publish(
     if not has_passed_the_gate and Flow.objects.filter(pk=flow.pk, requires_release_check=True).exists():
         raise UserError(_("This flow is published only after a clear release check, or else with a written reason."))
     snapshot = snapshot or freeze_draft(actor, flow)
-    flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now())
+    flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now(), is_listed=True)
     Flow.objects.filter(pk=flow.pk).update(published=snapshot)
     return snapshot
 

@@ -102,6 +102,8 @@ class Snapshot(PartOfFlow):
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("made by"))
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     published_at = models.DateTimeField(_("last published"), null=True)
+    # False while only variants have had this content, such as an experiment's. Lists and menus leave it out.
+    is_listed = models.BooleanField(default=True, db_default=True, editable=False)
 
     class Meta:
         verbose_name = _("snapshot")

@@ -147,7 +147,7 @@ def _run(request: WebRequest, pk: int) -> Run:
 
 def choose_run(request: WebRequest, pk: int) -> HttpResponse:
     run = _run(request, pk)
-    ended = run.evaluation.runs.exclude(status=Run.Status.EVALUATING).exclude(pk=pk)
+    ended = run.evaluation.runs.exclude(status=Run.Status.EVALUATING).exclude(pk=pk).exclude(purpose__in=Run.UNLISTED)
     others = list(ended.select_related("snapshot").defer("snapshot__config")[:RUNS_OFFERED])
     counts = counts_by_run([other.pk for other in others])
     context = {"this": run, "others": [(other, counts[other.pk]) for other in others]}

@@ -100,8 +100,8 @@ def _retry_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
     if played.is_live and parent.scorecard_snapshot:
         return live_settings(parent.snapshot, parent.scorecard_snapshot)
     require_playable(parent.snapshot)
-    if parent.purpose == Run.Purpose.CONFIRM:
-        # A confirmation must play exactly the agent that it was comparing.
+    if parent.purpose in (Run.Purpose.CONFIRM, *Run.VARIANTS):
+        # A confirmation or a variant must play exactly the agent that it was comparing.
         return played
     scenarios = [case.scenario for case in cases if case.scenario]
     today = settings_for(parent.snapshot, scenarios, parent.scorecard_snapshot, endpoint=played.endpoint)

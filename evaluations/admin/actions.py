@@ -52,7 +52,10 @@ class RunAction(AdminAction):
         if len(flows) == 1 and has_access(self.user, Level.READ, flow := flows.pop()):
             if not (external := flow.draft.config.external):
                 form.fields["snapshot"] = forms.ModelChoiceField(
-                    flow.snapshots.defer("config"), label=_("Snapshot"), required=False, empty_label=_("The draft")
+                    flow.snapshots.filter(is_listed=True).defer("config"),
+                    label=_("Snapshot"),
+                    required=False,
+                    empty_label=_("The draft"),
                 )
             elif external.endpoints:
                 names = [(name, name) for name in external.endpoint_names]

@@ -37,9 +37,16 @@ class Run(LeasedModel):
         MONITOR = "monitor", _("Monitor")
         BASELINE = "baseline", _("For a release check")
         CONFIRM = "confirm", _("Confirmation")
+        EXPERIMENT = "experiment", _("Experiment")
+        CANDIDATE = "candidate", _("Candidate")
+        BROKEN_VARIANT = "broken", _("Broken on purpose")
 
+    # Runs of an agent that is not the draft. They never serve as a baseline.
+    VARIANTS = (Purpose.EXPERIMENT, Purpose.CANDIDATE, Purpose.BROKEN_VARIANT)
+    # Runs that come many at a time and have a page of their own, so an evaluation's lists leave them out.
+    UNLISTED = (Purpose.EXPERIMENT, Purpose.BROKEN_VARIANT)
     # Runs made only for a comparison, which never count as an evaluation's latest result.
-    COMPARISON_ONLY = (Purpose.VERIFICATION, Purpose.BASELINE, Purpose.CONFIRM)
+    COMPARISON_ONLY = (Purpose.VERIFICATION, Purpose.BASELINE, Purpose.CONFIRM, *VARIANTS)
     MAX_REPEATS = 20
     USUAL_REPEATS = (1, 2, 3, 5, 10, MAX_REPEATS)
 

@@ -32,7 +32,8 @@ EVALUATIONS_PER_PAGE = 25
 def detail(request: WebRequest, pk: int) -> HttpResponse:
     evaluation = get_or_404(Evaluation, request.user, pk)
     context = evaluation_context(request.user, evaluation)
-    runs = evaluation.runs.select_related("snapshot", "started_by").defer("snapshot__config")
+    listed = evaluation.runs.exclude(purpose__in=Run.UNLISTED)
+    runs = listed.select_related("snapshot", "started_by").defer("snapshot__config")
     page = Paginator(runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     counts = counts_by_run([run.pk for run in page])
     context |= {
@@ -49,7 +50,7 @@ def detail(request: WebRequest, pk: int) -> HttpResponse:
     }
     if (flow := context["flow"]) and not evaluation.sampling:
         external = flow.draft.config.external
-        context["snapshots"] = None if external else flow.snapshots.defer("config")
+        context["snapshots"] = None if external else flow.snapshots.filter(is_listed=True).defer("config")
         context["endpoints"] = external.endpoint_names if external and external.endpoints else []
         scenarios = [row["simulation"].scenario for row in context["simulations"]]
         context["missing_evidence"] = missing_evidence(flow, scenarios, [context["scorecard_snapshot"]])

@@ -25,7 +25,8 @@ from evalsite.workspaces.view_helpers import WebRequest, action_done
 
 def snapshot_list(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk)
-    rows = flow.snapshots.defer("config").select_related("created_by").annotate(run_count=Count("runs"))
+    listed = flow.snapshots.filter(is_listed=True)
+    rows = listed.defer("config").select_related("created_by").annotate(run_count=Count("runs"))
     page = Paginator(rows.order_by("-number"), 50).get_page(request.GET.get("page"))
     return render(request, "flows/snapshots.html", _flow_context(request, flow) | {"page": page})
 
