@@ -1,4 +1,4 @@
-"""Forms for the inbox's filters and settings, a file's column mapping, sampling and replays."""
+"""Forms for the inbox's settings, a file's column mapping, sampling and replays."""
 
 from collections import Counter
 from typing import Any
@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.fields import NumberField, day_field, set_name_choices
 from evalsite.core.forms.pydantic_forms import PydanticForm, text_area
-from evalsite.core.frozen_models import MAX_NAME, fingerprint
+from evalsite.core.frozen_models import fingerprint
 from evalsite.core.text import one_line
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
@@ -21,7 +21,6 @@ from evalsite.flows.transcript import TranscriptEntry
 from evalsite.inbox.importers.types import COLUMN_LABELS, ImportAnswers, ImportPreview
 from evalsite.inbox.models import Author, Inbox
 from evalsite.inbox.sampling import BOTH_DATES, DEFAULT_CONVERSATIONS, DEFAULT_WINDOW, WINDOWS, Sampling
-from evalsite.inbox.search import ConversationFilter
 
 RECENT_CONVERSATIONS = 500
 SAMPLE_CHARACTERS = 120
@@ -50,55 +49,7 @@ def author_choices(flow: Flow, authors: list[Author]) -> list[tuple[int, str]]:
     return [(author.pk, label(author)) for author in sorted(authors, key=lambda author: -counts[author.key])]
 
 
-ENDINGS = {
-    "resolved": _("Resolved"),
-    "abandoned": _("Abandoned"),
-    "handoff": _("Handed off"),
-    "unknown": _("Ending not recorded"),
-}
 MOST_AUTHORS_SHOWN = 1000
-
-
-def ending_field() -> forms.ChoiceField:
-    return forms.ChoiceField(label=_("Ending"), required=False, choices={"": _("Any ending")} | ENDINGS)
-
-
-class FilterForm(PydanticForm):
-    words = forms.CharField(
-        label=_("Search"),
-        required=False,
-        max_length=MAX_NAME,
-        widget=forms.SearchInput({"placeholder": _("Words, a name or an id")}),
-    )
-    ending = ending_field()
-    state = forms.ChoiceField(
-        label=_("State"), required=False, choices={"": _("Open or closed"), "open": _("Open"), "closed": _("Closed")}
-    )
-    spoke = forms.ChoiceField(
-        label=_("Who answered"),
-        required=False,
-        choices={
-            "": _("Anyone"),
-            "agent": _("The AI agent"),
-            "agent_alone": _("The AI agent alone"),
-            "teammate": _("A teammate"),
-        },
-    )
-    source = forms.ChoiceField(
-        label=_("Came from"),
-        required=False,
-        choices={"": _("Anywhere"), "traces": _("Traces"), "others": _("Other files or a helpdesk")},
-    )
-    from_date = day_field(_("First day"))
-    to_date = day_field(_("Last day"))
-
-    def build(self, values: dict[str, Any]) -> ConversationFilter:
-        return ConversationFilter(**values)
-
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether any filter besides the search box is set."""
-        return any(name != "words" for name in self.changed_data)
 
 
 class InboxSettingsForm(EditForm):

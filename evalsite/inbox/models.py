@@ -99,7 +99,14 @@ class Conversation(PartOfFlow):
     teammate_spoke = models.BooleanField(_("a teammate spoke"), default=False)
     # Its file recorded tool calls, so a call that is missing here was really not made.
     has_events = models.BooleanField(_("tool calls were recorded"), default=False)
-    # The bulky columns come last, so that SQLite reaches the others without reading them.
+    # The customer's rating, from 0 (the worst on its scale) to 100 (the best). `recorded` has the original.
+    rating = models.FloatField(_("customer's rating"), null=True)
+    channel = models.CharField(_("channel"), max_length=MAX_NAME, blank=True)
+    language = models.CharField(_("language"), max_length=MAX_NAME, blank=True)
+    agent_version = models.CharField(_("agent version"), max_length=MAX_NAME, blank=True)
+    # The worst current result, after review, of the monitors that grade the AI agent. The monitors keep both.
+    score = models.FloatField(_("score"), null=True)
+    quality = models.CharField(_("quality"), max_length=20, blank=True)
     search_words = models.TextField(editable=False)
     recorded = PydanticField[RecordedConversation | None](
         RecordedConversation, sparse=True, null=True, verbose_name=_("content")
@@ -112,7 +119,17 @@ class Conversation(PartOfFlow):
         verbose_name_plural = _("conversations")
         constraints = [models.UniqueConstraint(fields=["flow", "id_hash"], name="conversation_id")]
         indexes = [
-            models.Index(fields=["flow", "last_at", "id"], condition=Q(erased_at=None), name="inbox_order"),
+            # It has every column that is filtered or grouped on, so that counting never reads the bulky rows.
+            models.Index(
+                fields=[
+                    *("flow", "last_at", "id", "started_at", "closes_at", "ending", "agent_spoke", "teammate_spoke"),
+                    *("message_count", "rating", "score", "quality", "channel", "language", "agent_version"),
+                    "erased_at",
+                ],
+                condition=Q(erased_at=None),
+                name="inbox_listing",
+            ),
+            models.Index(fields=["flow", "channel", "language", "agent_version"], name="inbox_choices"),
             models.Index(fields=["flow", "agent_spoke", "last_at", "closes_at"], name="inbox_sampling"),
         ]
 
@@ -134,6 +151,25 @@ class Conversation(PartOfFlow):
         assert self.recorded
         roles, self.ending = rules.roles(self.recorded), rules.ending(self.recorded)
         self.agent_spoke, self.teammate_spoke = "agent" in roles, "teammate" in roles
+
+
+class ConversationField(PartOfFlow):
+    """One of a conversation's tags or other fields, copied from its content so that SQL can filter and group by it."""
+
+    TAG = ""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="fields")
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
+    # A tag has no name.
+    name = models.CharField(max_length=MAX_NAME, blank=True)
+    value = models.CharField(max_length=MAX_NAME)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["flow", "name", "value", "conversation"], name="inbox_fields")]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.value}" if self.name else self.value
 
 
 class Upload(LeasedModel):

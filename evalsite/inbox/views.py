@@ -19,6 +19,8 @@ from evalsite.flows.models import Flow
 from evalsite.flows.transcript import with_turn_numbers
 from evalsite.inbox import forms
 from evalsite.inbox.actions import TOO_LARGE, change_rules, create_upload, discard_upload, start_import
+from evalsite.inbox.filter_forms import FilterForm
+from evalsite.inbox.filters import ENDINGS
 from evalsite.inbox.importers import types
 from evalsite.inbox.importers.registry import JSON_FORMATS
 from evalsite.inbox.models import Conversation, Inbox, Upload
@@ -57,7 +59,7 @@ def conversation(request: WebRequest, pk: int) -> HttpResponse:
     places = replayable(transcript) if context["can_edit"] else {}
     context |= {
         "conversation": shown,
-        "ending": forms.ENDINGS[shown.ending],
+        "ending": ENDINGS[shown.ending],
         "entries": list(with_turn_numbers(transcript)),
         "replay_links": {place: reverse("new_replay", args=[pk, place]) for place in places},
         "results": list(_scores(shown)),
@@ -86,19 +88,19 @@ def flow_context(request: WebRequest, flow: Flow) -> dict[str, Any]:
 
 
 def _listing(request: WebRequest, flow: Flow) -> dict[str, Any]:
-    form = forms.FilterForm(request.GET)
+    form = FilterForm(request.GET, flow)
     number = min(whole_number(request.GET.get("page")) or 1, LAST_PAGE)
-    found = flow.conversations.filter(form.result.condition()) if form.is_valid() else flow.conversations.none()
+    found = flow.conversations.filter(form.result.condition(flow)) if form.is_valid() else flow.conversations.none()
     # One row more than a page tells whether there is another. Counting a search's matches would double its time.
     start = (number - 1) * PAGE_SIZE
     rows = list(found.defer(*Conversation.BULKY).order_by("-last_at", "-pk")[start : start + PAGE_SIZE + 1])
-    asked = {name: form[name].data for name in form.changed_data}
+    asked = form.result.parameters() if form.result else {}
     return {
         "form": form,
-        "rows": [(row, forms.ENDINGS[row.ending]) for row in rows[:PAGE_SIZE]],
-        "query": urlencode(asked | ({"page": number} if number > 1 else {})),
-        "newer": urlencode(asked | {"page": number - 1}) if number > 1 else None,
-        "older": urlencode(asked | {"page": number + 1}) if len(rows) > PAGE_SIZE else None,
+        "rows": [(row, ENDINGS[row.ending]) for row in rows[:PAGE_SIZE]],
+        "query": urlencode(asked | ({"page": number} if number > 1 else {}), doseq=True),
+        "newer": urlencode(asked | {"page": number - 1}, doseq=True) if number > 1 else None,
+        "older": urlencode(asked | {"page": number + 1}, doseq=True) if len(rows) > PAGE_SIZE else None,
         "total": flow.conversations.filter(erased_at=None).count(),
         "undecided_authors": flow.authors.filter(is_ai=None).count(),
         "is_reclassifying": Inbox.of(flow).resorted_until is not None,

@@ -9,8 +9,8 @@ from django.utils import timezone
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
 from evalsite.flows.models import Flow
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.models import Conversation
-from evalsite.inbox.search import ConversationFilter
 from evalsite.monitors.models import HAS_NEW_MESSAGES, Monitor, MonitorResult, MonitorRule
 from evalsite.workspaces.access import SYSTEM_ACTOR, Actor, Level, require_access
 from evalsite.workspaces.audit import audit_deletion
@@ -89,9 +89,9 @@ def conversations_to_grade(flow: Flow, rule: MonitorRule, monitor_id: int | None
     results = results.exclude(case__status=Case.Status.CANCELLED)
     up_to_date = results.filter(~HAS_NEW_MESSAGES, is_replaced=False)
     with timezone.override(flow.workspace.zone):
-        condition = rule.condition()
+        condition = rule.condition(flow)
     # A graded conversation skips the filters, or its outdated score would stay in the trend forever.
-    closed_again = Q(Exists(results)) & ConversationFilter(state="closed", spoke=rule.subject).condition()
+    closed_again = Q(Exists(results)) & ConversationFilter(state="closed", spoke=rule.subject).condition(flow)
     return flow.conversations.filter(condition | closed_again, ~Exists(up_to_date))
 
 

@@ -11,8 +11,8 @@ from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.fields import NameChoiceField, NumberField, day_field
 from evalsite.core.forms.pydantic_forms import PydanticForm, set_queryset, text_area
 from evalsite.flows.models import Flow
-from evalsite.inbox.forms import ending_field
-from evalsite.inbox.search import ConversationFilter
+from evalsite.inbox.filter_forms import ending_field
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.monitors.models import INTERVALS, Monitor, MonitorRule
 from evalsite.reviews.answers import ReviewedGrade
 from evalsite.reviews.forms import NoteForm

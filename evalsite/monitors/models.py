@@ -16,8 +16,8 @@ from evalsite.core.models import PydanticField
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.models import Conversation
-from evalsite.inbox.search import ConversationFilter
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.models import User
 from evaluations.models import Case, Evaluation, Run
@@ -51,13 +51,13 @@ class MonitorRule(FrozenModel):
             raise UserErrorAt(["auto_review"], _("Auto-review needs every criterion to be rated by the judge."))
         return self
 
-    def condition(self) -> Q:
+    def condition(self, flow: Flow) -> Q:
         narrowed = self.filter.changed(state="closed", spoke=self.subject, from_date=self.since)
         if self.percent == 100:
-            return narrowed.condition()
+            return narrowed.condition(flow)
         # Sample by the hash of the id. A new random draw at each check would end up selecting every conversation.
         cut = int(self.percent / 100 * 16**HASH_DIGITS)
-        return narrowed.condition() & Q(id_hash__lt=f"{cut:0{HASH_DIGITS}x}")
+        return narrowed.condition(flow) & Q(id_hash__lt=f"{cut:0{HASH_DIGITS}x}")
 
 
 class Monitor(models.Model):

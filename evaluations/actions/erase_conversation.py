@@ -10,7 +10,7 @@ from django.utils import timezone
 from evalsite.core.stored_messages import stored, verbatim
 from evalsite.flows.models import Flow
 from evalsite.inbox.assembly.stored_traces import copies_of_traces, erase_traces
-from evalsite.inbox.models import Conversation, Inbox, Upload
+from evalsite.inbox.models import Conversation, ConversationField, Inbox, Upload
 from evalsite.inbox.search import mentioning
 from evalsite.traces.retention import erase_spans
 from evalsite.workspaces.access import Actor, Level, require_access
@@ -56,8 +56,10 @@ def erase_conversations(flow: Flow, ids: Sequence[int]) -> set[str]:
     erase_spans(flow, names)
     erase_traces(flow, [id_hash for id_hash, _source_id in names])
     texts = {"source_id": "", "title": "", "search_words": "", "recorded": None}
+    texts |= {"rating": None, "channel": "", "language": "", "agent_version": ""}
     unpickable = {"closes_at": None, "agent_spoke": False, "teammate_spoke": False}
     Conversation.objects.filter(pk__in=ids, erased_at=None).update(erased_at=timezone.now(), **texts, **unpickable)
+    ConversationField.objects.filter(conversation__in=ids).delete()
     erase_case_texts(Case.objects.filter(conversation__in=ids))
     erasing.send(Conversation, ids=ids)
     return authors

@@ -59,7 +59,8 @@ NOT_EDIT_FORMS = {
         "evalsite.flows.forms.connection.ConnectionTestForm",
         "evalsite.flows.forms.connector_import.SourceForm",
         "evalsite.flows.forms.curl.CurlForm",
-        "evalsite.inbox.forms.FilterForm",
+        "evalsite.inbox.filter_forms.FieldFilterForm",
+        "evalsite.inbox.filter_forms.FilterForm",
         "scorecards.views.preview.PreviewForm",
     },
     "It names the value that it replaces, and is refused once that has changed": {

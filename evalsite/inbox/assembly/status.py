@@ -10,8 +10,8 @@ from django.utils import timezone
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.models import Flow
 from evalsite.inbox.assembly.models import Assembly
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.importers.formats.otlp.problems import NO_AGENT
-from evalsite.inbox.search import ConversationFilter
 
 RECENT = timedelta(days=7)
 LATEST_PROBLEMS = 1000
@@ -40,7 +40,7 @@ def traffic_status(flow: Flow) -> TrafficStatus:
     by_text = {str(reason): reason for reason in reasons}
     failed = Assembly.objects.filter(flow=flow, given_up_at__gte=since).first()
     return TrafficStatus(
-        conversations=flow.conversations.filter(ConversationFilter(source="traces").condition()).count(),
+        conversations=flow.conversations.filter(ConversationFilter(source="traces").condition(flow)).count(),
         waiting_spans=flow.span_batches.aggregate(spans=Sum("size"))["spans"] or 0,
         problems=[(by_text[text], count) for text, count in Counter(map(str, reasons)).most_common()],
         has_more_problems=any(len(rows) == LATEST_PROBLEMS for rows in latest),

@@ -6,7 +6,7 @@ from django_q.models import Schedule
 from django_q.scheduler import scheduler
 
 from evalsite.core.errors import UserError
-from evalsite.inbox.search import ConversationFilter
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.jobs.schedules import SCHEDULES, ensure_schedules
 from evalsite.monitors import actions, trends
 from evalsite.monitors.actions import change_monitor, check_now, create_monitor, set_paused

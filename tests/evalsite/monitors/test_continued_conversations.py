@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from django.utils import timezone
 
-from evalsite.inbox.search import ConversationFilter
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.monitors import trends
 from evalsite.monitors.actions import change_monitor, check_now, create_monitor, set_paused
 from evalsite.monitors.models import MonitorRule

@@ -211,6 +211,7 @@ NOT_IN_ADMIN = {
     "flows.chat",
     "flows.connectionevidence",
     "flows.teardown",
+    "inbox.conversationfield",
     "inbox.inbox",
     "providers.cachedvector",
     "inbox.uploadchunk",
