@@ -24,7 +24,9 @@ from evalsite.assistant.contents import (
     explain_question,
 )
 from evalsite.assistant.models import Thread, ThreadMessage, flows_with_operator
-from evalsite.assistant.verification import VerificationPlan, require_current, start_verification, verification_of
+from evalsite.assistant.titles import with_distinct_titles
+from evalsite.assistant.verification import VerificationPlan, require_current, start_verification
+from evalsite.assistant.verification_results import verification_of
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import fingerprint
 from evalsite.core.stored_messages import StoredMessage, stored
@@ -34,7 +36,7 @@ from evalsite.flows.models import Flow
 from evalsite.jobs.models import NO_LEASE
 from evalsite.workspaces.access import Level, require_access
 from evalsite.workspaces.models import User
-from evaluations.actions.edit_evaluation import EvaluationSettings, add_simulations, create_evaluation
+from evaluations.actions.edit_evaluation import EvaluationSettings, add_simulations, create_evaluation, lock_evaluation
 from evaluations.actions.start_run import cases_in_a_run, start_run
 from evaluations.models import Evaluation
 
@@ -150,10 +152,11 @@ def save_proposal(user: User, message: ThreadMessage, token: str, change: Propos
         if not proposal.kept:
             raise UserError(_("Tick at least one simulation."))
         if proposal.place.evaluation_id is None:
-            evaluation = create_evaluation(user, message.thread.flow, EvaluationSettings(proposal.name), proposal.kept)
+            evaluation = create_evaluation(user, message.thread.flow, EvaluationSettings(proposal.name))
         else:
-            evaluation = _evaluation_at(message.thread, proposal.place)
-            add_simulations(user, evaluation, proposal.kept)
+            evaluation = lock_evaluation(_evaluation_at(message.thread, proposal.place))
+        existing = [simulation.scenario for simulation in evaluation.simulations.all()]
+        add_simulations(user, evaluation, with_distinct_titles(proposal.kept, existing))
         message.content = proposal.changed(place=PageContext(evaluation_id=evaluation.pk))
         message.state = ThreadMessage.State.APPROVED
         _offer_a_run(message.thread, evaluation)

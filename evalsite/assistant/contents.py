@@ -110,6 +110,8 @@ class Fix(FrozenModel):
     # The two runs that verify it: the draft without the change, and with it.
     before_id: int | None = None
     trial_id: int | None = None
+    # The same two for each of the flow's other evaluations.
+    other_runs: list[tuple[int, int]] = []
 
 
 Card = SimulationProposal | RunOffer | Explanation | Fix

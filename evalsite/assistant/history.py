@@ -14,7 +14,7 @@ from evalsite.assistant.contents import (
     SimulationProposal,
 )
 from evalsite.assistant.models import Thread, ThreadMessage
-from evalsite.assistant.verification import verification_of
+from evalsite.assistant.verification_results import verification_of
 from evalsite.core.text import one_line
 from evalsite.flows.transcript import as_tagged_json
 from evalsite.llm.chat import Json, MessageList

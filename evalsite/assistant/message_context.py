@@ -10,7 +10,8 @@ from evalsite.assistant.contents import Cause, Explanation, Fix, RunOffer, Simul
 from evalsite.assistant.flow_parts import PartReference, find_flow_part
 from evalsite.assistant.forms import ProposalForm
 from evalsite.assistant.models import ThreadMessage
-from evalsite.assistant.verification import VerificationPlan, verification_of
+from evalsite.assistant.verification import VerificationPlan
+from evalsite.assistant.verification_results import verification_of
 from evalsite.core.errors import UserError
 from evalsite.flows.forms.settings import real_effects_warning
 from evalsite.flows.models import Flow
@@ -108,9 +109,10 @@ def _fix(message: ThreadMessage, fix: Fix) -> Context:
     )
     context: Context = {"evaluation": evaluation, "verification": verification, "link": link_to(flow, fix.change.part)}
     if verification and verification.is_running:
-        runs = [verification.before] * verification.before.is_evaluating + [
-            verification.after,
-            *verification.comparison.confirmation_runs,
+        runs = [
+            run
+            for pair in verification.pairs
+            for run in [*[pair.before] * pair.before.is_evaluating, pair.after, *pair.comparison.confirmation_runs]
         ]
         playing = [counts_of(run) for run in runs]
         context |= {"is_live": True, "done": sum(it.done for it in playing), "total": sum(it.total for it in playing)}
@@ -121,8 +123,14 @@ def _fix(message: ThreadMessage, fix: Fix) -> Context:
     except UserError as refusal:
         return context | {"obstacle": refusal.reason}
     plan = VerificationPlan(evaluation, config)
-    outdated = plan.change_since(verification.after, fix) if verification and not verification.is_running else None
-    return context | {"plan": plan, "outdated": outdated, "most_cases_each": MOST_CASES_PER_SIMULATION}
+    outdated = plan.change_since(verification, fix) if verification and not verification.is_running else None
+    left_out = ", ".join(it.name for it in plan.left_out)
+    return context | {
+        "plan": plan,
+        "left_out": left_out,
+        "outdated": outdated,
+        "most_cases_each": MOST_CASES_PER_SIMULATION,
+    }
 
 
 def link_to(flow: Flow, part: PartReference) -> str:

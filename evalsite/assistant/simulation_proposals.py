@@ -15,6 +15,7 @@ from evalsite.assistant.contents import SimulationProposal
 from evalsite.assistant.flow_parts import outline
 from evalsite.assistant.models import ThreadMessage
 from evalsite.assistant.prompts import items_in, text_in
+from evalsite.assistant.titles import with_distinct_titles
 from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
 from evalsite.authoring.coverage import coverage_of
 from evalsite.core.errors import UserError
@@ -178,7 +179,7 @@ def write_simulations(
                     "No simulation had a customer's message and a check, and fitted the flow's connectors and records.",
                 )
             )
-        return text_in(written, "name"), list(distinct.values())[:count]
+        return text_in(written, "name"), with_distinct_titles(distinct.values())[:count]
 
     return turn.ask_for(build, read, is_batch=True)
 

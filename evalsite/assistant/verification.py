@@ -1,4 +1,4 @@
-"""Verifying a fix: running the same simulations on the draft without it and with it, and comparing the runs."""
+"""Verifying a fix: running all of a flow's evaluations on the draft without it and with it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 from django.utils.translation import gettext as _
 
 from evalsite.assistant.contents import Fix
-from evalsite.assistant.models import Thread
+from evalsite.assistant.verification_results import FixVerification
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
 from evalsite.flows.actions import freeze
@@ -14,8 +14,8 @@ from evalsite.flows.config import FlowConfig
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Draft, Snapshot
 from evalsite.releases.actions.confirm import confirm_suspects
-from evalsite.releases.broke_or_fixed import ChangeClass, SimulationDiff
-from evalsite.releases.comparison import Comparison, ComparisonRow, compare_runs, effective_run, has_every_result
+from evalsite.releases.check_plan import require_quota
+from evalsite.releases.comparison import has_every_result
 from evalsite.releases.significance import MOST_CASES_PER_SIMULATION
 from evalsite.workspaces.access import Level, require_access
 from evalsite.workspaces.models import User
@@ -48,14 +48,16 @@ def require_verifiable(evaluation: Evaluation, config: FlowConfig) -> None:
 
 
 @dataclass(frozen=True)
-class VerificationPlan:
-    """What a verification would run. It plays the whole evaluation, since a fix may break what passed."""
+class EvaluationPlan:
+    """What a verification would run of one evaluation."""
 
     evaluation: Evaluation
     config: FlowConfig
 
     @cached_property
     def simulations(self) -> list[PlannedSimulation]:
+        if self.evaluation.sampling:
+            return []
         if self.evaluation.is_stored:
             return [simulation.planned for simulation in self.evaluation.simulations.all()]
         source = run_with_scenarios(self.evaluation)
@@ -81,25 +83,60 @@ class VerificationPlan:
     def cases(self) -> int:
         return len(self.simulations) * (1 if self.before else 2)
 
-    @property
-    def most_cases_to_confirm(self) -> int:
-        return len(self.simulations) * MOST_CASES_PER_SIMULATION
-
     def has_the_simulations_of(self, run: Run) -> bool:
         wanted = {(it.key, it.scenario.fingerprint()) for it in self.simulations}
         return set(run.cases.values_list("simulation_key", "scenario_hash")) == wanted
 
-    def change_since(self, after: Run, fix: Fix) -> str | None:
+    def play(self, user: User, snapshot: Snapshot) -> Run:
+        frozen = {
+            "settings": self.settings(snapshot),
+            "purpose": Run.Purpose.VERIFICATION,
+            "generation": self.evaluation.generation,
+        }
+        scorecard = self.evaluation.scorecard_snapshot()
+        return start_planned(user, self.evaluation, snapshot, self.simulations, scorecard, **frozen)
+
+    def change_since(self, after: Run | None) -> str | None:
         """Says what has changed since the verification run `after`, if a new one would play something else."""
-        if after.snapshot.fingerprint != fix.change.applied_to(self.config).fingerprint():
-            return _("Other parts of the draft have changed since the verification.")
-        if not self.has_the_simulations_of(after):
+        if after is None or not self.has_the_simulations_of(after):
             return _("Simulations have been added, edited or removed since the verification.")
         if _criteria(after.scorecard_snapshot) != _criteria(self.evaluation.scorecard_snapshot()):
             return _("The criteria have changed since the verification.")
         if _models(after.settings) != _models(self.settings(after.snapshot)):
             return _("The models have changed since the verification.")
         return None
+
+
+class VerificationPlan:
+    """What a verification would run: every evaluation that has simulations, since a fix may break what passed."""
+
+    def __init__(self, evaluation: Evaluation, config: FlowConfig, *, locked: bool = False) -> None:
+        """`evaluation` has the failures that the fix is for. With `locked`, all stay locked for the transaction."""
+        listed = evaluation.flow.evaluations.order_by("pk")
+        plans = [EvaluationPlan(lock_evaluation(it) if locked else it, config) for it in listed]
+        plans.sort(key=lambda plan: plan.evaluation.pk != evaluation.pk)
+        self.config = config
+        self.steps = [plan for plan in plans if plan.simulations or plan.evaluation.pk == evaluation.pk]
+        self.left_out = [plan.evaluation for plan in plans if plan not in self.steps]
+
+    @property
+    def cases(self) -> int:
+        return sum(step.cases for step in self.steps)
+
+    @property
+    def plays_the_draft(self) -> bool:
+        return not all(step.before for step in self.steps)
+
+    @property
+    def most_cases_to_confirm(self) -> int:
+        return sum(len(step.simulations) for step in self.steps) * MOST_CASES_PER_SIMULATION
+
+    def change_since(self, verification: FixVerification, fix: Fix) -> str | None:
+        """Says what has changed since the verification, if a new one would play something else."""
+        if verification.after.snapshot.fingerprint != fix.change.applied_to(self.config).fingerprint():
+            return _("Other parts of the draft have changed since the verification.")
+        played = {pair.after.evaluation_id: pair.after for pair in verification.pairs}
+        return next(filter(None, (step.change_since(played.get(step.evaluation.pk)) for step in self.steps)), None)
 
 
 def _criteria(scorecard_snapshot: ScorecardSnapshot | None) -> object:
@@ -120,101 +157,23 @@ def start_verification(user: User, evaluation: Evaluation, fix: Fix) -> Fix:
     require_access(user, Level.EDIT, flow)
     config = Draft.objects.select_for_update().get(flow=flow).config
     require_verifiable(evaluation, config)
-    plan, candidate = VerificationPlan(lock_evaluation(evaluation), config), fix.change.applied_to(config)
-    if not plan.simulations:
+    plan, candidate = VerificationPlan(evaluation, config, locked=True), fix.change.applied_to(config)
+    if not (plan.steps and plan.steps[0].simulations):
         raise UserError(_("This evaluation has no simulations to try the fix on."))
-
-    def play(played: FlowConfig) -> Run:
-        snapshot = freeze(user, flow, played)
-        frozen = {
-            "settings": plan.settings(snapshot),
-            "purpose": Run.Purpose.VERIFICATION,
-            "generation": plan.evaluation.generation,
-        }
-        return start_planned(
-            user, plan.evaluation, snapshot, plan.simulations, plan.evaluation.scorecard_snapshot(), **frozen
-        )
-
-    before, after = plan.before or play(config), play(candidate)
-    confirm_suspects(user, before, after)
-    return fix.changed(before_id=before.pk, trial_id=after.pk)
+    require_quota(flow, plan.cases)
+    pairs = []
+    for step in plan.steps:
+        before = step.before or step.play(user, freeze(user, flow, config))
+        after = step.play(user, freeze(user, flow, candidate))
+        confirm_suspects(user, before, after)
+        pairs.append((before.pk, after.pk))
+    (before_id, trial_id), *others = pairs
+    return fix.changed(before_id=before_id, trial_id=trial_id, other_runs=others)
 
 
-def require_current(verification: "FixVerification", fix: Fix) -> None:
-    """Raises if the verification is outdated. The draft and evaluation stay locked for the caller's transaction."""
+def require_current(verification: FixVerification, fix: Fix) -> None:
+    """Raises if the verification is outdated. The draft and evaluations stay locked for the caller's transaction."""
     evaluation = verification.after.evaluation
     config = Draft.objects.select_for_update().get(flow=evaluation.flow).config
-    if change := VerificationPlan(lock_evaluation(evaluation), config).change_since(verification.after, fix):
+    if change := VerificationPlan(evaluation, config, locked=True).change_since(verification, fix):
         raise UserError(_("%(change)s Verify it again.") % {"change": change})
-
-
-@dataclass(frozen=True)
-class FixVerification:
-    before: Run
-    after: Run
-
-    @property
-    def is_running(self) -> bool:
-        return self.before.is_evaluating or self.after.is_evaluating or self.comparison.is_confirming
-
-    @cached_property
-    def comparison(self) -> Comparison:
-        return compare_runs(self.before, self.after)
-
-    @property
-    def fixed(self) -> list[ComparisonRow]:
-        """The simulations whose checks or quality failed before the fix, and pass with it."""
-        unchanged = self.comparison.of(ChangeClass.UNCHANGED) + self.comparison.of(ChangeClass.FLAKY)
-        better = [
-            row for row in unchanged if SimulationDiff(row.diff.after, row.diff.before).change == ChangeClass.WORSE
-        ]
-        return self.comparison.of(ChangeClass.FIXED) + [row for row in better if not _fails(row)]
-
-    @property
-    def has_unconfirmed_fix(self) -> bool:
-        return any(row.change != ChangeClass.FIXED or row.is_unconfirmed for row in self.fixed)
-
-    @property
-    def broken(self) -> list[ComparisonRow]:
-        undecided = {row.key for row in self.comparison.undecided}
-        return [row for row in self.comparison.regressions if row.key not in undecided]
-
-    @property
-    def still_failing(self) -> list[ComparisonRow]:
-        changed = {row.key for row in self.fixed + self.broken + self.unknown + self.flaky + self.comparison.undecided}
-        return [row for row in self.comparison.rows if _fails(row) and row.key not in changed]
-
-    @property
-    def unknown(self) -> list[ComparisonRow]:
-        undecided = {row.key for row in self.comparison.undecided}
-        rows = (row for row in self.comparison.rows if row.key not in undecided)
-        return [row for row in rows if row.change == ChangeClass.ERROR or row.diff.may_have_broken]
-
-    @property
-    def flaky(self) -> list[ComparisonRow]:
-        """The simulations that newly failed with the fix, but were cleared by their confirmation."""
-        rows = (row for row in self.comparison.rows if row.diff.initial and row.diff.initial.is_suspect)
-        return [row for row in rows if not (row.diff.is_suspect or row.diff.is_regression)]
-
-    @property
-    def is_conclusive(self) -> bool:
-        """Whether it has ended with no error, cancellation or unfinished confirmation that could hide a break."""
-        is_in_doubt = self.comparison.is_incomplete or any(row.diff.may_have_broken for row in self.unknown)
-        return not (self.is_running or is_in_doubt or self.comparison.undecided)
-
-    @property
-    def headline(self) -> str:
-        if self.is_running:
-            return _("The verification is running.")
-        if not self.is_conclusive:
-            return _("The verification did not finish cleanly, so it proves nothing.")
-        return _("Fixes %(fixed)s, breaks %(broken)s.") % {"fixed": len(self.fixed), "broken": len(self.broken)}
-
-
-def _fails(row: ComparisonRow) -> bool:
-    return bool(row.diff.after and row.diff.after.has_failed)
-
-
-def verification_of(thread: Thread, fix: Fix) -> FixVerification | None:
-    before, after = thread.run_with(fix.before_id), thread.run_with(fix.trial_id)
-    return FixVerification(effective_run(before), effective_run(after)) if before and after else None

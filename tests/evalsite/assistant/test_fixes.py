@@ -15,7 +15,7 @@ from evaluations.actions.retry_or_regrade import retry_errors
 from evaluations.models import Run
 from tests.evalsite.assistant.chat import edit, failed_run, finish_runs, mannerly_agent
 from tests.support.conversations import live_evaluation, store_conversation
-from tests.support.factories import SHOP, GeneratedFactory, ScorecardFactory, card, scenario
+from tests.support.factories import SHOP, EvaluationFactory, GeneratedFactory, ScorecardFactory, card, scenario
 from tests.support.model_server import (
     RawResponse,
     call,
@@ -116,6 +116,23 @@ def test_a_proof_holds_only_for_what_it_played(chat, model, flow, settings, chan
     with pytest.raises(UserError, match="Verify it again"):
         apply_fix(chat.user, post := ThreadMessage.objects.last(), approval_token(post))
     assert draft().guidance == SHOP.guidance
+
+
+@with_runs
+def test_a_fix_is_verified_on_every_evaluation_of_the_flow(chat, model, flow):
+    run, model.operator = failed_run(flow, model), edit()
+    blunt = scenario(title="Blunt", checks=[{"contains": "please", "never": True}])
+    EvaluationFactory(flow=flow, name="Style", scenarios=[blunt])
+    unplayable = live_evaluation(flow)
+    assert "Cases that this verification uses: 4" in chat.button("fix", run=run.pk).text
+    page = verified(chat)
+    found = ["Fixes 1, breaks 1.", "Breaks: Blunt · Style", "Fixes: Polite · Manners"]
+    assert page.texts(".fix-card h4, .fix-card li") == found
+    assert f"no simulations to play: {unplayable.name}" in page.text
+
+    EvaluationFactory(flow=flow, name="Later", scenarios=[scenario()])
+    with pytest.raises(UserError, match="Verify it again"):
+        apply_fix(chat.user, post := ThreadMessage.objects.last(), approval_token(post))
 
 
 @with_runs

@@ -139,3 +139,12 @@ def test_a_model_that_writes_until_it_is_cut_off_gives_its_whole_simulations(cha
     page = chat.ask("Two tests of returns.")
     assert ("Whole" in page.text, "Half" in page.text, len(model.requests)) == (True, False, 2)
     assert "The proposal has 1 of the 2 simulations asked for." in page.text
+
+
+def test_no_title_is_saved_twice_in_an_evaluation(chat, model, flow):
+    evaluation = EvaluationFactory(flow=flow, name="Returns", scenarios=[scenario(title="Late return")])
+    twins = [simulation(says, title="late  RETURN") for says in ("Too late?", "Day 40?")]
+    model.operator = [call("draft_simulations", add_to="Returns"), drafts(*twins)]
+    chat.ask()
+    chat.press("Approve and save")
+    assert len({str(simulation).casefold() for simulation in evaluation.simulations.all()}) == 3
