@@ -23,7 +23,7 @@ from usage.months import month_after
 from usage.report import DIMENSION_LABELS, UsageChart
 
 MOST_LISTED = 25
-FRAME = {"nav": "workspace", "tab": "usage"}
+FRAME = {"nav": "usage"}
 
 
 @locks(Workspace)

@@ -30,7 +30,7 @@ def health(request: WebRequest, pk: int) -> HttpResponse:
     check = HealthCheck.objects.filter(flow=flow).first()
     context = {
         "flow": flow,
-        "nav": "edit",
+        "nav": "flow",
         "can_edit": has_access(request.user, Level.EDIT, flow),
         "check": check,
         "has_articles": bool(flow.draft.config.articles),

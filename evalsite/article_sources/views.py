@@ -163,4 +163,4 @@ def use_source_text(request: WebRequest, pk: int) -> HttpResponse:
 
 
 def _context(flow: Flow) -> dict[str, Any]:
-    return {"flow": flow, "nav": "edit"}
+    return {"flow": flow, "nav": "flow"}

@@ -102,7 +102,7 @@ def send_again(request: WebRequest, pk: int) -> HttpResponse:
 
 def _base_context(workspace: Workspace) -> dict[str, Any]:
     overdue = waiting().filter(destination__workspace=workspace, next_at__lt=timezone.now() - OVERDUE)
-    return {"nav": "workspace", "tab": "destinations", "is_unattended": overdue.exists}
+    return {"nav": "destinations", "is_unattended": overdue.exists}
 
 
 def _show_once(request: WebRequest, destination: Destination, secret: str) -> None:

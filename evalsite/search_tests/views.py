@@ -115,4 +115,4 @@ def retriever(request: WebRequest, pk: int) -> HttpResponse:
 
 
 def _context(request: WebRequest, flow: Flow) -> dict[str, Any]:
-    return {"flow": flow, "nav": "edit", "can_edit": has_access(request.user, Level.EDIT, flow)}
+    return {"flow": flow, "nav": "flow", "can_edit": has_access(request.user, Level.EDIT, flow)}

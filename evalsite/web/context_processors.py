@@ -7,7 +7,6 @@ from django.conf import settings
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
-from django.utils.translation import gettext_lazy as _
 
 from evalsite.llm.config import NO_PROVIDER, PRACTICE_MODEL
 from evalsite.llm.providers.model_roles import model_roles_of
@@ -16,15 +15,6 @@ from evalsite.workspaces.access import Level, accessible, has_access
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.views import bell_state
 from usage.ledger import allowance_of
-
-WORKSPACE_TABS = {
-    "usage": _("Usage"),
-    "members": _("Members"),
-    "models": _("Models"),
-    "destinations": _("E-mail and webhooks"),
-    "workspace_settings": _("Settings"),
-    "audit_log": _("Audit log"),
-}
 
 
 class FormRenderer(TemplatesSetting):
@@ -39,7 +29,6 @@ def base_context(request: HttpRequest) -> dict[str, Any]:
     roles = cache(lambda: model_roles_of(workspace.pk if workspace else None))
     return {
         "workspace": workspace,
-        "workspace_tabs": WORKSPACE_TABS,
         "other_workspaces": accessible(Workspace, user).exclude(pk=workspace.pk) if workspace else [],
         "is_workspace_admin": cache(lambda: workspace is not None and has_access(user, Level.EDIT, workspace)),
         "allowance": cache(lambda: workspace and allowance_of(workspace)),

@@ -14,6 +14,7 @@ from evalsite.core.json_values import as_text, decoded, describe
 from evalsite.core.stored_messages import numeral
 from evalsite.core.text import one_line
 from evalsite.flows.records.flat import flattened
+from evalsite.web.navigation import Navigation
 from evalsite.web.unsaved_forms import OWNER, owner_mark
 from evaluations.results import rating_text
 from scorecards.criteria import HIGH_FROM, Criterion
@@ -159,3 +160,8 @@ def csrf_token(context: template.Context) -> str:
     if not (user and user.is_authenticated):
         return token
     return format_html('{}<input type="hidden" name="{}" value="{}">', token, OWNER, owner_mark(user))
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: template.Context) -> Navigation:
+    return Navigation(context["request"], context.get("nav") or "", context.get("flow"), context["is_workspace_admin"])

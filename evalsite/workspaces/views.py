@@ -31,7 +31,7 @@ from evaluations.models import Run
 from usage.forms import NewWorkspaceForm
 from usage.monthly_reports import close_past_months
 
-MEMBERS_TAB = {"nav": "workspace", "tab": "members"}
+MEMBERS_TAB = {"nav": "members"}
 
 
 def switch_workspace(request: WebRequest, pk: int) -> HttpResponse:
@@ -58,7 +58,7 @@ def workspace_settings(request: WebRequest, pk: int) -> HttpResponse:
         close_past_months(Workspace.objects.get(pk=pk))
         actions.save_settings(request.user, form.instance)
         return action_done(request, _("The settings are saved."), request.path)
-    return render(request, "workspaces/settings.html", {"form": form, "nav": "workspace", "tab": "workspace_settings"})
+    return render(request, "workspaces/settings.html", {"form": form, "nav": "workspace_settings"})
 
 
 def _is_erasure_confirmed(request: WebRequest, form: WorkspaceSettingsForm) -> bool:
@@ -74,7 +74,7 @@ def audit_log(request: WebRequest, pk: int) -> HttpResponse:
     entries, kind = get_or_404(Workspace, request.user, pk, Level.EDIT).audit_log.all(), request.GET.get("kind")
     page = Paginator(entries.filter(kind=kind) if kind else entries, 100).get_page(request.GET.get("page"))
     context = {"page": page, "kind": kind, "kinds": AuditEntry.Kind.choices}
-    return render(request, "workspaces/audit_log.html", context | {"nav": "workspace", "tab": "audit_log"})
+    return render(request, "workspaces/audit_log.html", context | {"nav": "audit_log"})
 
 
 def members(request: WebRequest, pk: int) -> HttpResponse:

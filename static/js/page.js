@@ -42,7 +42,25 @@ function makeTablesReachable() {
   for (const frame of document.querySelectorAll(".scrolls:not(:has(a, button, input))")) frame.tabIndex = 0;
 }
 
+// Prepares tables of three or more columns to be shown as cards on a phone. A matrix, marked `data-matrix`, scrolls instead.
+function labelCells() {
+  for (const table of document.querySelectorAll("table:not([data-matrix]):has(> thead > tr > :nth-child(3))")) {
+    const headings = [...table.tHead.rows[0].cells].flatMap((cell) => Array(cell.colSpan).fill(cell));
+    const labels = headings.map((cell) => (cell.querySelector(".unseen") ? "" : cell.textContent.trim()));
+    table.classList.add("stacks");
+    for (const row of table.querySelectorAll(":scope > :is(tbody, tfoot) > tr")) {
+      let column = 0;
+      for (const cell of row.cells) {
+        if (cell.colSpan === 1 && labels[column]) cell.dataset.label = labels[column];
+        cell.toggleAttribute("data-blank", !cell.childElementCount && !cell.textContent.trim());
+        column += cell.colSpan;
+      }
+    }
+  }
+}
+
 function decorate() {
+  labelCells();
   makeTablesReachable();
   showLocalTimes();
   markOpenCase();

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 
 def test_a_curl_command_leads_to_a_run(page, click):
     click("link", "Order bot")
-    click("link", "Agent")
+    click("link", "Build")
     click("button", "Use the demo's command")
     click("button", "Read the command")
     expect(page.locator("#pasted").get_by_role("radio", checked=True)).to_have_count(2)

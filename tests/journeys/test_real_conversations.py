@@ -15,6 +15,7 @@ T1;Tina;Marta, shall I refund $129 for the blender?;03/04/2025 10:01
 def test_a_bad_reply_becomes_a_replay_that_fails_until_the_flow_is_fixed(page, click, tmp_path):
     (tmp_path / "export.csv").write_text(EXPORT, "utf-8-sig")
     click("link", "Shop assistant")
+    click("link", "Real traffic")
     click("link", "Inbox")
     click("link", "Import")
     page.get_by_label("File").set_input_files(tmp_path / "export.csv")

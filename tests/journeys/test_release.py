@@ -37,7 +37,7 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     # The demo's draft is seeded with a mistake, which is undone too.
     click("link", "Check of Snapshot 3")
     click("button", "Undo this edit", within=page.locator(".changes .edit", has_text="Procedure Refund").first)
-    click("link", "Agent")
+    click("link", "Build")
     page.locator("textarea[name=instructions]").press_sequentially("Be kind. ")
     click("button", "Save")
     click("link", "Check release")

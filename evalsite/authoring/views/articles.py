@@ -64,7 +64,7 @@ def simulation_list(request: WebRequest, pk: int) -> HttpResponse:
     context = resting_context(request.user, flow, entries=entries, since_published=since_published)
     page = Paginator(context["resting"], PAGE_SIZE).get_page(request.GET.get("page"))
     # The pager would put its query after the address.
-    return render(request, "authoring/article_simulations.html", context | {"nav": "edit", "page": page, "address": ""})
+    return render(request, "authoring/article_simulations.html", context | {"nav": "flow", "page": page, "address": ""})
 
 
 @ignore_double_click

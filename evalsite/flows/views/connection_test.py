@@ -40,7 +40,7 @@ def test_message(request: WebRequest, pk: int) -> HttpResponse:
     """Sends a message with the connection's or endpoint's form as it stands, without saving the form."""
     flow = external_flow_or_404(request, pk)
     form, message = _form(request, flow, request.POST), ConnectionTestForm(request.POST)
-    context: dict[str, Any] = {"flow": flow, "nav": "edit", "problems": [*form.all_problems(), *message.all_problems()]}
+    context: dict[str, Any] = {"flow": flow, "nav": "flow", "problems": [*form.all_problems(), *message.all_problems()]}
     try:
         key = "" if context["problems"] else form.key_to_send
     except ConfigurationError as fault:
@@ -67,7 +67,7 @@ def read_test_answer(request: WebRequest, pk: int) -> HttpResponse:
     """Shows what the form now makes of the last answer, and the checklist. It never calls the agent."""
     flow, data = external_flow_or_404(request, pk), request.POST.copy()
     answer, is_click = _posted_answer(request, flow), "picked" in data
-    context: dict[str, Any] = {"flow": flow, "nav": "edit"}
+    context: dict[str, Any] = {"flow": flow, "nav": "flow"}
     try:
         picked = _picked(answer, data) if is_click else {}
     except UserError as refusal:

@@ -26,7 +26,7 @@ def read_source(request: WebRequest, pk: int) -> HttpResponse:
     form = SourceForm(posted(request), request.FILES or None, flow)
     if form.is_valid():
         return _choices_page(request, flow, ChoicesForm(None, form.result, flow))
-    context = {"flow": flow, "nav": "edit", "form": form, "shop_url": getattr(settings, "PRACTICE_SHOP_URL", "")}
+    context = {"flow": flow, "nav": "flow", "form": form, "shop_url": getattr(settings, "PRACTICE_SHOP_URL", "")}
     return render(request, "flows/connector_import.html", context)
 
 
@@ -55,7 +55,7 @@ def _choices_page(request: WebRequest, flow: Flow, form: ChoicesForm) -> HttpRes
     listing = form.preview.listing
     context = {
         "flow": flow,
-        "nav": "edit",
+        "nav": "flow",
         "form": form,
         "listing": listing,
         "preview": form.preview.signed(flow),

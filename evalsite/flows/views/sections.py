@@ -128,7 +128,7 @@ def editor_context(user: User, flow: Flow, section: Section) -> dict[str, Any]:
     published = flow.snapshots.defer("config").filter(pk=flow.published_id).first() if flow.published_id else None
     return {
         "flow": flow,
-        "nav": "edit",
+        "nav": "flow",
         "config": config,
         "section": section,
         "tabs": [(tab, _size(config, tab)) for tab in sections_of(config)],

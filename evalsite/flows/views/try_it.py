@@ -51,7 +51,7 @@ def _chat_page(request: WebRequest, flow: Flow, form: MessageForm, new_chat_form
     effects = effects_of(flow.draft.config, chat.transcript, chat.tool_state.changes if chat.tool_state else [])
     context = {
         "flow": flow,
-        "nav": "edit",
+        "nav": "flow",
         "chat": chat,
         "entries": list(with_turn_numbers(chat.transcript)),
         "effects": effects if effects.actions or effects.changes else None,
@@ -74,7 +74,7 @@ def test_sandbox(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk, Level.EDIT)
     form = SandboxForm(request.POST, flow)
     form.is_preview = True
-    context: dict[str, Any] = {"flow": flow, "nav": "edit", "problems": list(form.all_problems())}
+    context: dict[str, Any] = {"flow": flow, "nav": "flow", "problems": list(form.all_problems())}
     try:
         if not context["problems"]:
             result = try_sandbox(request.user, flow, form.result["sandbox"], form.key_to_send)

@@ -22,7 +22,7 @@ from evalsite.workspaces.access import Level, get_or_404
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial
 
-MODELS_TAB = {"nav": "workspace", "tab": "models"}
+MODELS_TAB = {"nav": "models"}
 
 
 @locks(Workspace)
