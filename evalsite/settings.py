@@ -82,6 +82,7 @@ INSTALLED_APPS = [
     "evalsite.flows.indexing",
     "evalsite.flows",
     "evalsite.knowledge",
+    "evalsite.llm.calls",
     "evalsite.llm.providers",
     "evalsite.workspaces",
     "evalsite.jobs",

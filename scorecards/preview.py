@@ -14,6 +14,7 @@ from evalsite.core.text import name_key
 from evalsite.core.translation import DEFAULT_LANGUAGE
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.transcript import Message, Transcript, separate_thinking
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.workspaces.models import Workspace
@@ -44,13 +45,15 @@ def pasted_transcript(text: str) -> Transcript:
 
 
 def preview_criteria(
-    card: CriteriaSet, judge_input: JudgeInput, workspace: Workspace | None
+    card: CriteriaSet, judge_input: JudgeInput, workspace: Workspace | None, user_id: int
 ) -> tuple[list[GradeResult], Assessment]:
     grader = CriteriaGrader(ScorecardSnapshot(**dict(card)), judge_input)
     roles = model_roles_of(workspace.pk if workspace else None)
     language = workspace.language if workspace else DEFAULT_LANGUAGE
     try:
-        return grader.conclude(async_to_sync(_rate)(grader, roles.providers("judge"), roles.models["judge"], language))
+        with recording("preview", workspace.pk if workspace else None, user_id=user_id):
+            ratings = async_to_sync(_rate)(grader, roles.providers("judge"), roles.models["judge"], language)
+        return grader.conclude(ratings)
     except ConfigurationError as fault:
         raise UserError(fault.reason) from None
     except TimeoutError:

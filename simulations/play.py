@@ -32,11 +32,13 @@ async def play(
     into: Transcript | None = None,
     own_rows: Overlay | None = None,
     after_resending: Callable[[], Awaitable[None]] | None = None,
+    reply_times: list[int] | None = None,
 ) -> Played:
     """Alternate turns until an ending applies.
 
     Pass `into` to keep the transcript if the play is interrupted. The customer is told `own_rows`.
     `after_resending` is awaited where the agent was sent the history's turns again, before the first that is graded.
+    `reply_times` gains the milliseconds of each turn.
     """
     transcript = [] if into is None else into
     transcript += [turn.entry() for turn in scenario.history]
@@ -44,7 +46,7 @@ async def play(
         if await resend_history(agent, transcript, turn_timeout) and after_resending:
             await after_resending()
         write = partial(improvise, customer, scenario, transcript, own_rows or {})
-        ending = await _take_turns(scenario, agent, write, transcript, turn_timeout)
+        ending = await _take_turns(scenario, agent, write, transcript, turn_timeout, reply_times)
         await catch_up(agent, transcript, wait=True)
     except TurnFailed as failure:
         return Played(transcript, Ending.ERROR, failure)
@@ -57,6 +59,7 @@ async def _take_turns(
     write: Callable[[], Awaitable[CustomerTurn]],
     transcript: Transcript,
     turn_timeout: float,
+    reply_times: list[int] | None,
 ) -> Ending:
     script, turn = deque(scenario.says), 0
     while True:
@@ -74,7 +77,7 @@ async def _take_turns(
             status = said.status
         # The agent still answers a satisfied customer: "Yes, cancel it, thanks" must lead to the cancellation.
         if status != "abandoned":
-            await take_turn(agent, transcript, turn_timeout)
+            await take_turn(agent, transcript, turn_timeout, reply_times)
         ending = ending_after_turn(
             scenario,
             handed_off=handoff_in(transcript) is not None,

@@ -134,6 +134,9 @@ class Price(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="prices", verbose_name=_("workspace"))
     model = models.CharField(_("model"), max_length=MAX_NAME)
     input = models.DecimalField(_("a million input tokens"), max_digits=12, decimal_places=4)
+    cached_input = models.DecimalField(
+        _("a million cached input tokens"), max_digits=12, decimal_places=4, null=True, blank=True
+    )
     output = models.DecimalField(_("a million output tokens"), max_digits=12, decimal_places=4)
     currency = models.CharField(_("currency"), max_length=10)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from evalsite.core.frozen_models import FrozenModel
+from evalsite.llm.calls.tokens import CallTokens
 from evalsite.llm.chat import ChatModel, ChatRequest, Completion
 from evalsite.llm.config import Role
 
@@ -11,6 +12,15 @@ class TokenUse(FrozenModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    # Parts of the input and of the output.
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    @classmethod
+    def of(cls, call: CallTokens | None) -> "TokenUse":
+        call = call or CallTokens()
+        parts = {"cached_tokens": call.cached, "reasoning_tokens": call.reasoning}
+        return cls(calls=1, input_tokens=call.input, output_tokens=call.output, **parts)
 
     @classmethod
     def total(cls, uses: Collection["TokenUse"]) -> "TokenUse":
@@ -18,6 +28,8 @@ class TokenUse(FrozenModel):
             calls=sum(use.calls for use in uses),
             input_tokens=sum(use.input_tokens for use in uses),
             output_tokens=sum(use.output_tokens for use in uses),
+            cached_tokens=sum(use.cached_tokens for use in uses),
+            reasoning_tokens=sum(use.reasoning_tokens for use in uses),
         )
 
     def __add__(self, other: "TokenUse") -> "TokenUse":

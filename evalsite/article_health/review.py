@@ -20,6 +20,7 @@ from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.jobs.leases import Lease
 from evalsite.knowledge.article_list import ArticleList
 from evalsite.knowledge.articles import ArticleEntry
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from scorecards.preview import open_judge
@@ -83,7 +84,9 @@ class Reviewer:
             batch, providers = keys[start : start + size], self.roles.providers("judge")
             self.check.calls += len(batch)
             self.lease.save(stage=HealthCheck.Stage.MODEL, percent=100 * start // len(keys), calls=self.check.calls)
-            results = async_to_sync(self.lease.unless_lost)(self._ask(providers, {key: pairs[key] for key in batch}))
+            asking = self._ask(providers, {key: pairs[key] for key in batch})
+            with recording("article_health", self.check.flow.workspace_id, self.check.flow_id):
+                results = async_to_sync(self.lease.unless_lost)(asking)
             failures = [it for it in results if isinstance(it, BaseException)]
             with transaction.atomic():
                 self.lease.save()

@@ -55,7 +55,7 @@ def _examine(check: HealthCheck, lease: Lease[HealthCheck]) -> tuple[dict[Kind, 
     articles = index.articles
     embed: Embed = word_vectors
     if method:
-        embed = partial(cached_vectors, flow.workspace_id, embedder_for(method.model), kind="document")
+        embed = partial(cached_vectors, flow.workspace_id, embedder_for(method.model), kind="document", flow_id=flow.pk)
     groups = duplicate_groups(articles, embed, progress(Stage.DUPLICATES))
     candidates = find_candidates(articles, embed, progress(Stage.READING), progress(Stage.COMPARING))
     unreached, reach = unreached_articles(flow, index, progress(Stage.QUESTIONS))

@@ -21,6 +21,7 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.models import Inbox
 from evalsite.jobs.leases import Lease
 from evalsite.knowledge.search import ArticleIndex, Passage, Question
+from evalsite.llm.calls.recording import Recorder, recording
 from evalsite.llm.chat import ChatModel, ChatRequest, Completion, Json
 from evalsite.llm.errors import PromptTooLong
 from evalsite.llm.providers.model_roles import model_roles_of
@@ -49,6 +50,7 @@ class OperatorTurn:
     runner: asyncio.Runner
     model: ChatModel
     ends_at: float
+    calls: Recorder
 
     @property
     def user(self) -> User:
@@ -93,6 +95,7 @@ class OperatorTurn:
         return {"text": str(self.question.text)} | sample
 
     def save_progress(self, **fields: Any) -> None:
+        self.calls.save()
         self.lease.save(tokens=self.thread.tokens, **fields)
 
     def show_activity(self, activity: StoredMessage) -> None:
@@ -183,10 +186,12 @@ def open_turn(thread: Thread, lease: Lease[Thread]) -> Iterator[OperatorTurn]:
 
     model_roles, seconds = model_roles_of(thread.flow.workspace_id), settings.TURN_TIMEOUT
     staging = open_runtime(FlowConfig(), {}, model_roles.providers("operator"), seconds)
-    with asyncio.Runner() as runner:
+    caller = (thread.flow.workspace_id, thread.flow_id, thread.user_id)
+    with recording("operator", *caller) as calls, asyncio.Runner() as runner:
         runtime = runner.run(staging.__aenter__())
         try:
             model = metered(runtime.model("operator", model_roles.models["operator"]), "operator", thread.tokens)
-            yield OperatorTurn(thread, lease, runner, model, time.monotonic() + TIME_LIMIT_IN_AGENT_TURNS * seconds)
+            ends_at = time.monotonic() + TIME_LIMIT_IN_AGENT_TURNS * seconds
+            yield OperatorTurn(thread, lease, runner, model, ends_at, calls)
         finally:
             runner.run(staging.__aexit__(None, None, None))

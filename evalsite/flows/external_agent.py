@@ -5,7 +5,7 @@ from asyncio import Event, to_thread
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from evalsite.core.json_values import as_text
 from evalsite.core.matching.text import contains
@@ -27,6 +27,8 @@ from evalsite.llm.chat import OnWait
 
 
 class ExternalAgent:
+    times_its_messages: ClassVar[bool] = True
+
     def __init__(
         self,
         connection: ExternalConnection,

@@ -39,6 +39,7 @@ from evalsite.flows.transcript import (
 )
 from evalsite.flows.turns import TurnFailed, take_turn
 from evalsite.knowledge.search import ArticleIndex
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.workspaces.access import Level, require_access
@@ -75,7 +76,8 @@ def send_message(user: User, flow: Flow, text: str) -> None:
         opening = case_by_hand(flow.pk, config, chat.case_id, keep=True, state=chat.tool_state)
         with opening if config.external else nullcontext() as link:
             knowledge = ArticleIndex([]) if config.external else index_of_draft(flow)
-            proven = async_to_sync(_answer)(config, knowledge, keys, providers, chat, transcript, link)
+            with recording("try_it", flow.workspace_id, flow.pk, user.pk):
+                proven = async_to_sync(_answer)(config, knowledge, keys, providers, chat, transcript, link)
     except (TurnFailed, CallFailed, ConfigurationError) as failure:
         raise UserError(failure.reason) from None
     if config.external:

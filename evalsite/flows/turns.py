@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
+import time
 from enum import StrEnum
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from evalsite.core.errors import StorableError
 from evalsite.core.stored_messages import StoredMessage, numeral, stored
 from evalsite.flows.simulated_ids import check_digits
-from evalsite.flows.transcript import Transcript
+from evalsite.flows.transcript import Transcript, visible_messages
 from evalsite.llm.chat import Completion, OnWait
 
 # Every call to a real service says in this header which case it belongs to.
@@ -67,6 +68,9 @@ class InvalidToolCall(Exception):
 
 
 class Agent(Protocol):
+    # Whether a message's `latency_ms` counts from the start of its turn.
+    times_its_messages: ClassVar[bool]
+
     async def answer(self, transcript: Transcript, on_wait: OnWait) -> None:
         """Answers the customer. Each entry is appended as it happens, so a failed turn shows how far it got."""
 
@@ -85,10 +89,24 @@ def require_complete_reply(completion: Completion) -> None:
         raise TurnFailed(ErrorOrigin.AGENT, EMPTY)
 
 
-async def take_turn(agent: Agent, transcript: Transcript, seconds: float) -> None:
+async def take_turn(agent: Agent, transcript: Transcript, seconds: float, reply_times: list[int] | None = None) -> None:
+    """Adds the turn's milliseconds to `reply_times`. A turn that runs out of time counts as that long."""
+    start, began, waited = len(transcript), time.monotonic(), 0.0
+    reply_times = [] if reply_times is None else reply_times
+
+    def on_wait(more: float) -> None:
+        nonlocal waited
+        waited += more
+        limit.reschedule((limit.when() or 0) + more)
+
     try:
         async with asyncio.timeout(seconds) as limit:
-            await agent.answer(transcript, lambda waited: limit.reschedule((limit.when() or 0) + waited))
+            await agent.answer(transcript, on_wait)
     except TimeoutError:
+        reply_times.append(round(seconds * 1000))
         reason = stored("agent.timeout", "The agent took over %(seconds)s s to answer.", seconds=numeral(seconds))
         raise TurnFailed(ErrorOrigin.AGENT, reason) from None
+    own = round(max(time.monotonic() - began - waited, 0) * 1000)
+    # An external agent's messages are timed as they arrive, which leaves out the time that it took to look for them.
+    timed = [it.latency_ms for it in visible_messages(transcript[start:]) if it.latency_ms is not None]
+    reply_times.append(max(timed) if timed and agent.times_its_messages else own)

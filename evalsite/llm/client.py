@@ -10,8 +10,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from evalsite.core.errors import CallFailed, ConfigurationError, ConnectionFailed, StorableError
+from evalsite.core.json_values import parse_json
 from evalsite.core.stored_messages import numeral, stored, with_detail
 from evalsite.llm import chat_completions, quirks, responses
+from evalsite.llm.calls.reporting import Call, current_listener
+from evalsite.llm.calls.tokens import read_usage
 from evalsite.llm.chat import ChatRequest, Completion, OnWait, RequestOptions, agent_timer_paused
 from evalsite.llm.concurrency import ConcurrencyLimiter
 from evalsite.llm.config import NO_PROVIDER, ProviderConfig
@@ -181,15 +184,19 @@ class ModelClient:
         return replace(answer, options=options)
 
     async def _attempt_embedding(self, model: str, texts: Sequence[str]) -> EmbeddingAnswer:
+        record = current_listener(is_required=self.provider.must_record)
         async with _time_limit(self.call_timeout):
             answer = await self.connection.post(self.provider.urls.embeddings(model), {"model": model, "input": texts})
         if answer.status == 200:
             with suppress(ValueError):
                 embedded = read_embeddings(answer.body, len(texts))
+                record(Call(model, self.provider.base_url, embedded.tokens, is_embedding=True))
                 self.apis_that_answered.setdefault(model, set()).add("embeddings")
                 self.was_reached, self.answered_at = True, time.monotonic()
                 self.limiter.record(was_refused=False)
                 return embedded
+            if (unusable := self._call_in(model, answer.body)).tokens:
+                record(replace(unusable, is_embedding=True))
         error = read_provider_error(answer.status, answer.body, answer.headers, self.provider.key)
         has_answered = model in self.apis_that_answered
         raise embedding_failure(
@@ -203,14 +210,29 @@ class ModelClient:
         api = responses if uses_responses else chat_completions
         url = urls.responses() if uses_responses else urls.chat_completions(model)
         body = api.request_body(urls.model_name(model), request, options, known)
+        record = current_listener(is_required=self.provider.must_record)
         async with _time_limit(self.call_timeout * request.timeout_factor):
             answer = await self.connection.post(url, body)
         if answer.status == 200:
+            completion, call = None, self._call_in(model, answer.body)
             with suppress(ValueError):
                 if uses_responses:
-                    return responses.read_response(answer.body, is_structured=bool(request.schema))
-                return chat_completions.read_completion(answer.body)
+                    completion = responses.read_response(answer.body, is_structured=bool(request.schema))
+                else:
+                    completion = chat_completions.read_completion(answer.body)
+            # An answer that failed halfway is paid for too, if it says what it used.
+            if completion or call.tokens:
+                record(call)
+            if completion:
+                return completion
         return read_provider_error(answer.status, answer.body, answer.headers, self.provider.key)
+
+    def _call_in(self, model: str, body: bytes) -> Call:
+        with suppress(ValueError):
+            if isinstance(answer := parse_json(body), dict):
+                name = answer["model"] if isinstance(answer.get("model"), str) else ""
+                return Call(model, self.provider.base_url, read_usage(answer.get("usage")), name)
+        return Call(model, self.provider.base_url, None)
 
     async def _failure(self, error: ProviderError, model: str, request: ChatRequest) -> StorableError:
         failure = failure_for(

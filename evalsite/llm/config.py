@@ -108,6 +108,8 @@ class ProviderConfig:
     # The quirks that earlier calls found, by model, and a callback that stores new ones.
     known_quirks: Mapping[str, Quirks] = field(default_factory=dict, compare=False)
     save_quirks: Callable[[str, Quirks], Awaitable[None]] | None = field(default=None, compare=False)
+    # True for the providers that the site looks up. A call to one is refused unless something records it.
+    must_record: bool = field(default=False, compare=False)
 
     @property
     def urls(self) -> ApiUrls:

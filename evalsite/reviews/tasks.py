@@ -14,6 +14,7 @@ from evalsite.flows.config import FlowConfig
 from evalsite.flows.indexing.indexes import index_of_snapshot
 from evalsite.jobs.leases import MAX_ATTEMPTS, Lease, LeaseLost, run_with_lease
 from evalsite.knowledge.search import ArticleIndex
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.providers.model_roles import providers_by_role
 from evalsite.reviews.models import JudgeChange, JudgeTest, JudgeTestRating
 from evalsite.reviews.scales import choice_of
@@ -75,7 +76,8 @@ def _rate_all(test: JudgeTest, lease: Lease[JudgeTest]) -> None:
     waiting = test.ratings.filter(is_done=False).select_related("grade__case__run")
     while batch := list(waiting[: min(BATCH, settings.CONCURRENCY)]):
         inputs = {rating: judge_input for rating in batch if (judge_input := judge_input_of(rating.grade.case))}
-        results = async_to_sync(lease.unless_lost)(rate(inputs))
+        with recording("judge_test", test.flow.workspace_id, test.flow_id, test.started_by_id):
+            results = async_to_sync(lease.unless_lost)(rate(inputs))
         with transaction.atomic():
             lease.save()
             for rating in batch:

@@ -20,7 +20,7 @@ from evaluations.run_settings import live_settings, require_playable, settings_f
 
 PLANNED = ("position", "title", "simulation_key", "scenario", "scenario_hash", "persona", "angle", "repeat")
 COPIED = ("conversation_id", "facts", "is_erased")
-PLAYED = ("sent_id", "transcript", "final_records", "ending", "unproven", "tool_span_count")
+PLAYED = ("sent_id", "transcript", "final_records", "ending", "unproven", "tool_span_count", "play_id", "reply_times")
 FINISHED = ("status", "started_at", "finished_at", *Case.RESULTS)
 
 

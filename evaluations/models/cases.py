@@ -90,6 +90,10 @@ class Case(models.Model):
     quality_note = PydanticField[StoredMessage | None](StoredMessage, null=True, verbose_name=_("note on the score"))
     unrated = models.PositiveSmallIntegerField(_("criteria that the judge failed to rate"), default=0)
     tokens = PydanticField[TokensByRole](TokensByRole, default=dict, verbose_name=_("tokens"))
+    # New each time that it is played. The agent's model calls carry it, and a copy of the transcript keeps it.
+    play_id = models.UUIDField(null=True, editable=False)
+    # The milliseconds that the agent took for each turn, without waits for a rate limit.
+    reply_times = models.JSONField(null=True, editable=False)
     started_at = models.DateTimeField(_("started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
 

@@ -18,6 +18,7 @@ from evalsite.flows.credentials import keys_for, sandbox_key
 from evalsite.flows.runtime import AgentRuntime, open_runtime
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS
 from evalsite.knowledge.search import Question
+from evalsite.llm.calls.reporting import calls_reported_to
 from evalsite.llm.chat import RequestOptions
 from evalsite.llm.config import Role
 from evalsite.llm.providers.model_roles import providers_by_role
@@ -27,6 +28,7 @@ from evaluations.models import Case, Run
 from evaluations.models.frozen import PlannedSimulation
 from evaluations.report import scenario_shortfall
 from evaluations.runner.article_index import index_for_run
+from evaluations.runner.calls import RunCalls, caller_of
 from evaluations.runner.case_worker import CaseWorker
 from evaluations.runner.evidence import RunConnectionEvidence
 from evaluations.runner.late_watch import LateWatch
@@ -38,11 +40,10 @@ from simulations.generation.angles import AngleKind
 from simulations.generation.prompts import Prompts
 from simulations.generation.writer import ScenarioWriter
 from simulations.scenario import Scenario
-from usage.tokens import metered
 
 
 async def write_cases(
-    run: Run, lease: RunLease, writer: RunWriter, runtime: AgentRuntime, case_slots: asyncio.Semaphore
+    run: Run, lease: RunLease, writer: RunWriter, runtime: AgentRuntime, calls: RunCalls, case_slots: asyncio.Semaphore
 ) -> None:
     assert run.generation
     if run.lease_attempts > MAX_ATTEMPTS:
@@ -52,7 +53,7 @@ async def write_cases(
         with suppress(DatabaseError):
             await writer.query(lambda: lease.held().update(scenarios_written=count, tokens=dict(run.tokens)))
 
-    model = metered(runtime.model("writer", run.settings.writer_model), "writer", run.tokens)
+    model = calls.recorded(runtime.model("writer", run.settings.writer_model), "writer", run.tokens)
     try:
         passages = await runtime.knowledge.search(Question(run.generation.behaviour, {None, *runtime.config.audiences}))
     except CallFailed as failure:
@@ -120,6 +121,11 @@ class RunWorker:
 
     async def _work_on_cases(self) -> None:
         run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.pk))
+        calls = RunCalls(await self.writer.query(partial(caller_of, run)), self.writer)
+        with calls_reported_to(calls.record_search):
+            await self._play(run, calls)
+
+    async def _play(self, run: Run, calls: RunCalls) -> None:
         config, has_real_effects = run.snapshot.config, run.settings.has_real_effects
         knowledge = await index_for_run(run, self.writer)
         find_keys = partial(keys_for, run.snapshot.flow_id, config, run.settings.endpoint)
@@ -138,7 +144,7 @@ class RunWorker:
             if await self.writer.query(_answered(run).exists):
                 runtime.assume_reachable()
             if not run.is_planned:
-                await write_cases(run, self.lease, self.writer, runtime, case_slots)
+                await write_cases(run, self.lease, self.writer, runtime, calls, case_slots)
             judge_inputs = JudgeInputBuilder(
                 config, runtime.knowledge, run.scorecard_snapshot.subject if run.scorecard_snapshot else "agent"
             )
@@ -153,6 +159,7 @@ class RunWorker:
                 judge_inputs,
                 evidence,
                 late_watch,
+                calls,
                 sandbox,
                 open_cases,
             )

@@ -13,6 +13,8 @@ from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 from evalsite.flows.open_cases.watcher import CaseWatcher
+from evalsite.llm.calls.recording import Caller, save_calls
+from evalsite.llm.calls.reporting import Call
 from evaluations.actions.erase_conversation import erase_case_texts
 from evaluations.models import Case, Grade
 from evaluations.runner.leases import RunLease
@@ -39,6 +41,8 @@ class RunWriter:
     def __init__(self) -> None:
         self.thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         self.pending: dict[RunLease, list[CaseChange]] = {}
+        # Model calls were paid for, so they are saved even if their run's lease is lost.
+        self.calls: list[tuple[Caller, Call]] = []
         self.on_loss: dict[RunLease, Callable[[], object]] = {}
         self.wanted = asyncio.Event()
         self.flushing = asyncio.Lock()
@@ -91,7 +95,11 @@ class RunWriter:
     async def flush(self) -> None:
         async with self.flushing:
             batch = {lease: list(changes) for lease, changes in self.pending.items()}
+            calls = list(self.calls)
             try:
+                if calls:
+                    await self.query(lambda: save_calls(calls))
+                    del self.calls[: len(calls)]
                 lost = await self.query(lambda: _write(batch)) if batch else set()
             except DatabaseError as error:
                 logger.warning("Could not save results, and will try again: %s", error)
@@ -107,6 +115,8 @@ class RunWriter:
                     change.written.set()
 
     async def aclose(self) -> None:
+        if self.calls:
+            await self.flush()
         await asyncio.get_running_loop().run_in_executor(self.thread, lambda: connection.close())
         self.thread.shutdown()
 

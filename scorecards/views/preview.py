@@ -83,7 +83,7 @@ def preview_scorecard(request: WebRequest) -> HttpResponse:
             # Pasted text may be a real conversation, so it is masked unless the workspace has turned that off.
             if not case and (workspace is None or workspace.masks_real_text):
                 judge_input = replace(judge_input, transcript=masked_transcript(judge_input.transcript))
-            results, assessment = preview_criteria(card, judge_input, workspace)
+            results, assessment = preview_criteria(card, judge_input, workspace, request.user.pk)
             context = {
                 "assessment": assessment,
                 "pass_mark": card.pass_mark,

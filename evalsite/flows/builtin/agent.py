@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from evalsite.core.errors import CallFailed
 from evalsite.core.json_values import as_text
@@ -52,6 +52,8 @@ MOST_FRUITLESS_SEARCHES = 3
 
 
 class BuiltInAgent:
+    times_its_messages: ClassVar[bool] = False
+
     def __init__(
         self,
         config: FlowConfig,

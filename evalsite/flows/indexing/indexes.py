@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -16,6 +17,7 @@ from evalsite.jobs.leases import LeaseLost
 from evalsite.knowledge.article_list import ArticleList
 from evalsite.knowledge.search import ArticleIndex, Question
 from evalsite.knowledge.search.method import SearchMethod
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.embeddings.files import DownloadFailed
 from evalsite.llm.providers.embeddings import embedder_for, is_unchosen_default
 from evalsite.llm.providers.models import CachedVector
@@ -129,7 +131,8 @@ def _open(flow: Flow, articles: ArticleList, vectors: Segments | None, wait: flo
         keywords = Segments(flow, articles).load()
     ranking = Ranking(articles.entries, keywords, vectors.load() if vectors else ())
     embedder = embedder_for(vectors.method.model, rate_limit_seconds=wait) if vectors and vectors.method else None
-    return ArticleIndex(articles, ranking, embedder, None if is_small else _in_calling_thread)
+    record = partial(recording, "embeddings", flow.workspace_id, flow.pk)
+    return ArticleIndex(articles, ranking, embedder, None if is_small else _in_calling_thread, record)
 
 
 async def _in_calling_thread(query: Callable[[], Any]) -> Any:

@@ -82,7 +82,7 @@ class Segments:
                 on_progress(done + count * embedded // len(texts), len(versions))
 
             assert embedder
-            return cached_vectors(self.flow.workspace_id, embedder, texts, "document", report)
+            return cached_vectors(self.flow.workspace_id, embedder, texts, "document", report, self.flow.pk)
 
         while done < len(versions):
             on_progress(done, len(versions))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -43,10 +43,14 @@ class ArticleIndex:
         ranking: "Ranking | None" = None,
         embedder: "Embedder | None" = None,
         in_thread: Callable[[Callable[[], Any]], Awaitable[Any]] | None = None,
+        recording: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """`in_thread` runs a database query away from the event loop. Articles that are in memory need none."""
+        """`in_thread` runs a database query away from the event loop. Articles that are in memory need none.
+
+        `recording` records the embedder's calls in `search_now`.
+        """
         self.articles = articles if isinstance(articles, ArticleList) else ArticleList(articles)
-        self.embedder, self.in_thread, self._ranking = embedder, in_thread, ranking
+        self.embedder, self.in_thread, self._ranking, self.recording = embedder, in_thread, ranking, recording
 
     async def aclose(self) -> None:
         if self.embedder:
@@ -82,7 +86,8 @@ class ArticleIndex:
             async with aclosing(self):
                 return await self.search_all(questions, limit)
 
-        return async_to_sync(search)()
+        with self.recording():
+            return async_to_sync(search)()
 
     async def passages_at(self, places: Iterable[tuple[str, str, int]]) -> list[Passage]:
         """The passages with these titles, locales and numbers, once each. Those that do not exist are left out."""

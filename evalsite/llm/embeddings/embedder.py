@@ -37,8 +37,6 @@ class Embedder:
     ) -> None:
         """`rate_limit_seconds` caps the wait for a rate limit, for calls that a person is waiting on."""
         self.model, self.provider, self.rate_limit_seconds = model, provider, rate_limit_seconds
-        # What the provider has billed so far.
-        self.tokens = 0
         self._client: ModelClient | None = None
 
     async def aclose(self) -> None:
@@ -100,5 +98,5 @@ class Embedder:
                     raise
             else:
                 parts.append(np.array(answer.vectors, np.float32))
-                done, self.tokens = done + len(batch), self.tokens + answer.tokens
+                done += len(batch)
         return parts

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from evalsite.core.encryption import decrypted
 from evalsite.core.errors import ConfigurationError, StorableError, UserError
 from evalsite.core.stored_messages import DisplayText, calendar_day
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.capabilities import CapabilityResult, try_capabilities
 from evalsite.llm.config import ROLE_LABELS, ProviderConfig
 from evalsite.llm.providers.actions import encrypted_key_for
@@ -48,7 +49,8 @@ def try_provider(actor: Actor, provider: WorkspaceProvider) -> list[TestedModel]
         uncached = replace(provider_config(provider), book_request=None, known_quirks={}, save_quirks=collect)
     except ConfigurationError as fault:
         raise UserError(fault.reason) from None
-    tested = asyncio.run(_test_models(uncached, models))
+    with recording("connection_test", provider.workspace_id, user_id=getattr(actor, "pk", None)):
+        tested = asyncio.run(_test_models(uncached, models))
     with transaction.atomic():
         # A colleague may have deleted the provider while its models were answering.
         if WorkspaceProvider.objects.select_for_update().filter(pk=provider.pk).exists():

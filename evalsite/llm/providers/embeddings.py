@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from django.utils import timezone
 from evalsite.core.batches import in_batches
 from evalsite.core.errors import ConfigurationError
 from evalsite.core.stored_messages import StoredMessage, stored
+from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import PRACTICE_MODEL, ProviderConfig
 from evalsite.llm.embeddings.config import (
     DEFAULT_EMBEDDING_MODEL,
@@ -66,7 +68,7 @@ def embedder_for(model: EmbeddingModel, *, rate_limit_seconds: float | None = No
     provider = provider_config(row) if row else None if model.provider else _server_provider(model)
     if provider is None:
         raise ConfigurationError(no_provider(model))
-    return Embedder(model, provider, rate_limit_seconds=rate_limit_seconds)
+    return Embedder(model, replace(provider, must_record=True), rate_limit_seconds=rate_limit_seconds)
 
 
 def _server_provider(model: EmbeddingModel) -> ProviderConfig | None:
@@ -96,10 +98,12 @@ def cached_vectors(
     texts: Sequence[str],
     kind: TextKind,
     on_progress: Callable[[int], object] = bool,
+    flow_id: int | None = None,
 ) -> "Vectors":
     """One row for each text, of which there must be at least one. Only those that are not in the cache are embedded.
 
     `on_progress` gets the number of texts that are done. It may raise to stop the work, and what is done is kept.
+    A provider's calls are recorded under the workspace and the flow.
     """
     import numpy as np
 
@@ -111,7 +115,7 @@ def cached_vectors(
         found |= {key: bytes(vector) for key, vector, _used_on in known}
         if stale := [key for key, _vector, used_on in known if used_on < today]:
             rows.filter(key__in=stale).update(used_on=today)
-    with asyncio.Runner() as runner:
+    with recording("embeddings", workspace_id, flow_id) as calls, asyncio.Runner() as runner:
         try:
             for batch in in_batches([key for key in by_key if key not in found], EMBEDDED_TOGETHER):
                 # Half precision halves the table. New vectors are rounded too, so a cached one gives the same results.
@@ -120,6 +124,7 @@ def cached_vectors(
                 shared = {"workspace_id": workspace_id, "model": embedder.model.key, "used_on": today}
                 saved = (CachedVector(key=key, vector=vector, **shared) for key, vector in new.items())
                 CachedVector.objects.bulk_create(saved, ignore_conflicts=True)
+                calls.save()
                 found |= new
                 on_progress(len(texts) - len(by_key) + len(found))
         finally:

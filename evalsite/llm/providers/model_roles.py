@@ -37,7 +37,7 @@ def with_stored_quirks(provider: ProviderConfig, provider_id: int | None) -> Pro
     async def save(model: str, quirks: Quirks) -> None:
         await asyncio.to_thread(_store_quirks_from_thread, key, provider_id, model, quirks)
 
-    return replace(provider, known_quirks=known, save_quirks=save)
+    return replace(provider, known_quirks=known, save_quirks=save, must_record=True)
 
 
 @transaction.atomic

@@ -1,0 +1,71 @@
+"""Reads a call's token counts from an answer's `usage`, in Chat Completions, Responses and embeddings."""
+
+from typing import Any
+
+from evalsite.core.frozen_models import FrozenModel
+
+# No model takes this many in one call. A larger count is a fault, and could overflow a sum.
+MOST_TOKENS = 100_000_000
+
+
+class CallTokens(FrozenModel):
+    input: int = 0
+    output: int = 0
+    # The parts of `input` that were read from the provider's cache, and written to it.
+    cached: int = 0
+    cache_written: int = 0
+    # The part of `output` that the model spent on thinking.
+    reasoning: int = 0
+
+    @classmethod
+    def of(
+        cls, sent: int, written: int, cached: int = 0, cache_written: int = 0, reasoning: int = 0
+    ) -> "CallTokens | None":
+        """None if the counts say nothing. A part that is larger than its whole was counted apart, so it is added."""
+        sent += cached + cache_written if cached + cache_written > sent else 0
+        written += reasoning if reasoning > written else 0
+        if not 0 < sent + written <= MOST_TOKENS:
+            return None
+        return cls(input=sent, output=written, cached=cached, cache_written=cache_written, reasoning=reasoning)
+
+
+def read_usage(usage: Any) -> CallTokens | None:
+    """None if the server gave no counts, which leaves the call's cost unknown."""
+
+    def count(*paths: str) -> int:
+        return max(_count_at(usage, path) for path in paths)
+
+    sent, written = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
+    cached = count(
+        "prompt_tokens_details.cached_tokens",
+        "input_tokens_details.cached_tokens",
+        # DeepSeek's, Moonshot's and Anthropic's names.
+        "prompt_cache_hit_tokens",
+        "cached_tokens",
+        "cache_read_input_tokens",
+    )
+    cache_written = count(
+        "prompt_tokens_details.cache_write_tokens",
+        "input_tokens_details.cache_write_tokens",
+        "cache_creation_input_tokens",
+    )
+    reasoning = count("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens")
+    unlisted = max(count("total_tokens") - sent - written, 0)
+    if not (sent or written):
+        # Some servers of embeddings give only the total.
+        sent = unlisted
+    elif unlisted and unlisted in (cached, cached + cache_written):
+        sent += unlisted
+    elif unlisted:
+        # Gemini and xAI bill thinking as output, but count it only in the total.
+        written, reasoning = written + unlisted, max(reasoning, unlisted)
+    return CallTokens.of(sent, written, cached, cache_written, reasoning)
+
+
+def _count_at(value: Any, path: str) -> int:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    try:
+        return max(int(value or 0), 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0
