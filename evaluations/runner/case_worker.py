@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import uuid
 from collections.abc import Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
@@ -19,11 +20,13 @@ from evalsite.flows.records.changes import FinalRecords
 from evalsite.flows.runtime import AgentRuntime
 from evalsite.flows.transcript import Transcript, awaited_traces, handoff_in
 from evalsite.flows.turns import ErrorOrigin, TurnFailed, new_case_id
+from evalsite.llm.calls.reporting import calls_reported_to
 from evalsite.llm.chat import ChatModel
 from evalsite.llm.config import Role
 from evaluations.actions.erase_conversation import ERASED
 from evaluations.judge_inputs import JudgeInputBuilder, current_privacy
 from evaluations.models import Case, Grade, RunSettings
+from evaluations.runner.calls import RunCalls
 from evaluations.runner.evidence import RunConnectionEvidence
 from evaluations.runner.late_watch import LateWatch
 from evaluations.runner.leases import RunLease
@@ -41,9 +44,10 @@ from simulations.endings import Ending
 from simulations.grading import Graded, grade
 from simulations.play import Played, play
 from simulations.starting_records import apply_history, customer_rows, start_problem
-from usage.tokens import TokenUse, metered
+from usage.tokens import TokenUse
 
 MAX_ATTEMPTS = 3
+PLAYED = ("transcript", "final_records", "ending", "error", "error_origin", "tokens", "play_id", "reply_times")
 INTERRUPTED = stored(
     "case.interrupted",
     "It was stopped in mid-conversation. A call to an external agent or a real connector is never repeated.",
@@ -62,6 +66,7 @@ class CaseWorker:
     judge_inputs: JudgeInputBuilder
     evidence: RunConnectionEvidence
     late_watch: LateWatch
+    calls: RunCalls
     sandbox: RunSandbox | None = None
     open_cases: RunOpenCases | None = None
 
@@ -114,8 +119,11 @@ class CaseWorker:
         await self._save(case, "status", "attempts", "started_at", "sent_id")
         if case.transcript is None:
             async with self.sandbox.open(case.sent_id) if self.sandbox and case.sent_id else nullcontext() as sandbox:
-                await self._play(case, sandbox)
-                await self._save(case, "transcript", "final_records", "ending", "error", "error_origin", "tokens")
+                case.play_id, case.reply_times = uuid.uuid4(), []
+                # The agent's searches are part of its cost.
+                with calls_reported_to(self.calls.listener("agent", case.tokens, case.play_id)):
+                    await self._play(case, sandbox)
+                await self._save(case, *PLAYED)
         if awaited_traces(case.transcript or []):
             await self._add_spans(case, case_slots)
         return (
@@ -180,7 +188,7 @@ class CaseWorker:
                 link, store = opened.link if opened else None, tools.store
                 agent = self.runtime.agent(self._model(case, "agent"), scenario.attributes, tools, link=link)
                 restart = partial(_start_records_here, opened, sandbox)
-                played = await play(scenario, agent, customer, timeout, so_far, own_rows, restart)
+                played = await play(scenario, agent, customer, timeout, so_far, own_rows, restart, case.reply_times)
                 try:
                     await finish_transcript(agent, played.transcript)
                     if opened and config.is_given_site_url:
@@ -227,7 +235,8 @@ class CaseWorker:
         return not self._acts_for_real(case) or self.runtime.config.has_sandbox_setup
 
     def _model(self, case: Case, role: Role) -> ChatModel:
-        return metered(self.runtime.model(role, self.settings.model_for(role)), role, case.tokens)
+        model = self.runtime.model(role, self.settings.model_for(role))
+        return self.calls.recorded(model, role, case.tokens, case.play_id if role == "agent" else None)
 
     async def _save(self, case: Case, *names: str, grades: Sequence[Grade] = ()) -> None:
         fields: dict[str, Any] = {name: getattr(case, name) for name in names}

@@ -10,6 +10,7 @@ import pytest
 from django.conf import settings
 
 from evalsite.core.errors import CallFailed, ConfigurationError
+from evalsite.llm.calls.models import ModelCall
 from evalsite.llm.config import ApiUrls
 from evalsite.llm.embeddings.config import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from evalsite.llm.embeddings.embedder import Embedder
@@ -89,7 +90,8 @@ def test_a_vector_is_cached_for_its_workspace_until_it_is_unused_or_forgotten(db
     again = cached_vectors(ours, embedder, ["charlie", "alpha"], "document")
     cached_vectors(theirs, embedder, ["alpha"], "document")
     assert (first == expected(["alpha", "bravo", "alpha"]), list(again[1])) == (True, list(first[0]))
-    assert (model.embedded(), embedder.tokens) == (["alpha", "bravo", "charlie", "alpha"], 4)
+    assert model.embedded() == ["alpha", "bravo", "charlie", "alpha"]
+    assert sum(ModelCall.objects.filter(role="embeddings").values_list("input_tokens", flat=True)) == 4
 
     delete_unused_vectors()
     forget_vectors(ours, ["charlie"], "document")
