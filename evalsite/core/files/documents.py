@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from evalsite.core.errors import UserError
 from evalsite.core.files.encodings import detect_encoding
+from evalsite.core.files.pasted_yaml import possible_causes, without_fence
 from evalsite.core.json_values import LITERAL, MAX_DEPTH, Unquoted
 from evalsite.core.stored_messages import DisplayText
 from evalsite.core.translation import gettext_lazy as _
@@ -38,6 +39,12 @@ class _Mapping(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
+class _ErrorAtLine(UserError):
+    def __init__(self, line: int, reason: DisplayText) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
 def too_large(megabytes: int = MAX_MEGABYTES) -> UserError:
     return UserError(_("The file is larger than %(limit)s MB.") % {"limit": megabytes})
 
@@ -56,16 +63,36 @@ def decode(data: bytes, megabytes: int = MAX_MEGABYTES) -> str:
 
 def read_as_model(kind: type[R], text: str) -> R:
     """Parse and validate a document. Raises UserError with the line, path and cause of each problem."""
+    text = without_fence(text)
+    try:
+        return _validated(kind, text)
+    except UserError as error:
+        # Inside a value, a tab or a no-break space is only text. It is the cause if the error goes away without it.
+        for line, cause, mended in possible_causes(text, near=getattr(error, "line", 1)):
+            if _error_in(kind, mended) != str(error):
+                raise _at_line(line, cause) from None
+        raise
+
+
+def _error_in(kind: type[BaseModel], text: str) -> str:
+    try:
+        _validated(kind, text)
+    except UserError as error:
+        return str(error)
+    return ""
+
+
+def _validated(kind: type[R], text: str) -> R:
     document = parse(text)
     try:
         return kind.model_validate(document)
     except ValidationError as error:
         problems = problems_in(error)
-    located = ((_line_of(problem.path, document), str(problem)) for problem in problems[:MAX_PROBLEMS_SHOWN])
+    located = [(_line_of(problem.path, document), str(problem)) for problem in problems[:MAX_PROBLEMS_SHOWN]]
     lines = [str(_at_line(line, problem)) if line else problem for line, problem in located]
     if len(problems) > MAX_PROBLEMS_SHOWN:
         lines.append(str(_("Further problems: %(count)s.") % {"count": len(problems) - MAX_PROBLEMS_SHOWN}))
-    raise UserError("\n".join(lines))
+    raise _ErrorAtLine(located[0][0] or 1, "\n".join(lines))
 
 
 def parse(text: str) -> Any:
@@ -92,7 +119,7 @@ def _line_of(path: Path, node: Any) -> int | None:
 
 
 def _at_line(line: int, cause: DisplayText) -> UserError:
-    return UserError(_("Line %(line)s: %(cause)s") % {"line": line, "cause": cause})
+    return _ErrorAtLine(line, _("Line %(line)s: %(cause)s") % {"line": line, "cause": cause})
 
 
 def _repeated(key: str) -> DisplayText:

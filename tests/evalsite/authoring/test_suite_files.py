@@ -135,7 +135,18 @@ BAD = {
     "The flow has no audience “VIP”": SUITE.replace("  teams", "  guidance: [{text: a, audience: VIP}]\n  teams"),
     "Line 5: The key “instructions” appears twice": SUITE.replace("teams", "instructions"),
     "format: This version of Evalsite reads format 1 only": SUITE.replace("format: 1", "format: 2"),
-    "Line 5: This is not valid YAML": SUITE.replace("  teams", "\tteams"),
+    "Line 5: This is not valid YAML": SUITE.replace("  teams", " teams"),
+    "Line 5: This line is indented with a tab": SUITE.replace("  teams", "\tteams"),
+    "Line 3: This line is indented with a tab": SUITE.replace("  ", "\t"),
+    "Line 7: This line is indented with a tab": SUITE.replace("Atenda", "|\n    A\n    \tB").replace(
+        "  teams", "\tteams"
+    ),
+    "Line 3: This line has a no-break space": SUITE.replace("  name: Loja", "\xa0\xa0name: Loja"),
+    "Line 10: This line has a no-break space": SUITE.replace("says: [Olá]", "says:\xa0[Olá]"),
+    "Line 12: This line has a no-break space": SUITE.replace("Dois, says", "Dois,\xa0says"),
+    "Line 2: This is a Markdown code fence": f"Here is the file:\n```yaml\n{SUITE}```\n",
+    "Line 13: evaluations[0].name": "```yaml\n" + "\n" * 5 + SUITE.replace("Devoluções", "De") + "```",
+    "Line 1: format: This version": SUITE.replace("format: 1", "format: 2").replace("Atenda ", "Atenda,\xa0"),
     "Line 1: This is not valid JSON": '{"format": 1,}',
     "cannot be stored (U+0000)": '{"format": 1, "flow": {"name": "a\\u0000"}}',
     "YAML tags are not read": "format: !custom 1",
@@ -155,6 +166,13 @@ def test_a_bad_file_is_refused_whole_with_the_place_and_the_cause(load, message)
     assert (printed.status, printed.out) == (2, "")
     assert message in printed.err
     assert not Workspace.objects.exists()
+
+
+def test_a_file_that_is_one_code_block_is_read_and_fences_tabs_and_no_break_spaces_in_its_text_stay():
+    written = SUITE.replace("Atenda com atenção.", "|\n    ```\n    \tPreço:\xa05\n    ```")
+    suite = read_suite(f"\n```yaml\n{written}```\n".replace("\n", "\r\n").encode())
+    assert suite == read_suite(written.encode())
+    assert suite.flow.instructions == "```\n\tPreço:\xa05\n```\n"
 
 
 def test_articles_may_take_a_file_past_the_size_limit():
