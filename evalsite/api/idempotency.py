@@ -1,6 +1,7 @@
 """The Idempotency-Key header: a request that is sent twice starts its runs once."""
 
 from datetime import timedelta
+from hashlib import sha256
 
 from django.db import transaction
 from django.utils import timezone
@@ -21,11 +22,14 @@ class KeyReused(UserError):
 
 
 @transaction.atomic
-def start_once(user: User, workspace: str | None, run_request: RunRequest, key: str) -> tuple[StartedRuns, bool]:
+def start_once(
+    user: User, workspace: str | None, run_request: RunRequest, key: str, suite: bytes | None = None
+) -> tuple[StartedRuns, bool]:
     """Return the runs, and whether this call started them. After an error the key is free to be used again."""
     IdempotencyKey.objects.filter(user=user, created_at__lt=timezone.now() - KEPT_FOR).delete()
     backend = LocalBackend(user, workspace)
-    request = fingerprint([backend.find.workspace().pk, run_request.brief()])
+    file_hash = [] if suite is None else [sha256(suite).hexdigest()]
+    request = fingerprint([backend.find.workspace().pk, run_request.brief(), *file_hash])
     # A repeat that arrives meanwhile waits at the unique index until this transaction ends.
     kept, is_new = IdempotencyKey.objects.get_or_create(
         user=user, key_hash=fingerprint(key), defaults={"request_hash": request}
@@ -37,7 +41,7 @@ def start_once(user: User, workspace: str | None, run_request: RunRequest, key: 
             return backend.check_state(kept.check_id), False
         runs = [backend.state(str(run)) for run in kept.run_ids]
         return StartedRuns(runs=runs, is_running=any(run.is_evaluating for run in runs)), False
-    started = backend.start(run_request)
+    started = backend.start(run_request, suite)
     kept.run_ids, kept.check_id = [run.id for run in started.runs], started.check
     kept.save()
     return started, True

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
-from ninja import Schema
+from ninja import Header, Schema
 from ninja.security import HttpBearer
 from pydantic import BaseModel, Field
 
@@ -17,6 +17,14 @@ from evalsite.workspaces.models import User
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
+
+KEY = Header(
+    None,
+    alias="Idempotency-Key",
+    min_length=1,
+    max_length=255,
+    description="For 24 hours, the same request with the same key starts nothing more, and answers 200.",
+)
 
 
 class ApiRequest(HttpRequest):

@@ -6,13 +6,14 @@ from typing import Annotated, Any, get_args
 
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from ninja import Header, Query, Router, Schema, Status
+from ninja import Query, Router, Schema, Status
 from pydantic import BaseModel, Field
 
 from evalsite.api.article_routes import articles_api
+from evalsite.api.candidate_routes import candidates_api
 from evalsite.api.errors import with_errors
 from evalsite.api.idempotency import start_once
-from evalsite.api.parameters import ApiRequest, ListPage, Paging, Scope, body_file, file_body_schema
+from evalsite.api.parameters import KEY, ApiRequest, ListPage, Paging, Scope, body_file, file_body_schema
 from evalsite.api.search_routes import search_api
 from evalsite.core.dates import DateOrder
 from evalsite.core.errors import UserError
@@ -43,7 +44,17 @@ releases_api = Router(tags=["Comparisons and release checks"])
 reports_api = Router(tags=["Reports"])
 conversations_api = Router(tags=["Conversations"])
 workspaces_api = Router(tags=["Workspaces"])
-ROUTERS = (suites_api, articles_api, search_api, runs_api, releases_api, reports_api, conversations_api, workspaces_api)
+ROUTERS = (
+    suites_api,
+    articles_api,
+    search_api,
+    runs_api,
+    candidates_api,
+    releases_api,
+    reports_api,
+    conversations_api,
+    workspaces_api,
+)
 
 REPORT = with_errors({200: CommandReport})
 YAML = "application/yaml"
@@ -63,13 +74,6 @@ def dump_suite(request: ApiRequest, flow: str, scope: Query[Scope]) -> HttpRespo
 
 
 RunId = Annotated[str, Field(description="A run's id, or `last`.")]
-KEY = Header(
-    None,
-    alias="Idempotency-Key",
-    min_length=1,
-    max_length=255,
-    description="For 24 hours, the same request with the same key starts nothing more, and answers 200.",
-)
 
 
 @runs_api.post("/runs", response=with_errors({201: StartedRuns, 200: StartedRuns}))

@@ -162,11 +162,10 @@ def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
     flow = workspace.flows.filter(name_filter(suite.flow.name)).first()
     if flow is None:
         flow = create_flow(actor, workspace, suite.flow.name, suite.flow.config)
-    elif not has_access(actor, Level.EDIT, flow):
-        reason = _("The workspace has a flow “%(name)s”, which you may not edit.")
-        raise SuiteAccessDenied(reason % {"name": suite.flow.name})
-    elif not suite.flow.is_only_a_name:
-        replace_draft(actor, flow, suite.flow.config)
+    else:
+        require_editable(actor, flow)
+        if not suite.flow.is_only_a_name:
+            replace_draft(actor, flow, suite.flow.config)
     for position, card in enumerate(suite.scorecards):
         try:
             _load_scorecard(actor, workspace, card)
@@ -180,6 +179,11 @@ def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
                 str(Problem(["evaluations", position, *getattr(refusal, "path", ["simulations"])], refusal.reason))
             ) from None
     return flow
+
+
+def require_editable(actor: Actor, flow: Flow) -> None:
+    if not has_access(actor, Level.EDIT, flow):
+        raise SuiteAccessDenied(_("The workspace has a flow “%(name)s”, which you may not edit.") % {"name": flow.name})
 
 
 def _load_scorecard(actor: Actor, workspace: Workspace, card: SuiteScorecard) -> None:

@@ -6,9 +6,13 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from evalsite.article_sources.actions import upload_files
-from evalsite.authoring.suite_files import dump_suite, load_suite, read_suite
+from evalsite.authoring.candidates import check_candidate, prepare_candidate, run_candidate
+from evalsite.authoring.suite_files import SuiteFile, dump_suite, load_suite, read_suite
 from evalsite.core.errors import UserError
-from evalsite.core.text import printable, storable
+from evalsite.core.stored_messages import DisplayText
+from evalsite.core.text import name_key, printable, storable
+from evalsite.flows.config import FlowConfig
+from evalsite.flows.models import Flow
 from evalsite.operations.article_uploads import finish_upload
 from evalsite.operations.lookup import Finder
 from evalsite.operations.reports import check_report, comparison_report, runs_report, states_of
@@ -42,6 +46,7 @@ from evaluations.actions.end_run import cancel_run
 from evaluations.actions.start_run import start_run
 from evaluations.models import Run, Simulation
 from simulations.check_validation import warnings_for
+from simulations.scenario import Scenario
 
 
 class LocalBackend:
@@ -51,22 +56,23 @@ class LocalBackend:
     def load(self, content: bytes) -> LoadedSuite:
         suite = read_suite(content)
         with transaction.atomic():
-            if self.actor is SYSTEM_ACTOR and not Workspace.objects.exists():
-                Workspace.objects.create(name=self.find.workspace_name or _("My workspace"))
-            workspace = self.find.workspace()
+            workspace = self._workspace_for_a_file()
             namesakes = workspace.flows.filter(name_filter(suite.flow.name))
             stored = Simulation.objects.filter(evaluation__flow__in=namesakes)
             before = stored.in_bulk()
             flow = load_suite(self.actor, workspace, suite)
             removed = before.keys() - set(stored.values_list("pk", flat=True))
         scenarios = [scenario for evaluation in suite.evaluations for scenario in evaluation.simulations or []]
-        warnings = [(item, warning) for item in scenarios for warning in warnings_for(item, flow.draft.config)]
+        warnings = _warnings(suite, flow.draft.config)
         warnings += [(before[pk].scenario, _("Removed, since the file does not list it.")) for pk in sorted(removed)]
-        line = _("Warning: “%(title)s”: %(warning)s")
-        lines = [printable(line % {"title": it.display_title, "warning": warning}) for it, warning in warnings]
         loaded = {"flow": flow.name, "evaluations": len(suite.evaluations), "simulations": len(scenarios)}
         summary = _("Loaded the flow “%(flow)s”. Evaluations: %(evaluations)s. Simulations: %(simulations)s.") % loaded
-        return LoadedSuite(summary=summary, warnings=lines, **loaded)
+        return LoadedSuite(summary=summary, warnings=_warning_lines(warnings), **loaded)
+
+    def _workspace_for_a_file(self) -> Workspace:
+        if self.actor is SYSTEM_ACTOR and not Workspace.objects.exists():
+            Workspace.objects.create(name=self.find.workspace_name or _("My workspace"))
+        return self.find.workspace()
 
     def dump(self, flow: str) -> str:
         return dump_suite(self.actor, self.find.flow(flow))
@@ -92,14 +98,15 @@ class LocalBackend:
         number = publish_release(self.actor, self.find.flow(release.flow), reason=release.reason).snapshot.number
         return PublishedSnapshot(version=number, summary=_("Snapshot %(number)s is published.") % {"number": number})
 
-    def start(self, run_request: RunRequest) -> StartedRuns:
+    def start(self, run_request: RunRequest, suite: bytes | None = None) -> StartedRuns:
+        if suite is not None:
+            return self._start_candidate(run_request, read_suite(suite))
         evaluation = None if run_request.all else self.find.evaluation(run_request.flow, run_request.evaluation or "")
         flow = evaluation.flow if evaluation else self.find.flow(run_request.flow or "")
         repeats, endpoint = run_request.repeats, storable(run_request.endpoint)
         if run_request.against:
             require_access(self.actor, Level.EDIT, flow)
-            if flow.published is None:
-                raise UserError(_("This flow has no published snapshot to compare with. `evalsite publish` makes one."))
+            _require_published(flow)
             return _as_started(check_release(self.actor, flow, repeats, only=evaluation, confirm=run_request.confirm))
         if not evaluation:
             return StartedRuns(runs=states_of(run_all(self.actor, flow, repeats, endpoint)), is_running=True)
@@ -107,6 +114,21 @@ class LocalBackend:
             self.actor, evaluation, new_scenarios=run_request.new_scenarios, repeats=repeats, endpoint=endpoint
         )
         return StartedRuns(runs=states_of([run]), is_running=True)
+
+    @transaction.atomic
+    def _start_candidate(self, wanted: RunRequest, suite: SuiteFile) -> StartedRuns:
+        if wanted.flow is not None and name_key(wanted.flow) != name_key(suite.flow.name):
+            names = {"found": suite.flow.name, "wanted": storable(wanted.flow)}
+            raise UserError(_("The file's flow is “%(found)s”, not “%(wanted)s”.") % names)
+        only = None if wanted.all else storable(wanted.evaluation or "")
+        candidate = prepare_candidate(self.actor, self._workspace_for_a_file(), suite, only)
+        notes = [*map(printable, candidate.notes), *_warning_lines(_warnings(suite, candidate.snapshot.config))]
+        if wanted.against:
+            _require_published(candidate.flow)
+            return _as_started(check_candidate(self.actor, candidate, wanted.repeats, confirm=wanted.confirm), *notes)
+        endpoint = storable(wanted.endpoint)
+        runs = run_candidate(self.actor, candidate, wanted.repeats, endpoint, new_scenarios=wanted.new_scenarios)
+        return StartedRuns(runs=states_of(runs), is_running=True, notes=notes)
 
     def state(self, run: str) -> RunState:
         return states_of([self.find.run(run)])[0]
@@ -176,6 +198,21 @@ class LocalBackend:
             run.evaluation.flow.name = ""
             run.settings = run.settings.changed(external_version=run.settings.external_version and "")
         return run
+
+
+def _warnings(suite: SuiteFile, config: FlowConfig) -> list[tuple[Scenario, DisplayText]]:
+    scenarios = (scenario for evaluation in suite.evaluations for scenario in evaluation.simulations or [])
+    return [(item, warning) for item in scenarios for warning in warnings_for(item, config)]
+
+
+def _warning_lines(warnings: list[tuple[Scenario, DisplayText]]) -> list[str]:
+    line = _("Warning: “%(title)s”: %(warning)s")
+    return [printable(line % {"title": it.display_title, "warning": warning}) for it, warning in warnings]
+
+
+def _require_published(flow: Flow) -> None:
+    if flow.published is None:
+        raise UserError(_("This flow has no published snapshot to compare with. `evalsite publish` makes one."))
 
 
 def _as_started(check: ReleaseCheck, *notes: str) -> StartedRuns:

@@ -119,9 +119,13 @@ class RemoteBackend:
         body, headers = json.dumps(release.model_dump()).encode(), {"Content-Type": "application/json"}
         return self._read(PublishedSnapshot, self._send("publications", {}, body, headers))
 
-    def start(self, run_request: RunRequest) -> StartedRuns:
+    def start(self, run_request: RunRequest, suite: bytes | None = None) -> StartedRuns:
         # The idempotency key makes it safe to retry after a lost response.
         headers = {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
+        if suite is not None:
+            refuse_if_too_large(suite)
+            headers["Content-Type"] = "application/yaml"
+            return self._read(StartedRuns, self._send("candidate-runs", run_request.brief(), suite, headers))
         return self._read(StartedRuns, self._send("runs", {}, json.dumps(run_request.brief()).encode(), headers))
 
     def state(self, run: str) -> RunState:

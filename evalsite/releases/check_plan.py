@@ -34,6 +34,8 @@ class PlannedEvaluation:
     evaluation: Evaluation
     simulations: list[PlannedSimulation]
     scorecard: ScorecardSnapshot | None
+    # For a candidate: the id of the stored evaluation that has these simulations, whose runs may serve as baselines.
+    stored_as: int | None = None
 
     @cached_property
     def hashes(self) -> set[tuple[UUID, str]]:
@@ -120,7 +122,8 @@ def _run_nearest_publication(planned: PlannedEvaluation, published: Snapshot) ->
 
 def _completed_runs(planned: PlannedEvaluation, snapshot: Snapshot) -> QuerySet[Run]:
     purposes = (Run.Purpose.FULL, Run.Purpose.BASELINE)
-    return planned.evaluation.runs.filter(snapshot=snapshot, purpose__in=purposes, status=Run.Status.COMPLETED)
+    runs = Run.objects.filter(evaluation__in=[planned.evaluation.pk, planned.stored_as])
+    return runs.filter(snapshot=snapshot, purpose__in=purposes, status=Run.Status.COMPLETED)
 
 
 def require_quota(flow: Flow, cases: int) -> None:

@@ -215,7 +215,11 @@ def _side(run: Run, results: SimulationTrials | None, number: int, *, is_failure
 def release_context(user: User, flow: Flow, gate: PublishGate) -> dict[str, Any]:
     """Prepare a flow's Release page: the draft's check and edits, and past checks and publications."""
     draft, published = flow.draft.config, flow.published
-    checks = flow.release_checks.select_related("snapshot", "started_by").defer("snapshot__config")
+    checks = (
+        flow.release_checks.filter(is_candidate=False)
+        .select_related("snapshot", "started_by")
+        .defer("snapshot__config")
+    )
     publications = flow.publications.select_related("snapshot", "published_by").defer("snapshot__config")
     return (check_context(user, gate.check, gate.result) if gate.check and gate.result else {}) | {
         "state": gate.label,

@@ -90,6 +90,8 @@ class ReleaseCheck(PartOfFlow):
     started_at = models.DateTimeField(_("started"), auto_now_add=True)
     # The total over its evaluations. It is 0 for a check that predates the sequential test.
     simulation_count = models.PositiveIntegerField(_("simulations"), default=0)
+    # It tested a suite file, so it never counts for publishing.
+    is_candidate = models.BooleanField(default=False, db_default=False, editable=False)
     # Null until it has finished. Read it with `release_checks.result_of`.
     result = PydanticField[ReleaseCheckResult | None](ReleaseCheckResult, null=True, editable=False)
 
@@ -99,6 +101,8 @@ class ReleaseCheck(PartOfFlow):
         ordering = ["-pk"]
 
     def __str__(self) -> str:
+        if self.is_candidate:
+            return gettext("Check of a candidate")
         return gettext("Check of %(snapshot)s") % {"snapshot": self.snapshot}
 
     def get_absolute_url(self) -> str:

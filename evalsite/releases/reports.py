@@ -1,16 +1,16 @@
 """Comparisons as JSON, and as a short Markdown summary for a pull request."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.stored_messages import DisplayText
-from evalsite.core.text import printable
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass, SimulationTrials
+from evalsite.releases.candidate_markdown import cost_lines, failure_lines
 from evalsite.releases.check_result import CheckState, ReleaseCheckResult, RowResult
 from evalsite.releases.comparison import Comparison, ComparisonRow, ComparisonSide
+from evalsite.releases.markdown import code_span, limited_list
 from evalsite.releases.models import ReleaseCheck
 from evaluations.models import Case, Grade, Run
 from evaluations.report import summary
@@ -29,7 +29,6 @@ LABELS: dict[str, DisplayText] = {
     ChangeClass.NOT_COMPARED: _("Not compared"),
     ChangeClass.UNCHANGED: _("Unchanged"),
 }
-MOST_LISTED = 20
 EFFECT_CHECKS = (ActionsCheck.kind, EndStateCheck.kind)
 
 
@@ -90,10 +89,7 @@ def _counts_json(results: SimulationTrials) -> dict[str, int]:
 
 def rows_markdown(rows: Sequence[ComparisonRow | RowResult]) -> Iterator[str]:
     notable = [row for row in rows if row.change != ChangeClass.UNCHANGED]
-    for row in notable[:MOST_LISTED]:
-        yield f"- **{LABELS[row.label]}** {_code(row.title)}: {row.movement}"
-    if len(notable) > MOST_LISTED:
-        yield "- " + _("And %(count)s more.") % {"count": len(notable) - MOST_LISTED}
+    yield from limited_list([f"- **{LABELS[row.label]}** {code_span(row.title)}: {row.movement}" for row in notable])
 
 
 def comparison_markdown(comparison: Comparison) -> str:
@@ -115,22 +111,28 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
     mark = {CheckState.CLEAR: "✅", CheckState.BROKE: "❌"}.get(result.state, "⚠️")
     lines = [f"### {mark} Evalsite: {result.headline}", ""]
     if check.against:
-        numbers = {"new": check.snapshot.number, "old": check.against.number, "flow": _code(check.flow.name)}
-        lines += [_("Snapshot %(new)s of %(flow)s, against the published snapshot %(old)s.") % numbers, ""]
+        numbers = {"new": check.snapshot.number, "old": check.against.number, "flow": code_span(check.flow.name)}
+        of_candidate = _("A candidate of %(flow)s, against the published snapshot %(old)s.")
+        of_snapshot = _("Snapshot %(new)s of %(flow)s, against the published snapshot %(old)s.")
+        lines += [(of_candidate if check.is_candidate else of_snapshot) % numbers, ""]
     for evaluation in result.evaluations:
-        lines += [f"{_code(evaluation.name)}: {evaluation.summary}", ""]
+        lines += [f"{code_span(evaluation.name)}: {evaluation.summary}", ""]
         if evaluation.problem:
-            lines += [_code(str(evaluation.problem)), ""]
+            lines += [code_span(str(evaluation.problem)), ""]
         if listed := list(rows_markdown(evaluation.rows if evaluation.old_run_id else evaluation.rows_with("unknown"))):
             lines += [*listed, ""]
-    if effects := list(_wrong_effects([evaluation.run_id for evaluation in result.evaluations])):
-        lines += [*effects[1:], ""]
+    run_ids = [evaluation.run_id for evaluation in result.evaluations]
+    regressions = [row.key for row in result.rows_with("regression")]
+    if reasons := list(failure_lines(run_ids, regressions) if check.is_candidate else _wrong_effects(run_ids)):
+        lines += [*reasons[1:], ""]
     return "\n".join(lines)
 
 
 def runs_markdown(runs: Sequence[Run]) -> str:
     lines = [f"- {_run_markdown(run)}" for run in runs]
-    return "\n".join(["### Evalsite", "", *lines, *_wrong_effects([run.pk for run in runs]), ""])
+    run_ids, is_candidate = [run.pk for run in runs], all(run.purpose == Run.Purpose.CANDIDATE for run in runs)
+    lines += [*cost_lines(runs), *failure_lines(run_ids)] if is_candidate else _wrong_effects(run_ids)
+    return "\n".join(["### Evalsite", "", *lines, ""])
 
 
 def _wrong_effects(run_ids: Sequence[int | None]) -> Iterator[str]:
@@ -139,17 +141,10 @@ def _wrong_effects(run_ids: Sequence[int | None]) -> Iterator[str]:
     rows = failed.filter(case__status=Case.Status.DONE, case__is_erased=False).order_by("case", "position")
     reasons: dict[object, str] = {}
     for key, title, reason in rows.values_list("case__simulation_key", "case__title", "reason"):
-        reasons.setdefault(key, f"- {_code(title)}: {_code(str(reason))}")
+        reasons.setdefault(key, f"- {code_span(title)}: {code_span(str(reason))}")
     if reasons:
-        yield from ["", f"**{_('Wrong actions or changes')}**", "", *islice(reasons.values(), MOST_LISTED)]
-    if len(reasons) > MOST_LISTED:
-        yield "- " + _("And %(count)s more.") % {"count": len(reasons) - MOST_LISTED}
+        yield from ["", f"**{_('Wrong actions or changes')}**", "", *limited_list(list(reasons.values()))]
 
 
 def _run_markdown(run: Run) -> str:
-    return f"{_code(run.evaluation.name)}: {summary(run.status, counts_of(run), run.pass_mark)}"
-
-
-def _code(text: str) -> str:
-    """Wrap text in a Markdown code span, so that it cannot become markup, a link or a mention."""
-    return "`" + (printable(text).replace("`", "'") or " ") + "`"
+    return f"{code_span(run.evaluation.name)}: {summary(run.status, counts_of(run), run.pass_mark)}"

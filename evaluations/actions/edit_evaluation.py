@@ -36,9 +36,20 @@ IDENTITIES: list[Callable[[Scenario], str]] = [
 
 def lock_evaluation(evaluation: Evaluation) -> Evaluation:
     """Lock the evaluation until the transaction ends, and return it freshly read."""
-    if current := Evaluation.objects.select_for_update(no_key=True).filter(pk=evaluation.pk).first():
+    if current := Evaluation.with_hidden.select_for_update(no_key=True).filter(pk=evaluation.pk).first():
         return current
     raise UserError(stored("evaluation.deleted", "This evaluation has been deleted."))
+
+
+def hidden_evaluation(
+    flow: Flow, hidden_for: Evaluation.HiddenFor, name: str, source: str = Evaluation.Source.STORED
+) -> Evaluation:
+    """Lock and return the flow's hidden evaluation of this name, creating it if need be. The caller locks the draft."""
+    wanted = Evaluation(flow=flow, hidden_for=hidden_for, name=name, source=source)
+    if existing := Evaluation.with_hidden.filter(flow=flow, name_hash=wanted.hash_of_name()).first():
+        return lock_evaluation(existing)
+    wanted.save()
+    return wanted
 
 
 def folders_in(evaluations: QuerySet[Evaluation]) -> list[str]:

@@ -251,9 +251,9 @@ class RunAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("evaluation"))
     def evaluation_name(self, run: Run) -> str:
-        """A monitor's hidden evaluation has no page to link to."""
-        is_monitor = run.evaluation.source == Evaluation.Source.MONITOR
-        return run.evaluation.name if is_monitor else admin_link(run.evaluation)
+        """A monitor's evaluation and a hidden one have no page to link to."""
+        is_hidden = run.evaluation.source == Evaluation.Source.MONITOR or run.evaluation.hidden_for
+        return run.evaluation.name if is_hidden else admin_link(run.evaluation)
 
     @admin.display(description=_("status"), ordering="status")
     def state(self, run: Run) -> str:

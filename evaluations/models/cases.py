@@ -16,10 +16,10 @@ from evalsite.flows.records.changes import FinalRecords, RecordChange
 from evalsite.flows.transcript import Transcript
 from evalsite.flows.turns import ERROR_ORIGIN_LABELS, ErrorOrigin
 from evalsite.inbox.models import Conversation
-from evalsite.workspaces.access import Level, accessible
+from evalsite.workspaces.access import Level
 from evalsite.workspaces.models import User
 from evaluations.models.case_queries import CaseQuerySet, text_sort_key
-from evaluations.models.evaluations import Evaluation
+from evaluations.models.evaluations import evaluations_with_runs
 from evaluations.models.frozen import ConversationFacts, PlannedSimulation
 from evaluations.models.runs import Run
 from scorecards.grade_result import GradeResult
@@ -201,7 +201,7 @@ class Case(models.Model):
 
     @staticmethod
     def permission_filter(user: User, level: Level) -> Q:
-        return Q(run__evaluation__in=accessible(Evaluation, user, level))
+        return Q(run__evaluation__in=evaluations_with_runs(user, level))
 
 
 class Grade(models.Model):
@@ -261,4 +261,4 @@ class Grade(models.Model):
 
     @staticmethod
     def permission_filter(user: User, level: Level) -> Q:
-        return Q(case__run__evaluation__in=accessible(Evaluation, user, level))
+        return Q(case__run__evaluation__in=evaluations_with_runs(user, level))

@@ -11,7 +11,7 @@ from evalsite.core.frozen_models import fingerprint
 from evalsite.core.models import PydanticField
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
-from evalsite.workspaces.access import Level, accessible
+from evalsite.workspaces.access import Level, accessible, with_compiled_subqueries
 from evalsite.workspaces.grants import GroupGrant, UserGrant, grant_filter
 from evalsite.workspaces.models import User, Workspace, workspaces_of
 from evalsite.workspaces.unique_names import NamedModel
@@ -25,7 +25,12 @@ from simulations.scenario import Scenario
 MAX_FOLDER = 100
 
 
-class WithoutMonitors(models.Manager["Evaluation"]):
+class WithoutHidden(models.Manager["Evaluation"]):
+    def get_queryset(self) -> models.QuerySet["Evaluation"]:
+        return super().get_queryset().filter(hidden_for="")
+
+
+class WithoutMonitors(WithoutHidden):
     def get_queryset(self) -> models.QuerySet["Evaluation"]:
         return super().get_queryset().exclude(source=Evaluation.Source.MONITOR)
 
@@ -37,6 +42,10 @@ class Evaluation(NamedModel):
         LIVE = "live", _("Live")
         # A hidden evaluation that holds a monitor's name, scorecard and runs.
         MONITOR = "monitor", _("Monitor")
+
+    class HiddenFor(models.TextChoices):
+        CANDIDATES = "candidates", _("Candidate")
+        MUTATION_TESTS = "mutation_tests", _("Test the tests")
 
     name_scope = "flow"
     shortest_name = 3
@@ -54,10 +63,13 @@ class Evaluation(NamedModel):
         EvaluationCriteria, null=True, blank=True, verbose_name=_("own criteria")
     )
     scores_handoffs = models.BooleanField(_("score conversations that end in a handoff"), default=False)
+    # Set if it has no simulations or page, and only holds runs that must stay out of a real evaluation's results.
+    hidden_for = models.CharField(max_length=20, choices=HiddenFor, default="", db_default="", editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     objects = WithoutMonitors()
-    with_monitors = models.Manager["Evaluation"]()
+    with_monitors = WithoutHidden()
+    with_hidden = models.Manager["Evaluation"]()
 
     class Meta:
         verbose_name = _("evaluation")
@@ -65,11 +77,15 @@ class Evaluation(NamedModel):
         constraints = [models.UniqueConstraint(fields=["flow", "name_hash"], name="evaluation_name")]
 
     def get_absolute_url(self) -> str:
+        if self.hidden_for:
+            return reverse("evaluations", args=[self.flow_id])
         return reverse("monitor" if self.source == self.Source.MONITOR else "evaluation", args=[self.pk])
 
     def hash_of_name(self) -> str:
-        """Hash a monitor's name differently, so that a monitor and an evaluation can share one."""
+        """Hash a monitor's or a hidden evaluation's name differently, so that an evaluation can share it."""
         plain = super().hash_of_name()
+        if self.hidden_for:
+            return fingerprint([self.hidden_for, self.source, plain])
         return fingerprint([self.source, plain]) if self.source == self.Source.MONITOR else plain
 
     @property
@@ -98,6 +114,12 @@ class Evaluation(NamedModel):
     def permission_filter(user: User, level: Level) -> Q:
         shared_alone = Q(flow__workspace__in=workspaces_of(user)) & grant_filter(Evaluation, user, level)
         return Q(flow__in=accessible(Flow, user, level)) | shared_alone
+
+
+def evaluations_with_runs(user: User, level: Level) -> models.QuerySet[Evaluation]:
+    """The evaluations whose runs the user may read or edit. A hidden one follows its flow."""
+    rows = Evaluation.with_hidden.exclude(source=Evaluation.Source.MONITOR)
+    return rows.filter(with_compiled_subqueries(Evaluation.permission_filter(user, level)))
 
 
 class EvaluationUserGrant(UserGrant):

@@ -13,9 +13,9 @@ from evalsite.flows.models import Snapshot
 from evalsite.jobs.models import LeasedModel
 from evalsite.llm.chat import RequestOptions
 from evalsite.llm.config import Role
-from evalsite.workspaces.access import Level, accessible
+from evalsite.workspaces.access import Level
 from evalsite.workspaces.models import User
-from evaluations.models.evaluations import Evaluation
+from evaluations.models.evaluations import Evaluation, evaluations_with_runs
 from evaluations.models.frozen import LiveSample, RunSettings
 from scorecards.criteria import Criterion, ScorecardSnapshot
 from simulations.generation.spec import GenerationSpec
@@ -130,7 +130,7 @@ class Run(LeasedModel):
 
     @staticmethod
     def permission_filter(user: User, level: Level) -> Q:
-        return Q(evaluation__in=accessible(Evaluation, user, level))
+        return Q(evaluation__in=evaluations_with_runs(user, level))
 
 
 class WorkerProcess(models.Model):

@@ -23,7 +23,7 @@ from evalsite.workspaces.view_helpers import WebRequest, page_or_partial
 from evaluations.actions.expect_case import expectation_of
 from evaluations.actions.retry_or_regrade import can_grade_again, can_retry
 from evaluations.actions.start_run import run_with_scenarios
-from evaluations.models import Case, Grade, Run
+from evaluations.models import Case, Evaluation, Grade, Run
 from evaluations.models.case_queries import severity
 from evaluations.report import Counts, headline
 from evaluations.results import CriterionResult, case_summaries, counts_by, counts_of, pass_rate_of, tokens_of
@@ -98,6 +98,9 @@ def _run_context(request: WebRequest, table: CaseTable, context: dict[str, Any])
     }
     if run.is_evaluating:
         return values
+    if run.evaluation.hidden_for:
+        is_candidate = run.evaluation.hidden_for == Evaluation.HiddenFor.CANDIDATES
+        return values | {"can_retry": is_candidate and can_retry(run) and can_be_played(run.snapshot)}
     draft_has_changed = not run.sample and snapshot.fingerprint != run.evaluation.flow.draft.config.fingerprint()
     scenarios_have_changed = bool(run.generation and counts.total) and not _would_be_played_again(run)
     may_grade_again = context["can_edit"] and current_criteria and can_grade_again(run)

@@ -1,10 +1,12 @@
 from argparse import ArgumentParser
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from evalsite.core.errors import UserError
+from evalsite.core.files.documents import MEGABYTES_WITH_ARTICLES
 from evalsite.core.text import storable
 from evalsite.management import base, reporting
 from evalsite.operations import schemas
@@ -19,6 +21,7 @@ class Command(base.Command):
         parser.add_argument("flow", help="its name")
         parser.add_argument("evaluation", nargs="?", help="its name")
         parser.add_argument("--all", action="store_true", help="run every stored evaluation, on one snapshot")
+        parser.add_argument("--suite", type=Path, metavar="FILE", help="test this file, and leave the draft alone")
         parser.add_argument("--against", choices=["published"], help="compare, and exit as `compare` does")
         parser.add_argument("--confirm", action="store_true", help="with --against, confirm what newly fails (default)")
         parser.add_argument("--no-confirm", action="store_true", help="with --against, do not play anything again")
@@ -28,6 +31,11 @@ class Command(base.Command):
         parser.add_argument("--no-wait", action="store_true", help="leave the run to a worker")
         reporting.add_report_options(parser)
         base.add_backend_options(parser)
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        # A suite file brings all that it needs, so it may start from an empty database, as `load` does.
+        self.migrates = options["suite"] is not None
+        return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
         _check_options(options)
@@ -39,7 +47,8 @@ class Command(base.Command):
         if waits and not options["server"]:
             # Import the engine first: during that second, a worker with other model settings could claim the run.
             import_module("evaluations.runner.scheduler")
-        started = backend.start(run_request)
+        suite = options["suite"] and base.read_file(options["suite"], MEGABYTES_WITH_ARTICLES * 2**20)
+        started = backend.start(run_request, suite)
         for note in started.notes:
             self.stderr.write(note)
         for run in started.runs:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from django.db import transaction
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from evalsite.core.errors import UserError
 from evalsite.flows.actions import freeze_draft
@@ -23,6 +24,9 @@ from evaluations.actions.edit_evaluation import lock_evaluation
 from evaluations.actions.end_run import cancel_run
 from evaluations.actions.start_run import check_repeats
 from evaluations.models import Evaluation, Run
+
+ONLY_STORED = gettext_lazy("Only stored simulations can be compared with the published snapshot.")
+NOTHING_STORED = gettext_lazy("There are no stored simulations to run. Add some to an evaluation first.")
 
 
 @transaction.atomic
@@ -75,7 +79,21 @@ def check_release(
 ) -> ReleaseCheck:
     """Run the stored evaluations on the draft, and on the published snapshot where no earlier run can be reused."""
     snapshot, evaluations = _freeze_flow(actor, flow, repeats, only)
-    flow = Flow.objects.get(pk=flow.pk)
+    return start_check(actor, snapshot, evaluations, repeats, confirm=confirm)
+
+
+def start_check(
+    actor: Actor,
+    snapshot: Snapshot,
+    evaluations: list[PlannedEvaluation],
+    repeats: int,
+    *,
+    confirm: bool,
+    is_candidate: bool = False,
+) -> ReleaseCheck:
+    """Start a check's runs. The caller has checked permission, and locked the evaluations."""
+    flow = Flow.objects.get(pk=snapshot.flow_id)
+    purpose = Run.Purpose.CANDIDATE if is_candidate else Run.Purpose.FULL
     plan = plan_check(flow, evaluations, snapshot.fingerprint, repeats)
     require_quota(flow, plan.cases)
     check = flow.release_checks.create(
@@ -84,12 +102,13 @@ def check_release(
         suite_hash=suite_hash_of(evaluations),
         simulation_count=sum(len(planned.simulations) for planned in evaluations),
         started_by=user_of(actor),
+        is_candidate=is_candidate,
     )
     for step in plan.steps:
         old = step.baseline
         if step.plays_published and flow.published:
             old = step.planned.start(actor, flow.published, repeats=repeats, purpose=Run.Purpose.BASELINE)
-        new = step.planned.start(actor, snapshot, repeats=repeats)
+        new = step.planned.start(actor, snapshot, repeats=repeats, purpose=purpose)
         RunPair.objects.create(release_check=check, old=old, new=new)
         if old and confirm:
             confirm_suspects(actor, old, new)
@@ -102,8 +121,8 @@ def _freeze_flow(
     require_access(actor, Level.EDIT, flow)
     check_repeats(repeats)
     if only and not only.is_stored:
-        raise UserError(_("Only stored simulations can be compared with the published snapshot."))
+        raise UserError(ONLY_STORED)
     snapshot = freeze_draft(actor, flow)
     if evaluations := planned_evaluations(flow, locked=True, only=only):
         return snapshot, evaluations
-    raise UserError(_("There are no stored simulations to run. Add some to an evaluation first."))
+    raise UserError(NOTHING_STORED)

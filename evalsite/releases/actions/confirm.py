@@ -128,7 +128,8 @@ def _start_round(confirmation: Confirmation, comparison: Comparison) -> None:
         keys -= {key for key, it in trials_by_simulation(run, comparison.shared_criteria).items() if not it.counted}
     if not keys or len(rounds) == len(ROUNDS):
         raise UserError(ENDED_IN_ERRORS)
-    if not _is_canned(old, new):
+    # A candidate may call other addresses than the draft. They were checked when it started.
+    if not (_is_canned(old, new) or new.purpose == Run.Purpose.CANDIDATE):
         require_playable(new.snapshot)
     planned = [simulation for simulation in planned_in(new) if simulation.key in keys]
     old_trials, new_trials = trials_in_round(len(rounds), plays_old=_can_play_old(old, new))

@@ -38,7 +38,7 @@ class PublishGate:
         """Find the check of `snapshot`, or else the draft, against the published one. `content` is its fingerprint."""
         search = snapshot.search if snapshot else method_to_freeze(flow, flow.draft.config.articles)
         checks = flow.release_checks.filter(
-            snapshot__fingerprint=content, snapshot__search=search, against=flow.published_id
+            snapshot__fingerprint=content, snapshot__search=search, against=flow.published_id, is_candidate=False
         )
         if not (latest := checks.first()):
             return cls(flow, CheckState.NOT_CHECKED)

@@ -43,6 +43,13 @@ ROUTES = [
         {"body": {"flow": "shop", "all": True, "against": "published"}},
         [*EDITORS[:4], REFUSED],
     ),
+    (
+        "start_candidate_runs",
+        "POST",
+        "",
+        {"evaluation": "hidden", "body": {"format": 1, "flow": {"name": "shop"}}},
+        STARTERS,
+    ),
     ("read_run", "GET", "run", {}, READERS),
     ("read_state", "GET", "run", {}, READERS),
     ("cancel_run", "POST", "run", {}, [*EDITORS[:4], REFUSED]),
