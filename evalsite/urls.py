@@ -21,6 +21,7 @@ urlpatterns = [
     path("", include("scorecards.urls")),
     path("", include("evalsite.inbox.urls")),
     path("", include("evalsite.monitors.urls")),
+    path("", include("evalsite.insights.urls")),
     path("", include("evalsite.assistant.urls")),
     path("", include("evalsite.authoring.urls")),
     path("", include("evalsite.releases.urls")),

@@ -12,7 +12,9 @@ from evalsite.core.models import PydanticField
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.models import Flow, PartOfFlow
 from evalsite.inbox.models import Conversation
+from evalsite.insights.rising import Rise
 from evalsite.jobs.models import LeasedModel
+from evaluations.models import Simulation
 
 MAX_TOPIC_NAME = 80
 MAX_DESCRIPTION = 500
@@ -148,6 +150,41 @@ class ConversationTopic(PartOfFlow):
             models.Index(fields=["flow", "started_at", "topic", "ending"], name="topics_by_time"),
             models.Index(fields=["topic", "started_at", "ending"], name="topic_conversations"),
         ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class TopicStatus(models.Model):
+    """What the latest update found out about a topic: the article that answers it, and whether it is rising."""
+
+    topic = models.OneToOneField(Topic, models.CASCADE, primary_key=True, related_name="status")
+    # False if the flow has no articles, or they could not be searched.
+    is_searched = models.BooleanField(default=False)
+    article = models.TextField(blank=True)
+    rise = PydanticField[Rise | None](Rise, null=True)
+    # The latest day on which it was rising. It outlasts the rise, so that one rise is announced once.
+    rising_on = models.DateField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class SimulationTopic(models.Model):
+    """The topic that a simulation's opening is nearest to, or the one that it was made from."""
+
+    simulation = models.OneToOneField(Simulation, models.CASCADE, primary_key=True, related_name="topic_match")
+    topic = models.ForeignKey(Topic, models.SET_NULL, null=True, related_name="+")
+    # It was made from the topic, so no update changes it.
+    is_pinned = models.BooleanField(default=False)
+    # The simulation's `updated_at` when it was matched.
+    seen_updated_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
 
     def __str__(self) -> str:
         return str(self.pk)

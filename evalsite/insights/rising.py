@@ -7,8 +7,9 @@ to be chance. Comparing shares allows for overall volume.
 import math
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
+
+from evalsite.core.frozen_models import FrozenModel
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -25,8 +26,7 @@ LEAST_SHARE_RATIO, LEAST_COUNT_RATIO = 1.5, 1.2
 WITHOUT_BUSIEST_DAYS, OVERWHELMING = 0.001, 1e-20
 
 
-@dataclass(frozen=True)
-class Rise:
+class Rise(FrozenModel):
     """A topic's conversations in the latest `days`, and how many its earlier share would have given."""
 
     days: int
@@ -82,7 +82,9 @@ def _rise(
     by_excess = sorted(recent, key=lambda day: daily[day] - share * totals[day])
     is_lasting = p_value(by_excess[: len(recent) * 3 // 4]) < WITHOUT_BUSIEST_DAYS
     chance = p_value(recent)
-    return Rise(len(recent), count, total, share * total, chance) if is_lasting or chance < OVERWHELMING else None
+    if not is_lasting and chance >= OVERWHELMING:
+        return None
+    return Rise(days=len(recent), count=count, total=total, expected=share * total, p_value=chance)
 
 
 def _p_value(

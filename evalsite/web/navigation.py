@@ -59,6 +59,7 @@ JOBS = [
     Section(
         _("Real traffic"),
         [
+            Tab("topics", _("Topics")),
             Tab("inbox", _("Inbox")),
             Tab("monitors", _("Monitors")),
         ],

@@ -61,6 +61,7 @@ NOT_EDIT_FORMS = {
         "evalsite.flows.forms.curl.CurlForm",
         "evalsite.inbox.filter_forms.FieldFilterForm",
         "evalsite.inbox.filter_forms.FilterForm",
+        "evalsite.insights.forms.TableForm",
         "scorecards.views.preview.PreviewForm",
     },
     "It names the value that it replaces, and is refused once that has changed": {

@@ -1,10 +1,13 @@
 """This package's rows of the tables in test_every_url."""
 
 from evalsite.insights.models import TopicSet
-from tests.support.expected_statuses import RESULT
+from tests.support.expected_statuses import READERS, RESULT
 from tests.support.topics import TopicFactory
 
-PAGES = {}
+PAGES = {
+    "topics": ("flow", READERS, READERS),
+    "topic": ("topic", READERS, READERS),
+}
 ADMIN = {"insights.topicset": RESULT, "insights.topicgroup": RESULT, "insights.topic": RESULT}
 
 

@@ -217,6 +217,8 @@ NOT_IN_ADMIN = {
     "inbox.uploadchunk",
     "insights.conversationtopic",
     "insights.mergedtopic",
+    "insights.simulationtopic",
+    "insights.topicstatus",
     "monitors.monitorresult",
     "providers.modelquirks",
     "releases.confirmation",

@@ -1,0 +1,83 @@
+"""The figures of a set of conversations: how many failed, were handed off, were scored and were rated."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.db.models import Aggregate, Count, Q, QuerySet, Sum
+
+from evalsite.flows.models import Flow
+from evalsite.inbox.failures import FAILED, SATISFIED, UNSATISFIED
+from evalsite.inbox.models import Conversation
+from evalsite.monitors.models import Monitor
+
+# Neither its ending nor its rating shows a failure, so only a monitor could find one.
+LOOKS_FINE = Q(agent_spoke=True) & ~Q(ending__in=["handoff", "abandoned"]) & ~UNSATISFIED
+
+AGGREGATES: dict[str, Aggregate] = {
+    "conversations": Count("pk"),
+    "failed": Count("pk", filter=FAILED),
+    "handed_off": Count("pk", filter=Q(ending="handoff")),
+    "resolved": Count("pk", filter=Q(ending="resolved")),
+    "scored": Count("score"),
+    "score_sum": Sum("score", default=0),
+    "rated": Count("rating"),
+    "satisfied": Count("pk", filter=SATISFIED),
+}
+SAMPLE_AGGREGATES: dict[str, Aggregate] = {
+    "fine_ungraded": Count("pk", filter=Q(quality="") & LOOKS_FINE),
+    "fine_graded": Count("pk", filter=Q(quality__in=["passed", "failed"]) & LOOKS_FINE),
+    "fine_but_failed": Count("pk", filter=Q(quality="failed") & LOOKS_FINE),
+}
+
+
+class Figures(NamedTuple):
+    """The fields are in the order of the aggregates. The last three are counted only where monitors sample."""
+
+    conversations: int = 0
+    failed: int = 0
+    handed_off: int = 0
+    resolved: int = 0
+    scored: int = 0
+    score_sum: float = 0
+    rated: int = 0
+    satisfied: int = 0
+    fine_ungraded: int = 0
+    fine_graded: int = 0
+    fine_but_failed: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable["Figures"]) -> "Figures":
+        sums: list[Any] = [sum(column) for column in zip(*parts, strict=True)]
+        return cls(*sums)
+
+    @property
+    def score(self) -> float | None:
+        return self.score_sum / self.scored if self.scored else None
+
+    @property
+    def is_score_estimated(self) -> bool:
+        return 0 < self.scored < self.conversations
+
+    @property
+    def estimated_failed(self) -> int:
+        """The known failures, and those that monitors would find if they graded everything."""
+        # The added 1 keeps a single failed grade from condemning a whole topic.
+        return self.failed + round(self.fine_ungraded * self.fine_but_failed / (self.fine_graded + 1))
+
+    @property
+    def is_failed_estimated(self) -> bool:
+        return self.estimated_failed > self.failed
+
+
+def aggregates_for(flow: Flow) -> dict[str, Aggregate]:
+    """What to count. Failures are estimated only from a random sample, which a monitor with a filter is not."""
+    rules = Monitor.objects.filter(evaluation__flow=flow).values_list("rule", flat=True)
+    is_random = [
+        rule.percent < 100 and not (rule.filter.brief() or rule.question) for rule in rules if rule.subject == "agent"
+    ]
+    return AGGREGATES | SAMPLE_AGGREGATES if is_random and all(is_random) else AGGREGATES
+
+
+def figures_of(conversations: QuerySet[Conversation]) -> Figures:
+    """The exact figures of these conversations, with no estimate."""
+    return Figures(**conversations.aggregate(**AGGREGATES))

@@ -1,0 +1,194 @@
+"""The table of a flow's topics, ranked by failed conversations. Pages, commands and exports all read it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+
+from evalsite.flows.models import Flow
+from evalsite.inbox.filters import ConversationFilter
+from evalsite.inbox.grouping import group_conversations
+from evalsite.inbox.models import Conversation
+from evalsite.insights.coverage import Coverage, simulation_counts
+from evalsite.insights.figures import Figures, aggregates_for
+from evalsite.insights.models import Topic, TopicGroup, TopicStatus
+from evalsite.insights.periods import Period, position_among
+from evalsite.insights.rising import Rise
+from evalsite.workspaces.access import Actor, Level, require_access
+
+# With fewer conversations than this, a change in percent would only show chance.
+LEAST_FOR_A_CHANGE = 10
+
+
+@dataclass(frozen=True)
+class Trend:
+    # The figures of each of the period's parts, the earliest first.
+    parts: list[Figures]
+    recent: Figures
+    earlier: Figures
+    # The recent conversations that it would have had with its earlier share. None with no earlier traffic.
+    expected: float | None
+
+    @property
+    def is_new(self) -> bool:
+        return self.expected == 0 and self.recent.conversations > 0
+
+    @property
+    def change(self) -> int | None:
+        """How its share of conversations changed, in percent."""
+        if not self.expected or self.recent.conversations + self.expected < LEAST_FOR_A_CHANGE:
+            return None
+        return round(100 * (self.recent.conversations / self.expected - 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    name: str
+    figures: Figures
+    # It finds exactly this row's conversations.
+    filter: ConversationFilter
+    trend: Trend | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopicRow(Row):
+    topic: Topic
+    simulations: int
+    rise: Rise | None
+    # The name of the article that answers it. Empty if none does, and None until the articles are searched.
+    article: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupRow(Row):
+    group: TopicGroup
+    topics: list[TopicRow]
+
+    @property
+    def simulations(self) -> int:
+        return sum(row.simulations for row in self.topics)
+
+    @property
+    def answered(self) -> int:
+        return sum(bool(row.article) for row in self.topics)
+
+    @property
+    def rise(self) -> bool:
+        return any(row.rise for row in self.topics)
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+def ranked(rows: Iterable[AnyRow]) -> list[AnyRow]:
+    return sorted(rows, key=lambda row: (-row.figures.estimated_failed, -row.figures.conversations, row.name))
+
+
+class TopicTable:
+    """The figures of each topic in a period, counted in one query. `only` narrows the conversations further."""
+
+    def __init__(self, actor: Actor, flow: Flow, period: Period, only: ConversationFilter | None = None) -> None:
+        require_access(actor, Level.READ, flow)
+        self.flow, self.period, self.filter = flow, period, period.narrow(only)
+        self._parts, self._recent_from = period.parts()[::-1], period.recent.first
+        self._aggregates = aggregates_for(flow)
+        firsts = sorted({self._recent_from, *(part.first for part in self._parts)}, reverse=True)
+        counted = self.conversations.annotate(span=position_among(firsts)).values_list("placement__topic", "span")
+        self._spans: defaultdict[int | None, list[tuple[Any, Figures]]] = defaultdict(list)
+        for topic, span, *figures in counted.annotate(**self._aggregates).order_by():
+            self._spans[topic].append((firsts[span], Figures(*figures)))
+
+    @property
+    def conversations(self) -> QuerySet[Conversation]:
+        return Conversation.objects.filter(self.filter.condition(self.flow), flow=self.flow)
+
+    @cached_property
+    def total(self) -> Row:
+        return Row(name="", **self._counted(list(self._spans)))
+
+    @cached_property
+    def unplaced(self) -> Row:
+        """The conversations that have no topic, or that no update has read yet."""
+        return Row(name="", **self._counted([None], topic="none"))
+
+    @cached_property
+    def topics(self) -> list[TopicRow]:
+        """Every topic, including those with no conversation in the period."""
+        topics = self.flow.topics.select_related("group", "status").defer("examples")
+        if self.filter.topic_group:
+            topics = topics.filter(group=self.filter.topic_group)
+        tests = simulation_counts(self.flow)
+        return ranked(self._topic_row(topic, tests[topic.pk]) for topic in topics)
+
+    @cached_property
+    def groups(self) -> list[GroupRow]:
+        members: defaultdict[TopicGroup, list[TopicRow]] = defaultdict(list)
+        for row in self.topics:
+            members[row.topic.group].append(row)
+        return ranked(
+            GroupRow(
+                name=group.name,
+                group=group,
+                topics=rows,
+                **self._counted([row.topic.pk for row in rows], topic_group=group.pk),
+            )
+            for group, rows in members.items()
+        )
+
+    def by_field(self, key: str, topic: Topic | None = None) -> list[Row]:
+        """A row for each of the commonest values of a field, in all topics or in one."""
+        wider = self.filter.model_copy(update={"topic": topic.pk}) if topic else self.filter
+        conversations = Conversation.objects.filter(wider.condition(self.flow), flow=self.flow)
+        return ranked(
+            Row(name=str(group.label), figures=Figures(**group.figures), filter=group.narrowing(wider))
+            for group in group_conversations(conversations, key, self._aggregates)
+        )
+
+    @property
+    def problems(self) -> list[TopicRow]:
+        return [row for row in self.topics if row.figures.failed]
+
+    @property
+    def rising(self) -> list[TopicRow]:
+        return [row for row in self.topics if row.rise and row.figures.conversations]
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        demand = [(row.topic, row.figures.conversations, row.simulations) for row in self.topics]
+        return Coverage.of(demand, self.unplaced.figures.conversations)
+
+    def _topic_row(self, topic: Topic, simulations: int) -> TopicRow:
+        status: TopicStatus = getattr(topic, "status", None) or TopicStatus()
+        is_in_period = status.rising_on and self.period.first <= status.rising_on <= self.period.last
+        return TopicRow(
+            name=topic.name,
+            topic=topic,
+            simulations=simulations,
+            rise=status.rise if is_in_period else None,
+            article=status.article if status.is_searched else None,
+            **self._counted([topic.pk], topic=topic.pk),
+        )
+
+    def _counted(self, topics: Sequence[int | None], **narrowing: Any) -> dict[str, Any]:
+        """The figures, trend and filter of a row that joins these topics."""
+        spans = [span for topic in topics for span in self._spans.get(topic, [])]
+        recent = Figures.total(figures for first, figures in spans if first >= self._recent_from)
+        earlier = Figures.total(figures for first, figures in spans if first < self._recent_from)
+        parts = [Figures.total(it for first, it in spans if part.first <= first <= part.last) for part in self._parts]
+        all_recent, all_earlier = self._volumes
+        expected = earlier.conversations * all_recent / all_earlier if all_earlier else None
+        return {
+            "figures": Figures.total([recent, earlier]),
+            "trend": Trend(parts, recent, earlier, expected),
+            "filter": self.filter.model_copy(update=narrowing),
+        }
+
+    @cached_property
+    def _volumes(self) -> tuple[int, int]:
+        """All the conversations of the recent days, and of the earlier ones."""
+        spans = [(first, it.conversations) for spans in self._spans.values() for first, it in spans]
+        recent = sum(count for first, count in spans if first >= self._recent_from)
+        return recent, sum(count for _first, count in spans) - recent
