@@ -59,7 +59,7 @@ def inbox_links(flow: Flow, chosen: ConversationFilter, period: Period) -> dict[
         "handed_off": {"ending": chosen.ending or "handoff"},
         "resolved": {"ending": chosen.ending or "resolved"},
         "rated": {"rating": chosen.rating or "rated"},
-        "scored": {"quality": "scored"},
+        "scored": {"quality": "graded"},
     }
     return {name: f"{address}?{urlencode(parameters | more, doseq=True)}" for name, more in narrowings.items()}
 

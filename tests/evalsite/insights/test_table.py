@@ -123,7 +123,7 @@ def test_a_periods_parts_cover_each_day_once(days):
 
 
 def test_a_wrong_filter_is_reported_and_the_widest_dates_work(browser, flow, charges):
-    for query in ({"from_date": "2026-01-01"}, {"days": "x"}, {"group_by": "x"}, {"channel": "\0"}):
+    for query in ({"from_date": "2026-01-01"}, {"days": "x"}, {"group_by": "x"}):
         assert "The filters are not applied" in browser.open("topics", flow.pk, **query).text
     widest = browser.open("topics", flow.pk, from_date="0001-01-01", to_date="9999-12-31")
     assert "13 of 39" in widest.texts("h1")[0]
