@@ -13,10 +13,11 @@ from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.fields import NumberField, RowsField, number_input
 from evalsite.core.forms.pydantic_forms import PydanticForm
 from evalsite.core.frozen_models import MAX_NAME, require_unique
+from evalsite.core.regions import time_zones
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.workspaces.actions import create_workspace
-from evalsite.workspaces.models import User, Workspace, time_zones
+from evalsite.workspaces.models import User, Workspace
 from usage.actions import LARGEST_VOLUME, report_volume
 from usage.ledger import current_month
 from usage.models import MOST_CASES, Price
@@ -104,7 +105,6 @@ class NewWorkspaceForm(PydanticForm):
     )
     language = Workspace._meta.get_field("language").formfield(initial=get_language)
     volume = volume_field()
-    volume.initial = 0
 
     def create_workspace(self, creator: User) -> Workspace:
         workspace = Workspace(**{name: self.result[name] for name in ("name", "time_zone", "language")})

@@ -55,7 +55,7 @@ def export(request: WebRequest, pk: int, kind: str) -> HttpResponse:
     month, report = month_and_report(workspace, _chosen_month(request, workspace))
     name = f"{slugify(workspace.name)[:80] or 'workspace'}-usage-{report.month:%Y-%m}"
     rows = list(report_rows(report, is_closed=month.closed_at is not None))
-    return spreadsheet_response([row + [None] * (len(rows[0]) - len(row)) for row in rows], name, kind)
+    return spreadsheet_response(request, [row + [None] * (len(rows[0]) - len(row)) for row in rows], name, kind)
 
 
 def _chosen_month(request: WebRequest, workspace: Workspace) -> date:

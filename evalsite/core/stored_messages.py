@@ -3,9 +3,10 @@
 import json
 import re
 import warnings
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -88,6 +89,12 @@ def require_stored(text: DisplayText) -> StoredMessage:
 
 def with_detail(advice: StoredMessage, detail: StoredMessage) -> StoredMessage:
     return stored("join.advice", "%(advice)s %(detail)s", advice=advice, detail=detail)
+
+
+def listed(messages: Iterable[StoredMessage]) -> StoredMessage:
+    """The messages with commas between them."""
+    first, *others = [*messages] or [verbatim("")]
+    return reduce(lambda start, last: stored("join.list", "%(start)s, %(last)s", start=start, last=last), others, first)
 
 
 def verbatim(text: str) -> StoredMessage:

@@ -9,7 +9,7 @@ from yarl import URL
 from evalsite.core.encryption import encrypted
 from evalsite.core.errors import UserError
 from evalsite.core.http.addresses import secure_url
-from evalsite.core.stored_messages import stored
+from evalsite.core.stored_messages import listed, stored
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.jobs.leases import claim
@@ -17,7 +17,7 @@ from evalsite.notifications.channels import NO_MAIL_SERVER, new_secret
 from evalsite.notifications.deliveries import attempt_delivery
 from evalsite.notifications.models import Delivery, Destination, NotificationPayload, Topic
 from evalsite.workspaces.access import Actor, Level, require_access
-from evalsite.workspaces.audit import Kind, audit
+from evalsite.workspaces.audit import Kind, audit, stored_label
 
 
 @transaction.atomic
@@ -49,9 +49,9 @@ def save_destination(actor: Actor, destination: Destination, url: str | None) ->
     unsent.exclude(recipient__in=destination.recipients or [""]).delete()
     text = stored(
         "audit.destination_saved",
-        "Saved the destination “%(name)s”, which sends %(topics)s to %(where)s. Flows: %(flow)s.",
+        "Saved the destination “%(name)s” at %(where)s. It sends: %(topics)s. Flows: %(flow)s.",
         name=destination.name,
-        topics=", ".join(destination.topics),
+        topics=listed(stored_label(f"sent.{it.value}", it.label) for it in Topic if it in destination.topics),
         where=destination.origin or ", ".join(destination.recipients),
         flow=destination.flow.name if destination.flow else stored("audit.all_topics", "all"),
     )

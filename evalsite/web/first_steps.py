@@ -50,6 +50,12 @@ def first_steps(user: User, workspace: Workspace | None) -> dict[str, Any] | Non
             reverse("new_provider", args=[workspace.pk]) if is_admin else "",
         ),
         FirstStep(
+            _("Give your monthly volume"),
+            _("Your team's real conversations set how many simulated ones it may run. A workspace admin gives it."),
+            workspace.reported_volume is not None,
+            reverse("usage", args=[workspace.pk], fragment="volume") if is_admin else "",
+        ),
+        FirstStep(
             _("Add your agent"),
             _("Describe it here, or paste the curl command of one that runs elsewhere. Evalsite calls it a flow."),
             flow is not None,

@@ -4,15 +4,15 @@ from collections.abc import Collection
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.utils import translation
 from django.utils.translation import gettext as _
 
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.core.text import name_key
+from evalsite.core.translation import LANGUAGES
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
-from evalsite.workspaces.audit import Kind, audit, audit_deletion
+from evalsite.workspaces.audit import Kind, audit, audit_deletion, stored_label
 from evalsite.workspaces.models import MemberGroup, Membership, User, Workspace
 
 ROLES = {False: stored("role.member", "Member"), True: stored("role.admin", "Admin")}
@@ -98,15 +98,15 @@ def save_settings(actor: Actor, workspace: Workspace) -> None:
     old = Workspace.objects.get(pk=workspace.pk)
     workspace.save(update_fields=[*SETTINGS, "name_hash"])
     for name in (name for name in SETTINGS if getattr(old, name) != getattr(workspace, name)):
-        with translation.override(None):
-            label = StoredMessage(code=f"setting.{name}", template=str(getattr(Workspace, name).field.verbose_name))
-        before, after = (_describe_value(getattr(row, name)) for row in (old, workspace))
+        label = stored_label(f"setting.{name}", getattr(Workspace, name).field.verbose_name)
+        before, after = (_describe_setting(row, name) for row in (old, workspace))
         values = {"setting": label, "old": before, "new": after}
         text = stored("audit.setting_changed", "Changed “%(setting)s” from %(old)s to %(new)s.", **values)
         audit(actor, workspace, Kind.SETTINGS, text)
 
 
-def _describe_value(value: object) -> str | StoredMessage:
+def _describe_setting(workspace: Workspace, name: str) -> str | StoredMessage:
+    value = getattr(workspace, name)
     if isinstance(value, bool | None):
         return stored("audit.on", "on") if value else stored("audit.off", "off")
-    return str(value)
+    return LANGUAGES[value] if name == "language" else str(value)

@@ -9,7 +9,7 @@ from django.contrib.auth.forms import UserChangeForm
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.forms.edit_forms import EditModelForm
-from evalsite.core.stored_messages import stored
+from evalsite.core.stored_messages import listed, stored
 from evalsite.flows.actions import refuse_while_running
 from evalsite.workspaces.actions import (
     SETTINGS,
@@ -22,7 +22,7 @@ from evalsite.workspaces.actions import (
     set_member,
 )
 from evalsite.workspaces.admin_base import AccessibleFilter, GuardedAdmin, LockingAdmin, ReadOnlyAdmin
-from evalsite.workspaces.audit import Kind, audit, audit_deletion
+from evalsite.workspaces.audit import Kind, audit, audit_deletion, stored_label
 from evalsite.workspaces.models import AuditEntry, MemberGroup, Membership, User, Workspace
 from usage.monthly_reports import close_past_months
 
@@ -50,12 +50,14 @@ class AccountAdmin(LockingAdmin, UserAdmin):
 
     def save_model(self, request: Any, obj: User, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        if changed := ", ".join(name for name in form.changed_data if "password" not in name):
+        if changed := [name for name in form.changed_data if "password" not in name]:
             text = stored(
                 "audit.account_changed",
                 "Changed the account of %(person)s: %(fields)s.",
                 person=obj.display_name,
-                fields=changed,
+                fields=listed(
+                    stored_label(f"account.{name}", getattr(User, name).field.verbose_name) for name in changed
+                ),
             )
             audit(request.user, None, Kind.MEMBERS, text)
 

@@ -1,9 +1,8 @@
 """Users, workspaces, memberships, groups, in-app notifications and the audit log."""
 
 import uuid
-from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser, Group
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -14,6 +13,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.models import AppendOnly, PydanticField
+from evalsite.core.regions import time_zones
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.core.translation import DEFAULT_LANGUAGE, LANGUAGES
 from evalsite.workspaces.access import Level, accessible
@@ -53,12 +53,6 @@ class User(AbstractUser):
         return self.is_active and (
             self.is_staff or self.is_superuser or self.memberships.filter(is_admin=True).exists()
         )
-
-
-@cache
-def time_zones() -> list[tuple[str, str]]:
-    places = sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
-    return [(name, name.replace("_", " ")) for name in ("UTC", *places)]
 
 
 class Workspace(NamedModel):

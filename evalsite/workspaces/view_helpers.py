@@ -10,11 +10,12 @@ from django_htmx.http import trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
 from evalsite.core.files.spreadsheet_export import Rows, as_csv, as_xlsx
+from evalsite.core.regions import decimal_mark
 from evalsite.workspaces.models import User, Workspace
 
 SPREADSHEETS = {
-    "csv": (as_csv, "text/csv; charset=utf-8"),
-    "xlsx": (as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 
 
@@ -39,10 +40,10 @@ def action_done(request: WebRequest, notice: str, destination: Any, level: int =
     return trigger_client_event(HttpResponse(status=204), "refresh", {"target": "body"})
 
 
-def spreadsheet_response(rows: Rows, name: str, kind: str) -> HttpResponse:
-    write, content_type = SPREADSHEETS[kind]
+def spreadsheet_response(request: HttpRequest, rows: Rows, name: str, kind: str) -> HttpResponse:
+    content = as_csv(rows, decimal_mark(request)) if kind == "csv" else as_xlsx(rows)
     headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=f"{name}.{kind}")}
-    return HttpResponse(write(rows), content_type=content_type, headers=headers)
+    return HttpResponse(content, content_type=SPREADSHEETS[kind], headers=headers)
 
 
 def whole_number(text: str | None) -> int:

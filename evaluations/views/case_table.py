@@ -138,7 +138,7 @@ class CaseTable:
 def export_cases(request: WebRequest, pk: int, kind: str) -> HttpResponse:
     run = get_or_404(Run, request.user, pk)
     name = f"{slugify(run.evaluation.name)[:80] or 'evaluation'}-run-{run.number}"
-    return spreadsheet_response(_export_rows(request, CaseFilter(run, request.GET)), name, kind)
+    return spreadsheet_response(request, _export_rows(request, CaseFilter(run, request.GET)), name, kind)
 
 
 def _export_rows(request: WebRequest, chosen: CaseFilter) -> Iterator[list[Value]]:

@@ -10,8 +10,8 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.text import slugify
+from django.utils.translation import get_language, ngettext
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from evalsite.authoring.actions import copy_simulations, delete_folder, delete_simulations, move_simulations
@@ -48,7 +48,7 @@ def export(request: WebRequest, pk: int, kind: str) -> HttpResponse:
     if kind == "xlsx" and not all(map(fits_a_workbook, rows)):
         notice = _("A simulation is too long for a workbook's cell. Export them as CSV instead.")
         return action_done(request, notice, evaluation, messages.ERROR)
-    return spreadsheet_response(rows, f"{slugify(evaluation.name)[:80] or 'evaluation'}-simulations", kind)
+    return spreadsheet_response(request, rows, f"{slugify(evaluation.name)[:80] or 'evaluation'}-simulations", kind)
 
 
 def import_table(request: WebRequest, pk: int) -> HttpResponse:
@@ -95,7 +95,9 @@ def _imported(request: WebRequest, flow: Flow, plan: ImportPlan) -> HttpResponse
 def choose_packs(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk, Level.EDIT)
     asked = request.GET.get("language", "")
-    language = asked if asked in LANGUAGES else flow.workspace.language.partition("-")[0]
+    # Pages in English say little about the customers, since that is the default.
+    own = (flow.workspace.language if get_language() == "en" else get_language()).partition("-")[0]
+    language = asked if asked in LANGUAGES else own
     into = flow.evaluations.filter(pk=whole_number(request.GET.get("to")), source=Evaluation.Source.STORED).first()
     packs = packs_for(flow.draft.config, language)
     ticked = packs.keys() & request.POST.getlist("pack")
@@ -110,7 +112,7 @@ def choose_packs(request: WebRequest, pk: int) -> HttpResponse:
     elif request.method == "POST":
         context["problem"] = _("Tick at least one pack.")
     shown = [(key, pack, [(it, all_labels(it)) for it in pack.simulations]) for key, pack in packs.items()]
-    context |= {"written_in": language, "languages": LANGUAGES, "packs": shown}
+    context |= {"written_in": language, "languages": {own: LANGUAGES[own]} | LANGUAGES, "packs": shown}
     return render(request, "authoring/packs.html", context)
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
+from decimal import Decimal
 
 from evalsite.core.translation import gettext_lazy as _
 
@@ -18,21 +19,31 @@ FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n']")
 NUMBER_OR_DATE = re.compile(r"[\s($€]*\d[\d\s.,:/%)eE+-]*|(?i:true|false)")
 # Where the separator is a semicolon, as in Brazil and Spain, the text after one starts a new cell.
 AFTER_A_SEMICOLON = re.compile(r"(;)(?=[=+\-@])")
+# The same danger in a file of semicolons. Its guard is an invisible character, since real text often has ",'-".
+AFTER_A_COMMA = re.compile(r"(?<=,)(?=[=+\-@])")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Excel reads _x0041_ as the letter A.
 EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def as_csv(rows: Rows) -> bytes:
-    """Write CSV. Text that a spreadsheet would take for a formula, number or date gets an apostrophe."""
+def as_csv(rows: Rows, decimal_mark: str = ".") -> bytes:
+    """Write CSV. Text that a spreadsheet would take for a formula, number or date gets an apostrophe.
+
+    Spreadsheets that use a decimal comma expect semicolons between cells.
+    """
+    has_semicolons = decimal_mark == ","
 
     def marked(value: Value) -> Value:
-        is_misread = isinstance(value, str) and (FORMULA.match(value) or NUMBER_OR_DATE.fullmatch(value))
-        text = f"'{value}" if is_misread else value
-        return AFTER_A_SEMICOLON.sub(r"\1'", text) if isinstance(text, str) else text
+        if isinstance(value, float | Decimal):
+            return str(value).replace(".", decimal_mark)
+        if not isinstance(value, str):
+            return value
+        text = f"'{value}" if FORMULA.match(value) or NUMBER_OR_DATE.fullmatch(value) else value
+        text = AFTER_A_SEMICOLON.sub(r"\1'", text)
+        return AFTER_A_COMMA.sub("\ufeff", text) if has_semicolons else text
 
     file = io.StringIO()
-    csv.writer(file).writerows(map(marked, row) for row in rows)
+    csv.writer(file, delimiter=";" if has_semicolons else ",").writerows(map(marked, row) for row in rows)
     # Without the byte-order mark, Excel misreads accents.
     return file.getvalue().encode("utf-8-sig")
 

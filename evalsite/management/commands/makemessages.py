@@ -14,7 +14,8 @@ from django.core.management.commands import makemessages
 from django.utils import translation
 
 from evalsite.core.stored_messages import WORDINGS_FILE, known_wordings
-from evalsite.workspaces.models import Workspace
+from evalsite.notifications.models import Topic
+from evalsite.workspaces.models import User, Workspace
 
 ROOT = WORDINGS_FILE.parents[2]
 PACKAGES = ("evalsite", "evaluations", "scorecards", "simulations", "usage")
@@ -22,7 +23,7 @@ GETTEXT_CALL = re.compile(r"\b(_|n?gettext)\(")
 
 
 def messages_in_source() -> Iterator[tuple[str, str]]:
-    """The code and wording of every `stored` call, and the names of models and settings that the audit log saves."""
+    """The code and wording of every `stored` call, and the labels that the audit log saves."""
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         source = path.read_text("utf-8")
         for node in (
@@ -39,8 +40,10 @@ def messages_in_source() -> Iterator[tuple[str, str]]:
         if model.__module__.startswith(PACKAGES):
             yield f"noun.{model._meta.label_lower}", model._meta.verbose_name_raw
     with translation.override(None):
-        settings = [(f"setting.{it.name}", str(it.verbose_name)) for it in Workspace._meta.fields if it.editable]
-    yield from settings
+        labels = [(f"setting.{it.name}", str(it.verbose_name)) for it in Workspace._meta.fields if it.editable]
+        labels += [(f"account.{it.name}", str(it.verbose_name)) for it in User._meta.fields if it.editable]
+        labels += [(f"sent.{it.value}", str(it.label)) for it in Topic]
+    yield from labels
 
 
 def updated_wordings(known: dict[str, list[str]], messages: Iterable[tuple[str, str]]) -> str:

@@ -5,6 +5,7 @@ import django.contrib.auth.validators
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import evalsite.core.regions
 import evalsite.workspaces.models
 from django.conf import settings
 from django.db import migrations, models
@@ -67,7 +68,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(max_length=250, verbose_name='name')),
                 ('name_hash', models.CharField(editable=False, max_length=64)),
-                ('time_zone', models.CharField(choices=evalsite.workspaces.models.time_zones, default='UTC', help_text="Days and the quota's months begin at midnight here.", max_length=64, verbose_name='time zone')),
+                ('time_zone', models.CharField(choices=evalsite.core.regions.time_zones, default='UTC', help_text="Days and the quota's months begin at midnight here.", max_length=64, verbose_name='time zone')),
                 ('reported_volume', models.PositiveIntegerField(editable=False, null=True, verbose_name='conversations last month')),
                 ('simulation_limit', models.PositiveIntegerField(default=50, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='most simulations in an evaluation')),
                 ('retention_days', models.PositiveIntegerField(blank=True, help_text='Counted from the last message. Erasing cannot be undone. Leave it empty to keep them.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(36500)], verbose_name='erase real conversations after this many days')),

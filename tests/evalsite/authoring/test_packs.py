@@ -65,7 +65,10 @@ def test_adding_a_pack_to_an_evaluation(browser, flow):
     assert (flow.evaluations.count(), str(evaluation.simulations.all()[1])) == (1, "Insiste en hablar con alguien")
 
 
-def test_the_page_opens_in_the_workspaces_language(browser, flow):
+def test_the_page_opens_in_the_readers_language_or_else_the_workspaces(browser, flow, lead):
     flow.workspace.language = "pt-br"
     flow.workspace.save()
     assert browser.open("packs", flow.pk).texts("main [aria-current]") == ["Português"]
+    lead.language = "es"
+    lead.save()
+    assert browser.open("packs", flow.pk).texts("main .tabs a:first-child[aria-current]") == ["Español"]

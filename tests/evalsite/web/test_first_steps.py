@@ -1,8 +1,10 @@
 from evalsite.flows.config import FlowConfig
+from evalsite.workspaces.models import Workspace
 from tests.support.conversations import store_conversation
 from tests.support.factories import FlowFactory, UserFactory, WorkspaceFactory
 from tests.support.pages import Browser
 from tests.support.running import finish
+from usage.ledger import allowance_of
 
 
 def next_step(browser):
@@ -15,6 +17,9 @@ def test_the_checklist_leads_from_an_empty_workspace_to_a_result(db, model, sett
     settings.MODEL_PROVIDER = None
     assert (next_step(admin), next_step(member)) == (["Connect a model"], ["Add your agent"])
     settings.MODEL_PROVIDER = provider
+    assert next_step(admin) == ["Give your monthly volume"]
+    admin.open("home").follow("Start").press("Report the volume", {"volume": "20000"})
+    assert allowance_of(Workspace.objects.get()).limit == 1750
     assert next_step(admin) == ["Add your agent"]
 
     flow = FlowFactory(workspace=workspace, config=FlowConfig())

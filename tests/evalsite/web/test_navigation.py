@@ -18,7 +18,7 @@ def test_the_sidebar_has_seven_entries_with_settings_apart(browser, flow):
     page = browser.open("monitors", flow.pk)
     assert page.texts(".sidebar > a:not(.brand)")[:8] == ["Home", "Notifications", *JOBS, "Settings"]
     assert page.texts(".sidebar [aria-current]") == ["Real traffic"]
-    assert page.texts(".tabs.section [aria-current]") == ["Monitors"]
+    assert page.texts(".section-tabs [aria-current]") == ["Monitors"]
 
 
 def test_a_page_of_no_flow_keeps_the_last_one_and_the_switcher_keeps_the_tab(browser, flow):
@@ -26,7 +26,7 @@ def test_a_page_of_no_flow_keeps_the_last_one_and_the_switcher_keeps_the_tab(bro
     assert reverse("inbox", args=[flow.pk]) in links(browser.open("inbox", other.pk), "#flows a")
     page = browser.open("scorecards")
     assert page.texts("#open-flows .one-line") == ["Zebra"]
-    assert reverse("evaluations", args=[other.pk]) in links(page, ".tabs.section a")
+    assert reverse("evaluations", args=[other.pk]) in links(page, ".section-tabs a")
 
 
 def test_a_member_sees_only_the_flows_and_settings_that_they_may(flow, lead):
@@ -36,4 +36,4 @@ def test_a_member_sees_only_the_flows_and_settings_that_they_may(flow, lead):
     assert flow.name not in page.texts(".sidebar")[0]
     assert page.texts(".sidebar > a:not(.brand)") == ["Home", "Notifications", "Test", "Reviews", "Settings"]
     assert links(page, ".sidebar > a")[-1] == reverse("account")
-    assert "Members" in Browser(lead).open("account").texts(".tabs.section a")
+    assert "Members" in Browser(lead).open("account").texts(".section-tabs a")

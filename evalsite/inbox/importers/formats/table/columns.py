@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import get_args
 
 from evalsite.core.dates import is_time_of_day
 from evalsite.core.files.tables import Row
-from evalsite.core.stored_messages import stored
+from evalsite.core.stored_messages import listed, stored
 from evalsite.core.text import label_key, name_key, one_line
 from evalsite.inbox.importers import visibility
 from evalsite.inbox.importers.roles import HUMAN, usual_role
@@ -94,13 +94,10 @@ class Columns:
             required = ["question", "answer"]
         if missing := [column for column in required if column not in self.places]:
             labels = (stored("join.quoted", "“%(label)s”", label=COLUMN_LABELS[column]) for column in missing)
-            listed = reduce(
-                lambda start, label: stored("join.list", "%(start)s, %(last)s", start=start, last=label), labels
-            )
             reason = stored(
                 "import.missing_columns",
                 "Say which column holds: %(missing)s. The headings are: %(found)s.",
-                missing=listed,
+                missing=listed(labels),
                 found=found,
             )
             raise ImportQuestion("columns", reason, missing)
