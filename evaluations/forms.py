@@ -20,7 +20,7 @@ from evaluations.actions.edit_evaluation import EvaluationSettings, create_evalu
 from evaluations.models import Evaluation, Simulation
 from evaluations.models.evaluations import MAX_FOLDER
 from scorecards.forms import EvaluationCriteriaFields
-from simulations.forms import GenerationFields
+from simulations.generation.forms import GenerationFields
 from simulations.personas import Persona
 
 NEW_SCORECARD = "new"

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from evalsite.article_health.findings import Reach
+from evalsite.core.batches import in_batches
 from evalsite.core.text import name_key, words
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Flow
@@ -93,9 +94,9 @@ def _from_inbox(flow: Flow, config: FlowConfig, leaves_the_server: bool) -> Iter
     """The newest conversations come first. They are read in batches, so one that is erased meanwhile is left out."""
     kept, rules = flow.conversations.filter(erased_at=None).order_by("-last_at", "-pk"), Inbox.of(flow).rules()
     ids = list(kept.values_list("pk", flat=True)[:MAX_CONVERSATIONS])
-    for start in range(0, len(ids), BATCH):
+    for batch in in_batches(ids, BATCH):
         masks = leaves_the_server and Workspace.objects.filter(pk=flow.workspace_id, masks_real_text=True).exists()
-        for recorded in kept.filter(pk__in=ids[start : start + BATCH]).values_list("recorded", flat=True):
+        for recorded in kept.filter(pk__in=batch).values_list("recorded", flat=True):
             if recorded is None:
                 continue
             transcript = rules.transcript(recorded)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from evalsite.core.batches import in_batches
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
 from evalsite.flows.actions import freeze_draft
@@ -43,8 +44,8 @@ def copy_conversations(run: Run, inbox: Inbox, ids: Sequence[int]) -> None:
 def changed_since_copied(case_ids: Sequence[int]) -> set[int]:
     """Return the ids of the cases whose conversation's messages have changed since they were graded."""
     changed, rules = set(), dict[int, InboxRules]()
-    for start in range(0, len(case_ids), BATCH):
-        cases = Case.objects.filter(pk__in=case_ids[start : start + BATCH], is_erased=False)
+    for batch in in_batches(case_ids, BATCH):
+        cases = Case.objects.filter(pk__in=batch, is_erased=False)
         for case in cases.select_related("conversation").defer("conversation__search_words"):
             if (conversation := case.conversation) is None:
                 continue

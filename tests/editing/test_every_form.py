@@ -93,7 +93,7 @@ BASES = {
     "scorecards.forms.ScorecardContentForm",
     "scorecards.forms.EvaluationCriteriaFields",
     "simulations.effect_rows.TableRow",
-    "simulations.forms.GenerationFields",
+    "simulations.generation.forms.GenerationFields",
 }
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from evalsite.core.batches import in_batches
 from evalsite.core.errors import CallFailed, ConfigurationError
 from evalsite.core.stored_messages import stored
 from evalsite.llm.config import ProviderConfig
@@ -72,9 +73,8 @@ class Embedder:
         client = self._client or ModelClient(self.provider, CALL_SECONDS, rate_limit_seconds=self.rate_limit_seconds)
         self._client, parts = client, list[Vectors]()
         texts = [prefixes_by_name(self.model.name).before(kind) + text for text in texts]
-        batches = [texts[start : start + TEXTS_PER_REQUEST] for start in range(0, len(texts), TEXTS_PER_REQUEST)]
-        for start in range(0, len(batches), REQUESTS_AT_ONCE):
-            requests = (self._ask(client, batch) for batch in batches[start : start + REQUESTS_AT_ONCE])
+        for batches in in_batches(in_batches(texts, TEXTS_PER_REQUEST), REQUESTS_AT_ONCE):
+            requests = (self._ask(client, batch) for batch in batches)
             for answer in await asyncio.gather(*requests, return_exceptions=True):
                 if isinstance(answer, BaseException):
                     raise answer
