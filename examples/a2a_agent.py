@@ -15,9 +15,7 @@ from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
 from fastapi import FastAPI
 from openai import AsyncOpenAI
-from openinference.instrumentation.openai import OpenAIInstrumentor
-from opentelemetry import trace
-from tracing import export_traces
+from opentelemetry import trace  # Evalsite
 
 INSTRUCTIONS = Path(__file__).with_name("instructions.txt")
 ORDER = {"type": "object", "properties": {"order_id": {"type": "string"}}, "required": ["order_id"]}
@@ -30,20 +28,16 @@ TOOLS: Any = [
     ]
 ]
 MOST_STEPS = 10
-model, shop = AsyncOpenAI(), httpx.AsyncClient(base_url=os.environ["SHOP_URL"])
+model = AsyncOpenAI()
+shop = httpx.AsyncClient(base_url=os.environ["SHOP_URL"])
 histories: dict[str, list[Any]] = {}
 
 
-async def call_tool(name: str, arguments: str, context: RequestContext) -> str:
-    about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.call.arguments": arguments}
-    with trace.get_tracer(__name__).start_as_current_span(f"execute_tool {name}", attributes=about) as span:
-        if name == "opening_hours":
-            result = "Monday to Saturday, 9 to 18"
-        else:
-            case = {"X-Evalsite-Case": context.metadata.get("evalsite_case", "")}  # Evalsite
-            result = (await shop.post(name, json=json.loads(arguments), headers=case)).text  # Evalsite: `headers`
-        span.set_attribute("gen_ai.tool.call.result", result)
-    return result
+async def call_tool(name: str, arguments: str, context: RequestContext) -> str:  # Evalsite: `context`
+    if name == "opening_hours":
+        return "Monday to Saturday, 9 to 18"
+    case = {"X-Evalsite-Case": context.metadata.get("evalsite_case", "")}  # Evalsite
+    return (await shop.post(name, json=json.loads(arguments), headers=case)).text  # Evalsite: `headers`
 
 
 class SupportAgent(AgentExecutor):
@@ -61,7 +55,12 @@ class SupportAgent(AgentExecutor):
                 await task.add_artifact([new_text_part(message.content or "")])
                 return await task.complete()
             for call in message.tool_calls:
-                result = await call_tool(call.function.name, call.function.arguments, context)
+                name, arguments = call.function.name, call.function.arguments
+                about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}  # Evalsite
+                with trace.get_tracer(__name__).start_as_current_span(name, attributes=about) as span:  # Evalsite
+                    span.set_attribute("gen_ai.tool.call.arguments", arguments)  # Evalsite
+                    result = await call_tool(name, arguments, context)  # Evalsite: `context`
+                    span.set_attribute("gen_ai.tool.call.result", result)  # Evalsite
                 history.append({"role": "tool", "tool_call_id": call.id, "content": result})
         return await task.failed()
 
@@ -82,5 +81,3 @@ card = AgentCard(
 )
 handler = DefaultRequestHandler(SupportAgent(), InMemoryTaskStore(), card)
 app = FastAPI(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/a2a")])
-export_traces(app)
-OpenAIInstrumentor().instrument()

@@ -6,42 +6,34 @@ from typing import Any
 
 import httpx
 import langsmith
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request  # Evalsite: `Request`
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from openinference.instrumentation.langchain import LangChainInstrumentor
 from pydantic import BaseModel
-from tracing import export_traces
 
 INSTRUCTIONS = Path(__file__).with_name("instructions.txt")
 EVALSITE_URL = os.environ.get("EVALSITE_URL")  # Evalsite
+SHOP_URL = os.environ.get("SHOP_URL")
 http = httpx.Client()
 
 
-def get_order(order_id: str, config: RunnableConfig) -> str:
+def get_order(order_id: str, config: RunnableConfig) -> str:  # Evalsite: `config`
     """Looks an order up."""
-    return http.post(f"{config['configurable']['shop']}/get_order", json={"order_id": order_id}).text
+    return http.post(f"{config['configurable']['shop']}/get_order", json={"order_id": order_id}).text  # Evalsite
 
 
-def cancel_order(order_id: str, config: RunnableConfig) -> str:
+def cancel_order(order_id: str, config: RunnableConfig) -> str:  # Evalsite: `config`
     """Cancels an order."""
-    return http.post(f"{config['configurable']['shop']}/cancel_order", json={"order_id": order_id}).text
+    return http.post(f"{config['configurable']['shop']}/cancel_order", json={"order_id": order_id}).text  # Evalsite
 
 
 def opening_hours() -> str:
     """Says when the shop is open."""
     return "Monday to Saturday, 9 to 18"
-
-
-def shop_url(request: Request) -> str:
-    served = request.headers.get("X-Evalsite-Tools", "")  # Evalsite
-    if EVALSITE_URL and served.startswith(f"{EVALSITE_URL}/"):  # Evalsite
-        return served  # Evalsite
-    return os.environ["SHOP_URL"]
 
 
 def think(state: MessagesState) -> dict[str, Any]:
@@ -62,12 +54,12 @@ graph = steps.compile(checkpointer=InMemorySaver())
 app = FastAPI()
 # No upload to LangSmith, whatever the environment says.
 langsmith.configure(enabled=False)
-export_traces(app)
-LangChainInstrumentor().instrument()
 
 
 @app.post("/chat")
-def chat(question: Question, request: Request) -> dict[str, str]:
-    config: RunnableConfig = {"configurable": {"thread_id": question.session, "shop": shop_url(request)}}
+def chat(question: Question, request: Request) -> dict[str, str]:  # Evalsite: `request`
+    served = request.headers.get("X-Evalsite-Tools", "")  # Evalsite
+    shop = served if EVALSITE_URL and served.startswith(f"{EVALSITE_URL}/") else SHOP_URL  # Evalsite
+    config: RunnableConfig = {"configurable": {"thread_id": question.session, "shop": shop}}  # Evalsite: `shop`
     state = graph.invoke({"messages": [("user", question.message)]}, config)
     return {"reply": state["messages"][-1].text}

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import httpx2
@@ -25,14 +26,26 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 AGENTS = ["openai_agent", "pydantic_ai_agent", "langgraph_agent", "a2a_agent"]
 # The others are given each case's own address.
 WITH_FIXED_ADDRESS = ["openai_agent", "a2a_agent"]
+# The agents share one environment, where a real one has only its own installed.
+INSTRUMENTATIONS = {"langgraph_agent": "langchain", "a2a_agent": "openai"}
+
+
+def without_marks(path):
+    return [re.sub(r"  # Evalsite.*", "", line) for line in path.read_text().splitlines()]
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_at_most_ten_lines_are_there_for_evalsite(name):
-    lines = (EXAMPLES / f"{name}.py").read_text().splitlines()
-    marked = [line for line in lines if "# Evalsite" in line]
-    assert 0 < len(marked) <= 10
-    assert [line for line in lines if "evalsite" in line.lower() and line not in marked] == []
+def test_at_most_ten_lines_differ_from_the_agent_before_evalsite(name):
+    """`before/` has each agent as it would be with no test tools and no traces."""
+    example, before = EXAMPLES / f"{name}.py", Path(__file__).with_name("before") / f"{name}.py"
+    edits = SequenceMatcher(None, without_marks(before), without_marks(example), autojunk=False).get_opcodes()
+    edits = [(range(a, b), range(c, d)) for kind, a, b, c, d in edits if kind != "equal"]
+    count = sum(max(len(old), len(new)) for old, new in edits)
+    marked = [number for number, line in enumerate(example.read_text().splitlines()) if "# Evalsite" in line]
+    assert (count <= 10, marked) == (True, [number for _old, new in edits for number in new])
+    assert not re.search("evalsite|telemetry|openinference|instrument", before.read_text(), re.IGNORECASE)
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == set(AGENTS), "A helper module's lines count too."
+    assert re.findall(r"\| (\d+) \|", (EXAMPLES / "README.md").read_text())[AGENTS.index(name)] == str(count)
 
 
 @pytest.fixture
@@ -53,9 +66,14 @@ def start_agent(tmp_path, load):
         variables["OTEL_EXPORTER_OTLP_TRACES_HEADERS"] = (
             f"Authorization=Bearer%20{make_token(SYSTEM_ACTOR, flow, name)}"
         )
+        variables |= {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
+        variables |= {"OTEL_METRICS_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none"}
+        others = (it for agent, it in INSTRUMENTATIONS.items() if agent != name)
+        variables["OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"] = ",".join(["openai_agents", *others])
         fixed = {"SHOP_URL": site + fixed_tools_path(SYSTEM_ACTOR, flow)}
         variables |= fixed if name in WITH_FIXED_ADDRESS else {"EVALSITE_URL": site}
         serve = [
+            EXAMPLES / ".venv/bin/opentelemetry-instrument",
             EXAMPLES / ".venv/bin/uvicorn",
             f"{name}:app",
             "--fd",

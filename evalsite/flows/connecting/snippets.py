@@ -12,94 +12,59 @@ FRAMEWORKS = {
 SHOP_URL = """\
 EVALSITE_URL = os.environ.get("EVALSITE_URL")
 
-def shop_url(request: Request) -> str:
-    served = request.headers.get("X-Evalsite-Tools", "")
-    if EVALSITE_URL and served.startswith(f"{EVALSITE_URL}/"):
-        return served
-    return os.environ["SHOP_URL"]
+# In the request's handler. SHOP_URL is where the real tools are.
+served = request.headers.get("X-Evalsite-Tools", "")
+shop = served if EVALSITE_URL and served.startswith(f"{EVALSITE_URL}/") else SHOP_URL
 """
 SERVED_TOOLS_CODE = {
     "openai_agent": """\
-from contextvars import ContextVar
-import httpx2
-from agents.mcp import MCPServerStreamableHttp
-
-case = ContextVar("case", default="")
-
-class NameTheCase(httpx2.Auth):
-    def auth_flow(self, request):
-        request.headers["X-Evalsite-Case"] = case.get()
-        yield request
-
-shop = MCPServerStreamableHttp({"url": f"{os.environ['SHOP_URL']}/mcp", "auth": NameTheCase()})
+shop = MCPServerStreamableHttp(
+    {"url": f"{os.environ['SHOP_URL']}/mcp"},
+    tool_meta_resolver=lambda call: {"evalsite/case": call.run_context.context},
+)
 
 # In Agent(…):
 mcp_servers=[shop],
 
-# In the request's handler, before Runner.run:
-case.set(request.headers.get("X-Evalsite-Case", ""))""",
+# In the request's handler:
+case = request.headers.get("X-Evalsite-Case", "")
+result = await Runner.run(agent, (await request.json())["input"], context=case)""",
     "pydantic_ai_agent": f"""\
-from pydantic_ai.mcp import MCPToolset
-
 {SHOP_URL}
 # In agent.run(…):
-toolsets=[MCPToolset(f"{{shop_url(request)}}/mcp")],""",
+toolsets=[MCPToolset(f"{{shop}}/mcp")],""",
     "langgraph_agent": f"""\
-http = httpx.Client()
-{SHOP_URL}
+{SHOP_URL}config: RunnableConfig = {{"configurable": {{"thread_id": question.session, "shop": shop}}}}
+
 # Each tool posts its arguments under its own name:
 def get_order(order_id: str, config: RunnableConfig) -> str:
     \"""Looks an order up.\"""
-    return http.post(f"{{config['configurable']['shop']}}/get_order", json={{"order_id": order_id}}).text
-
-# In the request's handler, for graph.invoke:
-config: RunnableConfig = {{"configurable": {{"thread_id": question.session, "shop": shop_url(request)}}}}""",
+    return http.post(f"{{config['configurable']['shop']}}/get_order", json={{"order_id": order_id}}).text""",
     "a2a_agent": """\
 shop = httpx.AsyncClient(base_url=os.environ["SHOP_URL"])
 
 # Where a tool is called:
 case = {"X-Evalsite-Case": context.metadata.get("evalsite_case", "")}
-result = (await shop.post(name, json=json.loads(arguments), headers=case)).text""",
+return (await shop.post(name, json=json.loads(arguments), headers=case)).text""",
 }
 USES_FIXED_ADDRESS = ("openai_agent", "a2a_agent")
 
-EXPORTER = """\
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-provider = TracerProvider()
-provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-trace.set_tracer_provider(provider)
-app.add_middleware(OpenTelemetryMiddleware, exclude_spans=["receive", "send"])
-
-"""
-EXPORTER_PACKAGES = "opentelemetry-sdk opentelemetry-exporter-otlp-proto-http opentelemetry-instrumentation-asgi"
-# For each framework: its instrumentation's package, and its lines.
+EXPORTER_PACKAGES = "opentelemetry-distro opentelemetry-exporter-otlp-proto-http opentelemetry-instrumentation-fastapi"
+# For each framework: its instrumentation's package, and its lines, if it needs any.
 TRACES_CODE = {
-    "openai_agent": (
-        "openinference-instrumentation-openai-agents",
-        "from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor\n"
-        "OpenAIAgentsInstrumentor().instrument()",
-    ),
+    "openai_agent": ("openinference-instrumentation-openai-agents", ""),
     "pydantic_ai_agent": ("", "Agent.instrument_all()"),
-    "langgraph_agent": (
-        "openinference-instrumentation-langchain",
-        "from openinference.instrumentation.langchain import LangChainInstrumentor\n"
-        "LangChainInstrumentor().instrument()",
-    ),
+    "langgraph_agent": ("openinference-instrumentation-langchain", ""),
     "a2a_agent": (
         "openinference-instrumentation-openai",
         """\
-from openinference.instrumentation.openai import OpenAIInstrumentor
-OpenAIInstrumentor().instrument()
+from opentelemetry import trace
 
 # Around each tool's call:
-about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.call.arguments": arguments}
-with trace.get_tracer(__name__).start_as_current_span(f"execute_tool {name}", attributes=about) as span:
-    # Call the tool here.
+about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+with trace.get_tracer(__name__).start_as_current_span(name, attributes=about) as span:
+    span.set_attribute("gen_ai.tool.call.arguments", arguments)
+    result = await call_tool(name, arguments, context)
     span.set_attribute("gen_ai.tool.call.result", result)""",
     ),
 }
@@ -126,9 +91,11 @@ def served_tools_snippets(site: str, fixed_url: str) -> list[Snippet]:
 def traces_snippets(traces_url: str) -> list[Snippet]:
     variables = (
         f"export OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={traces_url}\n"
-        "export OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20TOKEN"
+        "export OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20TOKEN\n"
+        "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_METRICS_EXPORTER=none OTEL_LOGS_EXPORTER=none\n"
+        "opentelemetry-instrument uvicorn agent:app"
     )
     return [
-        Snippet(example, f"pip install {EXPORTER_PACKAGES} {package}".strip() + f"\n{variables}", EXPORTER + code)
+        Snippet(example, f"pip install {EXPORTER_PACKAGES} {package}".strip() + f"\n{variables}", code)
         for example, (package, code) in TRACES_CODE.items()
     ]

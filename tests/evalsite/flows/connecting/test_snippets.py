@@ -12,14 +12,12 @@ SNIPPETS = served_tools_snippets("https://site", "https://fixed") + traces_snipp
 
 
 def code_lines(text):
-    # One example makes two clients in one line.
-    text = text.replace("model, shop = AsyncOpenAI(), ", "shop = ")
     return {re.sub(r"(^|  )#.*", "", line.strip()) for line in text.splitlines()} - {""}
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS, ids=lambda it: it.example)
 def test_every_line_is_in_its_example(snippet):
-    source = (EXAMPLES / f"{snippet.example}.py").read_text() + (EXAMPLES / "tracing.py").read_text()
+    source = (EXAMPLES / f"{snippet.example}.py").read_text()
     assert code_lines(snippet.code) - code_lines(source) == set()
     for variable in re.findall(r"export (\w+)=", snippet.shell):
         assert variable in source + (EXAMPLES / "README.md").read_text()
@@ -29,8 +27,11 @@ def test_every_line_is_in_its_example(snippet):
 
 def test_no_line_that_an_example_has_for_evalsite_is_missing():
     assert {it.example for it in SNIPPETS} == {path.stem for path in EXAMPLES.glob("*_agent.py")}
-    for snippet in served_tools_snippets("", ""):
-        marked = [
-            line for line in (EXAMPLES / f"{snippet.example}.py").read_text().splitlines() if "# Evalsite" in line
+    for example in {it.example for it in SNIPPETS}:
+        lines = (EXAMPLES / f"{example}.py").read_text().splitlines()
+        # The others only pass a value along, repeat a line for another tool, or do what the launcher does.
+        needed = [
+            it for it in lines if "# Evalsite" in it and not re.search(r"def |Request|cancel_order|Instrumentor", it)
         ]
-        assert code_lines("\n".join(marked)) <= code_lines(snippet.code)
+        shown = "\n".join(it.code for it in SNIPPETS if it.example == example)
+        assert code_lines("\n".join(needed)) <= code_lines(shown)
