@@ -1,4 +1,4 @@
-"""The base class of models whose rows are background work."""
+"""The base class of models whose rows are background work, and what the hosts that do it must agree on."""
 
 from datetime import timedelta
 from typing import ClassVar, Self
@@ -48,3 +48,15 @@ class LeasedModel(models.Model):
 
     def has_waited_long(self) -> bool:
         return self.claimable(UNATTENDED_AFTER).filter(pk=self.pk).exists()
+
+
+class KeyFingerprint(models.Model):
+    """A hash of a key that all hosts must share, by the name of its environment variable."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    digest = models.CharField(max_length=64)
+    # When a host last started with it.
+    used_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.name

@@ -6,7 +6,8 @@ It imports no model, since a command that is sent to a server runs without any.
 import fcntl
 import sys
 from argparse import ArgumentParser
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,20 @@ class Command(BaseCommand):
                 raise UserError(
                     _("The database is empty or out of date. Run `evalsite load` or `evalsite migrate` first.")
                 )
-            call_command("migrate", verbosity=0)
+            with _migration_lock():
+                call_command("migrate", verbosity=0)
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    """Makes hosts that share only PostgreSQL take turns too."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(hashtext('evalsite.migrate'))")
+        yield
+        cursor.execute("SELECT pg_advisory_unlock(hashtext('evalsite.migrate'))")
 
 
 def add_workspace_option(parser: ArgumentParser) -> None:

@@ -2,25 +2,25 @@
 
 import os
 import socket
-import time
+import threading
 import uuid
 from contextlib import suppress
 from datetime import timedelta
 
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Now
 
 from evalsite.flows.open_cases.models import WebProcess
 from evalsite.flows.open_cases.routes import request_was_lost
+from evalsite.flows.open_cases.site import silent_after
+from evalsite.flows.open_cases.web_hosts import BEAT_SECONDS
 from evalsite.jobs.models import LeasedModel
 from evaluations.models import WorkerProcess
 
 SILENT_AFTER = timedelta(seconds=15)
 FORGOTTEN_AFTER = timedelta(hours=1)
-# A case with served tools waits for one beat at its end, which shows that the site did not stop meanwhile.
-WEB_BEAT_SECONDS = 1
 
 
 class Heartbeat:
@@ -42,28 +42,40 @@ class WebHeartbeat:
 
     def __init__(self, address: str) -> None:
         self.id, self.address = uuid.uuid4(), address.rstrip("/")
-        self.due_at = 0.0
+        self.row = WebProcess.objects.filter(pk=self.id)
+        self.stopping = threading.Event()
 
-    def beat_if_due(self) -> None:
-        if time.monotonic() < self.due_at:
-            return
-        self.due_at = time.monotonic() + WEB_BEAT_SECONDS
+    def start(self) -> None:
+        """Beats now, and from then on in a thread, so that nothing else in this process can delay it."""
+        self.beat()
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+
+    def beat(self) -> None:
+        if has_lost := request_was_lost.is_set():
+            request_was_lost.clear()
+        after_silence = Case(When(seen_at__lt=Now() - silent_after(), then=Now()), default=F("lost_at"))
         try:
-            if request_was_lost.is_set():
-                # Open cases see this as a restart, and so are Errors.
-                request_was_lost.clear()
-                old, self.id = self.id, uuid.uuid4()
-                WebProcess.objects.create(pk=self.id, address=self.address)
-                WebProcess.objects.filter(pk=old).delete()
-            if not WebProcess.objects.filter(pk=self.id).update(seen_at=Now()):
+            if not self.row.update(seen_at=Now(), lost_at=Now() if has_lost else after_silence):
                 WebProcess.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
                 WebProcess.objects.create(pk=self.id, address=self.address)
         except DatabaseError:
             connection.close()
+            if has_lost:
+                request_was_lost.set()
 
-    def stop(self) -> None:
+    def close(self) -> None:
+        """Says that this process takes no more connections."""
         with suppress(DatabaseError):
-            WebProcess.objects.filter(pk=self.id).delete()
+            self.row.update(closed_at=Now())
+
+    def stop(self, *, is_drained: bool) -> None:
+        self.stopping.set()
+        with suppress(DatabaseError):
+            self.row.update(is_drained=is_drained and not request_was_lost.is_set())
+
+    def _keep_beating(self) -> None:
+        while not self.stopping.wait(BEAT_SECONDS):
+            self.beat()
 
 
 def recent_clusters() -> QuerySet[WorkerProcess]:

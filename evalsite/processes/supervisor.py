@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -15,8 +16,11 @@ from django.db import connection
 from evalsite.jobs.queues import enqueue_claimable
 from evalsite.jobs.schedules import ensure_schedules
 from evalsite.processes.cluster import SHUTDOWN_SECONDS
-from evalsite.processes.heartbeat import Heartbeat, WebHeartbeat
+from evalsite.processes.heartbeat import Heartbeat
 from evaluations.models import Run
+
+if TYPE_CHECKING:
+    from evalsite.processes.web import WebServer
 
 CHECK_EVERY_SECONDS = min(2, settings.LEASE_SECONDS / 5)
 # A run that waits this long means that the cluster is stuck, since even a busy run worker claims new runs.
@@ -67,25 +71,22 @@ class Supervisor:
         self.waiting_since = {}
 
 
-def run_until_stopped(*, with_workers: bool, web_address: str = "") -> None:
-    """Blocks until Ctrl-C or SIGTERM, and then until the workers have released their runs."""
+def run_until_stopped(*, with_workers: bool, web: "WebServer | None" = None) -> None:
+    """Blocks until Ctrl-C or SIGTERM, and then until the workers have released their runs and `web` has answered."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _frame: signals.append(received))
-    web = WebHeartbeat(web_address) if web_address else None
     supervisor = Supervisor() if with_workers else None
     next_check = 0.0
     try:
         while not signals:
-            if web:
-                web.beat_if_due()
             if supervisor and time.monotonic() > next_check:
                 supervisor.check()
                 next_check = time.monotonic() + CHECK_EVERY_SECONDS
             time.sleep(0.1)
     finally:
-        if web:
-            web.stop()
         if supervisor:
             supervisor.stop()
             supervisor.heartbeat.stop()
+        if web:
+            web.stop()

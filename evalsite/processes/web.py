@@ -1,27 +1,44 @@
 """The built-in web server, waitress."""
 
+import select
 import threading
+import time
 from argparse import ArgumentParser
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.db import connection
 from django.utils.translation import gettext as _
-from waitress.server import create_server
+from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.server import BaseWSGIServer, create_server
 from waitress.task import ThreadedTaskDispatcher
 
 from evalsite.core.errors import UserError
 from evalsite.core.web_threads import web_threads
 from evalsite.inbox.importers.types import MAX_BYTES
+from evalsite.processes.heartbeat import WebHeartbeat
 
 # A request that waits for an external agent or a slow tool is replaced meanwhile: see `web_threads`.
 THREADS = 16
 # A larger request is refused before it is read. The margin lets the page explain a file that is just over the limit.
 LARGEST_REQUEST = MAX_BYTES + 10 * 1024 * 1024
+DRAIN_SECONDS = 10
+# A connection that was used this recently may be about to bring a request.
+QUIET_SECONDS = 0.2
 
 
 class Threads(ThreadedTaskDispatcher):
+    is_draining = False
+
+    def add_task(self, task: Any) -> None:
+        if self.is_draining:
+            # The answer then tells a balancer not to use this connection again.
+            task.requests[0].headers["CONNECTION"] = "close"
+        super().add_task(task)
+
     def handler_thread(self, thread_no: int) -> None:
         try:
             super().handler_thread(thread_no)
@@ -30,12 +47,48 @@ class Threads(ThreadedTaskDispatcher):
             connection.close()
 
 
+@dataclass(frozen=True)
+class WebServer:
+    address: str
+    # waitress's listeners and connections, by file descriptor.
+    sockets: dict[int, Any]
+    threads: Threads
+    heartbeat: WebHeartbeat
+
+    def stop(self) -> None:
+        """Refuses new connections, so that a balancer tries another host, and answers the requests under way."""
+        self.heartbeat.close()
+        self.threads.is_draining = True
+        listeners = [it for it in self.sockets.copy().values() if isinstance(it, BaseWSGIServer)]
+        # Only the server's own thread may touch its sockets.
+        listeners[0].trigger.pull_trigger(lambda: _close_listeners(listeners))
+        give_up_at = time.monotonic() + DRAIN_SECONDS
+        while (is_busy := any(map(_is_busy, self.sockets.copy().values()))) and time.monotonic() < give_up_at:
+            time.sleep(0.05)
+        self.heartbeat.stop(is_drained=not is_busy)
+
+
+def _close_listeners(listeners: list[Any]) -> None:
+    for listener in listeners:
+        # Closing would reset the connections that wait to be accepted, with their requests already sent.
+        while select.select([listener.socket], [], [], 0)[0]:
+            listener.handle_accept()
+        wasyncore.dispatcher.close(listener)
+
+
+def _is_busy(item: Any) -> bool:
+    if not isinstance(item, HTTPChannel):
+        return isinstance(item, BaseWSGIServer)
+    is_recent = time.time() - item.last_activity < QUIET_SECONDS
+    return bool(is_recent or item.request or item.requests or item.total_outbufs_len)
+
+
 def add_port_option(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free one (default: %(default)s)")
 
 
-def start_web_server(host: str, port: int) -> str:
-    """Serves in the background until the process ends. Returns the address."""
+def start_web_server(host: str, port: int) -> WebServer:
+    """Serves in the background until the process ends."""
     if not 0 <= port <= 65535:
         raise UserError(_("A port is a number from 0 to 65535."))
     name = f"[{host}]" if ":" in host else host
@@ -45,9 +98,11 @@ def start_web_server(host: str, port: int) -> str:
     if settings.TRUSTED_PROXY:
         proxy |= {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
     threads = Threads()
+    sockets: dict[int, Any] = {}
     try:
         server: Any = create_server(
             get_internal_wsgi_application(),
+            map=sockets,
             host=host,
             port=port,
             _dispatcher=threads,
@@ -64,4 +119,7 @@ def start_web_server(host: str, port: int) -> str:
     threading.Thread(target=server.run, daemon=True).start()
     # A name such as localhost may have several addresses, and waitress then reports a list.
     bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
-    return f"http://{name}:{bound}/"
+    address = f"http://{name}:{bound}/"
+    heartbeat = WebHeartbeat(address)
+    heartbeat.start()
+    return WebServer(address, sockets, threads, heartbeat)

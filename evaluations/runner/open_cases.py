@@ -1,32 +1,27 @@
 """Opens a run's cases against an external agent, so that the site can take what the agent sends for them."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import partial
-from uuid import UUID
-
-from django.db.models import Subquery
+from datetime import datetime
+from functools import cached_property, partial
 
 from evalsite.core.errors import ConfigurationError
-from evalsite.core.stored_messages import stored
+from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.open_cases.actions import start_records_here, tool_state_of
 from evalsite.flows.open_cases.link import CaseLink
 from evalsite.flows.open_cases.models import OpenCase
 from evalsite.flows.open_cases.setup import ToolSetup
-from evalsite.flows.open_cases.site import NOT_RUNNING, running_processes, site_answers, site_url
+from evalsite.flows.open_cases.site import NOT_RUNNING, site_answers, site_url
+from evalsite.flows.open_cases.web_hosts import SITE_STOPPED
 from evalsite.flows.records.store import RecordStore
 from evalsite.flows.turns import ErrorOrigin, TurnFailed
 from evaluations.late_calls import linger_seconds
 from evaluations.models import Run
+from evaluations.runner.web_hosts import SteadyHosts, loss_between
 from evaluations.runner.writer import RunWriter
 from simulations.scenario import Scenario
-
-BEAT_POLL_SECONDS = 0.25
-SITE_STOPPED = stored("site.stopped", "The site stopped during this case, so the agent's calls to it may have failed.")
 
 
 @dataclass
@@ -35,29 +30,24 @@ class OpenedCase:
     config: FlowConfig
     setup: ToolSetup
     writer: RunWriter
-    # The built-in web servers that were running when the case began.
-    web_processes: list[UUID]
+    # By the database's clock. None if no built-in web server was running then.
+    started_at: datetime | None
 
     async def start_records_here(self) -> None:
         self.setup = await self.writer.read(partial(start_records_here, self.link.case_id))
 
     async def final_store(self) -> RecordStore:
         """The records as the served calls left them. Raises TurnFailed if some calls may never have arrived."""
-        if not await (self._site_stayed_up() if self.web_processes else site_answers()):
-            raise TurnFailed(ErrorOrigin.EVALSITE, SITE_STOPPED)
+        if problem := await self._loss():
+            raise TurnFailed(ErrorOrigin.EVALSITE, problem)
         state = await self.writer.read(partial(tool_state_of, self.link.case_id))
         return RecordStore.resumed(self.config.records, self.setup.overlay, self.setup.earlier, state.changes)
 
-    async def _site_stayed_up(self) -> bool:
-        """Waits until one of those servers has sent a heartbeat since the last reply, or all have gone silent."""
-        rows = running_processes().filter(pk__in=self.web_processes)
-        ended = OpenCase.objects.filter(case_id=self.link.case_id).values("expires_at")
-        fresh = rows.filter(seen_at__gte=Subquery(ended) - timedelta(seconds=self.setup.linger_seconds))
-        while not await self.writer.read(fresh.exists):
-            if not await self.writer.read(rows.exists):
-                return False
-            await asyncio.sleep(BEAT_POLL_SECONDS)
-        return True
+    async def _loss(self) -> StoredMessage | None:
+        if self.started_at is None:
+            return None if await site_answers() else SITE_STOPPED
+        ended = OpenCase.objects.filter(case_id=self.link.case_id).values_list("expires_at", flat=True)
+        return await loss_between(self.started_at, await self.writer.read(ended.get), self.link.site_url, self.writer)
 
 
 @dataclass(frozen=True)
@@ -67,14 +57,19 @@ class RunOpenCases:
     config: FlowConfig
     writer: RunWriter
 
+    @cached_property
+    def steady_hosts(self) -> SteadyHosts:
+        return SteadyHosts(self.writer)
+
     @asynccontextmanager
     async def open(self, case_id: str, scenario: Scenario, store: RecordStore) -> AsyncIterator[OpenedCase]:
         """`store` holds the records as the case starts. Raises ConfigurationError if a needed site is down."""
-        flow_id, address, processes, setup = self.run.snapshot.flow_id, "", [], ToolSetup()
+        flow_id, address, started_at, setup = self.run.snapshot.flow_id, "", None, ToolSetup()
         if self.config.needs_site:
-            processes = await self.writer.read(lambda: list(running_processes().values_list("pk", flat=True)))
+            hosts = await self.steady_hosts.wait()
+            started_at = hosts.now if hosts.running else None
             address = await self.writer.read(site_url)
-            if not (processes or (address and await site_answers())):
+            if not (started_at or (address and await site_answers())):
                 raise ConfigurationError(NOT_RUNNING)
         if self.config.is_given_site_url:
             # An agent that is sent a replay's earlier turns again takes their actions itself.
@@ -91,4 +86,4 @@ class RunOpenCases:
             setup = setup.changed(linger_seconds=await self.writer.read(partial(linger_seconds, flow_id)))
         fields = {"snapshot_id": self.run.snapshot_id, "endpoint": self.run.settings.endpoint, "run_id": self.run.pk}
         async with self.writer.open_cases.open(case_id, address, flow_id=flow_id, setup=setup, **fields) as link:
-            yield OpenedCase(link, self.config, setup, self.writer, processes)
+            yield OpenedCase(link, self.config, setup, self.writer, started_at)

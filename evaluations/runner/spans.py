@@ -2,15 +2,21 @@
 
 import asyncio
 import time
+from datetime import timedelta
 from functools import partial
 
+from django.utils import timezone
+
+from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.config import FlowConfig
+from evalsite.flows.open_cases.web_hosts import WebHosts
 from evalsite.flows.resent_turns import HANDED_OFF_EARLY
 from evalsite.flows.transcript import Transcript, TurnsLeftOut, handoff_in, visible_messages
 from evalsite.flows.turns import ErrorOrigin
 from evalsite.traces.join import join_spans
-from evalsite.traces.waiting import settled_traces
+from evalsite.traces.waiting import GIVE_UP_AFTER, settled_traces
 from evaluations.models import Case
+from evaluations.runner.web_hosts import loss_between
 from evaluations.runner.writer import RunWriter
 from simulations.endings import Ending
 from usage.tokens import TokenUse
@@ -39,7 +45,19 @@ async def add_spans(case: Case, flow_id: int, config: FlowConfig, writer: RunWri
         case.ending, case.error, case.error_origin = Ending.ERROR, HANDED_OFF_EARLY, ErrorOrigin.SIMULATION
     elif joined.has_late_handoff and _ends_at_handoff(case.error_origin, joined.transcript):
         case.ending, case.error, case.error_origin = Ending.HANDOFF, None, ""
+    if not case.error and (problem := await _loss(transcript, external.trace_delay, writer)):
+        case.ending, case.error, case.error_origin = Ending.ERROR, problem, ErrorOrigin.EVALSITE
     return joined.proven
+
+
+async def _loss(transcript: Transcript, delay: float, writer: RunWriter) -> StoredMessage | None:
+    """Why some spans may have been lost. A lost batch of innermost spans leaves no gap in its trace."""
+    times = [entry.at for entry in transcript if entry.at]
+    hosts = await writer.read(partial(WebHosts.behind, ""))
+    if not (times and hosts.was_up_at(min(times))):
+        return None
+    end = min(timezone.now(), max(times) + timedelta(seconds=GIVE_UP_AFTER * delay))
+    return await loss_between(min(times), end, "", writer)
 
 
 def _ends_at_handoff(error_origin: str, transcript: Transcript) -> bool:

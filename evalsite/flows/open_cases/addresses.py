@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from evalsite.core.json_values import as_text
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Draft
@@ -33,6 +35,9 @@ class CaseTools:
     def call(self, name: str, arguments: Any, meta: dict[str, Any]) -> ConnectorCall:
         return serve_call(self.case, name, arguments)
 
+    def callers(self) -> QuerySet[OpenCase]:
+        return open_cases().filter(pk=self.case.pk)
+
 
 @dataclass(frozen=True)
 class FlowTools:
@@ -60,6 +65,11 @@ class FlowTools:
             cause = f"Name an open case of this flow, in the {CASE_HEADER} header or as {CASE_IN_META} in _meta."
             raise Refused(404, "unknown_case", cause)
         return serve_call(case, name, arguments)
+
+    def callers(self) -> QuerySet[OpenCase]:
+        """The open cases that a request whose body was not read may be for."""
+        playing = open_cases().filter(flow_id=self.flow_id, is_idle=False)
+        return playing.filter(pk=case.pk) if (case := self._named({})) else playing
 
     def _named(self, meta: dict[str, Any], *, in_any_flow: bool = False) -> OpenCase | None:
         cases = OpenCase.objects.all() if in_any_flow else OpenCase.objects.filter(flow_id=self.flow_id)

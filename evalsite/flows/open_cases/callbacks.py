@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import Count, Max, Sum
 from django.db.models.functions import Length
 from django.utils import timezone
@@ -33,7 +33,7 @@ def receive_reply(case_id: str, turn_id: str, body: str) -> None:
 
 def report_refusal(case_id: str) -> None:
     """Tells the case's player that a reply was refused, since no check may pass for want of it."""
-    with suppress(Refused, OperationalError), transaction.atomic():
+    with suppress(Refused), transaction.atomic():
         case = find_case(case_id, lock=True)
         if not (case.is_ended or case.items.filter(kind=Kind.REPLY, body=LOST_REPLY).exists()):
             add_item(case, Kind.REPLY, LOST_REPLY)

@@ -98,11 +98,23 @@ class ToolsAddress(models.Model):
 
 
 class WebProcess(models.Model):
-    """A built-in web server that is running, or that died without removing its row."""
+    """A built-in web server that is running, or that ran in the last hour."""
 
     id = models.UUIDField(primary_key=True)
     address = models.TextField()
+    started_at = models.DateTimeField(db_default=Now())
     seen_at = models.DateTimeField(db_default=Now())
+    # When it last could not record an agent's request, or came back from a long silence.
+    lost_at = models.DateTimeField(null=True)
+    # When it was told to stop, and took no more connections.
+    closed_at = models.DateTimeField(null=True)
+    # It then answered every request that it had taken.
+    is_drained = models.BooleanField(db_default=False)
 
     def __str__(self) -> str:
         return self.address
+
+    @property
+    def local_address(self) -> str:
+        """Where its own machine reaches it."""
+        return self.address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")

@@ -48,13 +48,11 @@ class RateLimit:
                 raise Refused(429, "rate_limited", "Too many requests.", retry_after=int(self.ends_at - now) + 1)
 
 
-def agent_route(
-    *, megabytes: int, per_second: float, on_refusal: Callable[..., None] | None = None
-) -> Callable[[View], View]:
+def agent_route(*, megabytes: int, per_second: float, on_refusal: Callable[..., None]) -> Callable[[View], View]:
     """Makes a view take POSTs without a sign-in, and answers a Refused that it raises.
 
     The rate is counted for each `case_id` in the URL, or else for each sender's address.
-    `on_refusal` is given the URL's arguments of a request that is refused.
+    `on_refusal` is given the refusal, the request and the URL's arguments.
     """
 
     def decorate(view: View) -> View:
@@ -73,8 +71,10 @@ def agent_route(
                     raise Refused(413, "too_large", f"The request is larger than {megabytes} MB.")
                 return view(request, **arguments)
             except Refused as refusal:
-                if on_refusal:
-                    on_refusal(**arguments)
+                try:
+                    on_refusal(refusal, request, **arguments)
+                except OperationalError:
+                    request_was_lost.set()
                 return refusal.response()
             except OperationalError:
                 request_was_lost.set()

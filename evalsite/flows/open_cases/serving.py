@@ -12,6 +12,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from evalsite.core.errors import ConfigurationError
@@ -42,6 +43,7 @@ TOO_MANY_SLOW = stored(
     "Over %(limit)s slow tool calls were waiting at once. Lower “Most conversations at once”.",
     limit=MOST_WAITING,
 )
+UNREAD = stored("served.unread_call", "A tool call was refused, because it was too large or too many came at once.")
 CUT_OFF = stored("served.case_lapsed", "A tool call was refused, because the case's worker had stalled.")
 
 
@@ -88,6 +90,14 @@ def report_unnamed_call(flow_id: int, name: str) -> None:
         for case in playing.select_for_update().filter(pk__in=suspects).order_by("pk"):
             _count_call(case)
             _report(case, CallReport(problem=problem, origin=ErrorOrigin.CONNECTION))
+
+
+@transaction.atomic
+def report_unread_call(callers: QuerySet[OpenCase]) -> None:
+    """Makes an Error of each case that may have made a call which a limit refused, since it could be any call."""
+    for case in callers.filter(call_count__lt=MAX_CALLS).select_for_update().order_by("pk"):
+        _count_call(case)
+        _report(case, CallReport(problem=UNREAD, origin=ErrorOrigin.AGENT))
 
 
 @dataclass(frozen=True)

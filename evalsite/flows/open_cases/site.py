@@ -16,7 +16,6 @@ from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.open_cases.models import WebProcess
 
-SILENT_AFTER = timedelta(seconds=15)
 PROBE_SECONDS = 5
 NOT_RUNNING = stored(
     "site.not_running",
@@ -25,16 +24,21 @@ NOT_RUNNING = stored(
 )
 
 
+def silent_after() -> timedelta:
+    """How long a web process may send no heartbeat before it counts as dead."""
+    return timedelta(seconds=max(1.5 * settings.LEASE_SECONDS, 4))
+
+
 def running_processes() -> QuerySet[WebProcess]:
-    return WebProcess.objects.filter(seen_at__gte=Now() - SILENT_AFTER)
+    return WebProcess.objects.filter(closed_at=None, seen_at__gte=Now() - silent_after())
 
 
 def site_url() -> str:
     """EVALSITE_URL, or else where this machine reaches a running web server. Empty if there is neither."""
     if settings.PUBLIC_URL:
         return str(settings.PUBLIC_URL)
-    address = running_processes().order_by("-seen_at").values_list("address", flat=True).first() or ""
-    return address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    process = running_processes().order_by("-seen_at").first()
+    return process.local_address if process else ""
 
 
 def address_problem(config: FlowConfig) -> StoredMessage | None:

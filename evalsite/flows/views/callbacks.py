@@ -8,7 +8,11 @@ from evalsite.flows.open_cases.callbacks import receive_reply, report_refusal
 from evalsite.flows.open_cases.routes import Refused, agent_route
 
 
-@agent_route(megabytes=1, per_second=20, on_refusal=report_refusal)
+def _report(_refusal: Refused, _request: HttpRequest, case_id: str) -> None:
+    report_refusal(case_id)
+
+
+@agent_route(megabytes=1, per_second=20, on_refusal=_report)
 def case_reply(request: HttpRequest, case_id: str) -> HttpResponse:
     turn_id = request.GET.get("turn", "")
     if not re.fullmatch(r"[0-9a-f]{0,32}", turn_id):

@@ -1,5 +1,7 @@
 """The routes at which an external agent calls its served tools, and the button that replaces their fixed address."""
 
+from contextlib import suppress
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -10,17 +12,24 @@ from evalsite.flows.connectors import MCP_PATH
 from evalsite.flows.models import Flow
 from evalsite.flows.open_cases.addresses import CaseTools, FlowTools
 from evalsite.flows.open_cases.fixed_address import replace_fixed_address
-from evalsite.flows.open_cases.routes import agent_route
+from evalsite.flows.open_cases.routes import Refused, agent_route
+from evalsite.flows.open_cases.serving import report_unread_call
 from evalsite.workspaces.access import Level, get_or_404
 from evalsite.workspaces.view_helpers import WebRequest, action_done
 
 
-@agent_route(megabytes=1, per_second=100)
+def _report_unread(refusal: Refused, request: HttpRequest, name: str, case_id: str = "", token: str = "") -> None:
+    if refusal.code in ("rate_limited", "too_large"):
+        with suppress(Refused):
+            report_unread_call((FlowTools.at(token, request.headers) if token else CaseTools.at(case_id)).callers())
+
+
+@agent_route(megabytes=1, per_second=100, on_refusal=_report_unread)
 def case_tool(request: HttpRequest, case_id: str, name: str) -> HttpResponse:
     return _answer(request, CaseTools.at(case_id), name)
 
 
-@agent_route(megabytes=1, per_second=1000)
+@agent_route(megabytes=1, per_second=1000, on_refusal=_report_unread)
 def flow_tool(request: HttpRequest, token: str, name: str) -> HttpResponse:
     return _answer(request, FlowTools.at(token, request.headers), name)
 

@@ -46,14 +46,14 @@ class Command(base.Command):
             os.environ["OPENAI_BASE_URL"] = practice.base_url
             os.environ.update({f"EVALSITE_{name}": PRACTICE_MODEL for name in ROLE_SETTINGS})
             model = _("A rule-based practice model is answering. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real one.")
-        address = start_web_server("127.0.0.1", options["port"])
+        web = start_web_server("127.0.0.1", options["port"])
         welcome = _(
             "The Evalsite demo is ready.\n\n"
             "  Address:  %(address)s\n  Username: %(username)s\n  Password: %(password)s\n\n"
             "The user “%(reader)s”, with the same password, may only read.\n"
             "%(model)s\nIts data is in %(folder)s. Press Ctrl-C to stop."
         ) % {
-            "address": address,
+            "address": web.address,
             "username": USERNAME,
             "reader": READER,
             "password": demo_password(),
@@ -62,7 +62,7 @@ class Command(base.Command):
         }
         self.stdout.write(welcome)
         self.stdout.flush()
-        run_until_stopped(with_workers=True, web_address=address)
+        run_until_stopped(with_workers=True, web=web)
 
 
 def _configure(values: dict[str, Any]) -> None:

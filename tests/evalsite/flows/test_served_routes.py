@@ -100,16 +100,27 @@ def test_a_case_that_could_not_be_served_whole_is_told_why(client, case, monkeyp
     assert ("slow tool calls" in slow, "had stalled" in stalled, "over 400 times" in too_many) == (True, True, True)
 
 
-def test_a_call_that_the_database_could_not_take_counts_as_a_restart_of_the_site(client, case):
+def test_a_call_that_the_database_could_not_take_is_told_to_the_open_cases(client, case):
     def outage(*_query):
         raise OperationalError
 
-    (heartbeat := WebHeartbeat("http://127.0.0.1:8000/")).beat_if_due()
-    before, heartbeat.due_at = running_processes().get().pk, 0
+    (heartbeat := WebHeartbeat("http://127.0.0.1:8000/")).beat()
+    heartbeat.beat()
+    assert running_processes().get().lost_at is None
     with connection.execute_wrapper(outage):
         assert call(client, case, "send_voucher", {}).status_code == 503
-    heartbeat.beat_if_due()
-    assert running_processes().get().pk != before
+    heartbeat.beat()
+    assert running_processes().get().lost_at
+
+
+def test_a_call_that_a_limit_refuses_unread_is_told_to_each_case_that_may_have_made_it(client, flow, case):
+    other, huge = open_case(new_case_id(), HOUR, flow_id=flow.pk), " " * 2**20 + "{}"
+    fixed = f"{fixed_tools_path(SYSTEM_ACTOR, flow)}/mcp"
+    assert call(client, case, "send_voucher", huge).status_code == 413
+    client.post(fixed, huge, "application/json", headers={"X-Evalsite-Case": case.case_id})
+    assert (len(problems(case)), problems(other)) == (2, [])
+    client.post(fixed, huge, "application/json")
+    assert ["too large" in problem for problem in problems(other)] == [True]
 
 
 def test_an_ended_case_lists_nothing_and_is_deleted_later(client, flow, case):
