@@ -60,7 +60,7 @@ class Hosts:
 
     def __init__(self, spawn, cluster, folder, balancer, **shared):
         self.spawn, self.cluster, self.folder, self.balancer = spawn, cluster, folder, balancer
-        self.shared = {"EVALSITE_URL": balancer.url, "EVALSITE_LEASE_SECONDS": "3"} | shared
+        self.shared = {"EVALSITE_URL": balancer.url, "EVALSITE_LEASE_SECONDS": "5"} | shared
 
     def variables(self, name):
         (own := self.folder / name).mkdir()

@@ -88,7 +88,11 @@ class CaseWatcher:
     async def _keep_open(self) -> None:
         while True:
             await asyncio.sleep(settings.LEASE_SECONDS / RENEWALS_PER_LEASE)
-            await self.in_database(partial(keep_open, [link.case_id for link in self.links.values()], _lifetime()))
+            await self.in_database(self._renew)
+
+    def _renew(self) -> None:
+        """Lists the cases only once its turn has come, since more may have opened while it waited."""
+        keep_open([link.case_id for link in self.links.copy().values()], _lifetime())
 
 
 def _lifetime() -> timedelta:
