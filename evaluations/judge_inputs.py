@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.transcript import Transcript
+from evalsite.inbox.importers.read_labels import without_ratings
 from evalsite.inbox.masking import Masker
 from evalsite.inbox.recorded import Customer, without_notes
 from evalsite.knowledge.search import ArticleIndex
@@ -33,7 +34,7 @@ class JudgeInputBuilder:
                 has_events=self.config.sees_every_call,
                 final_records=case.final_records,
             )
-        attributes = without_notes(case.facts.customer.attributes)
+        attributes = without_ratings(without_notes(case.facts.customer.attributes))
         if masked:
             masker = Masker(transcript, case.facts.customer, self.config)
             transcript, attributes = masker.transcript(transcript), masker.value(attributes)

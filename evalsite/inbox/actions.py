@@ -1,9 +1,7 @@
 """Actions on an inbox: uploading and importing a file, and changing and applying its rules."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
 
 from django.core.files import File
 from django.db import DatabaseError, transaction
@@ -15,6 +13,7 @@ from evalsite.core.text import one_line, storable
 from evalsite.core.translation import gettext_lazy as _
 from evalsite.flows.models import Flow
 from evalsite.inbox.importers.types import MAX_BYTES, MAX_MEGABYTES, ImportAnswers
+from evalsite.inbox.indexing import INDEXED_COLUMNS, save_fields, set_columns
 from evalsite.inbox.models import Conversation, Inbox, Upload, UploadChunk
 from evalsite.inbox.signals import conversations_changed
 from evalsite.inbox.uploads import MAX_BYTES_WITHOUT_WORKER, PARTLY_STORED, import_file
@@ -22,8 +21,8 @@ from evalsite.jobs.leases import run_with_lease
 from evalsite.jobs.models import NO_LEASE
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 
-RECLASSIFY_BATCH = 500
-CLASSIFIED_FIELDS = ("ending", "agent_spoke", "teammate_spoke")
+RECLASSIFY_BATCH = 200
+DERIVED_COLUMNS = ("ending", "agent_spoke", "teammate_spoke", *INDEXED_COLUMNS)
 CHUNK = 1024 * 1024
 TOO_LARGE = _("The file is larger than %(limit)s MB. Split it, and import the parts.") % {"limit": MAX_MEGABYTES}
 
@@ -88,22 +87,24 @@ def change_rules(
 
 @transaction.atomic
 def reclassify_batch(flow: Flow, before_write: Callable[[], None] = lambda: None) -> bool:
-    """Applies the flow's changed rules to the next batch of conversations. Returns True if more remain."""
+    """Classifies and indexes the next batch of conversations again. Returns True if more remain."""
     before_write()
     inbox = Inbox.lock(flow)
     if inbox.resorted_until is None:
         return False
     rules, remaining = inbox.rules(), flow.conversations.filter(pk__gt=inbox.resorted_until, erased_at=None)
     ids = list(remaining.order_by("pk").values_list("pk", flat=True)[:RECLASSIFY_BATCH])
-    changed: defaultdict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for conversation in Conversation.objects.filter(pk__in=ids).only("recorded", *CLASSIFIED_FIELDS):
-        before = [getattr(conversation, name) for name in CLASSIFIED_FIELDS]
+    labels, changed = {}, []
+    for conversation in Conversation.objects.filter(pk__in=ids).only("source_id", "recorded", *DERIVED_COLUMNS):
+        before = [getattr(conversation, name) for name in DERIVED_COLUMNS]
         conversation.classify(rules)
-        if (after := [getattr(conversation, name) for name in CLASSIFIED_FIELDS]) != before:
-            changed[tuple(after)].append(conversation.pk)
-    for values, pks in changed.items():
-        Conversation.objects.filter(pk__in=pks).update(**dict(zip(CLASSIFIED_FIELDS, values, strict=True)))
-        conversations_changed.send(Conversation, flow=flow, ids=pks)
+        labels[conversation.pk] = set_columns(conversation)
+        if [getattr(conversation, name) for name in DERIVED_COLUMNS] != before:
+            conversation.save(update_fields=DERIVED_COLUMNS)
+            changed.append(conversation.pk)
+    save_fields(flow, labels)
+    if changed:
+        conversations_changed.send(Conversation, flow=flow, ids=changed)
     inbox.resorted_until = ids[-1] if len(ids) == RECLASSIFY_BATCH else None
     inbox.save()
     return inbox.resorted_until is not None

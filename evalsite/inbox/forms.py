@@ -18,6 +18,8 @@ from evalsite.core.text import one_line
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.flows.transcript import TranscriptEntry
+from evalsite.inbox.importers.ratings import ENDS
+from evalsite.inbox.importers.read_labels import LABEL_COLUMNS
 from evalsite.inbox.importers.types import COLUMN_LABELS, ImportAnswers, ImportPreview
 from evalsite.inbox.models import Author, Inbox
 from evalsite.inbox.sampling import BOTH_DATES, DEFAULT_CONVERSATIONS, DEFAULT_WINDOW, WINDOWS, Sampling
@@ -102,6 +104,11 @@ SPEAKERS = {
 VISIBILITIES = {"note": _("An internal note"), "public": _("A public message")}
 # Few tables have these, so their pickers are folded away until one is in use.
 RARE_COLUMNS = ("message_type", "order", "question", "answer", "message_id", "reply_to")
+SCALES = {
+    "": _("Tell from the ratings"),
+    **{scale: f"{low}–{high}" for scale, (low, high) in ENDS.items()},
+    "thumbs": _("Thumbs: −1 and 1"),
+}
 DATE_ORDERS = {"": _("Tell from the column"), "dmy": _("Day first: 31/12"), "mdy": _("Month first: 12/31")}
 
 
@@ -112,6 +119,8 @@ def answers_in(posted: QueryDict) -> ImportAnswers:
         "roles": _picked(posted.getlist("word"), posted.getlist("speaker")),
         "visibility": _picked(posted.getlist("mark"), posted.getlist("visibility")),
         "date_order": posted.get("date_order") or None,
+        "rating_scale": posted.get("rating_scale") or None,
+        "ignored_columns": [name for name in posted.getlist("field_column") if name not in posted.getlist("kept")],
         "replace": "replace" in posted,
     }
     try:
@@ -135,8 +144,11 @@ class MappingForm(forms.Form):
             set_name_choices(self, column, filter(None, preview.headings), _("No column"))
         if "time" in preview.columns:
             self.fields["date_order"] = forms.ChoiceField(label=_("Dates"), required=False, choices=DATE_ORDERS)
+        self.is_labels_only = preview.is_labels_only
 
     def layout(self) -> str:
+        if self.is_labels_only:
+            return gettext("Each row is read as the rating or tags of a conversation that is in the inbox already.")
         if "question" in self.initial:
             return gettext("Each row is read as a question and its answer.")
         if "reply_to" in self.initial and "conversation_id" not in self.initial:
@@ -144,7 +156,10 @@ class MappingForm(forms.Form):
         return gettext("Each row is read as one message. Rows with the same conversation id make one conversation.")
 
     def usual_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in RARE_COLUMNS]
+        return [field for field in self if field.name not in (*RARE_COLUMNS, *LABEL_COLUMNS)]
+
+    def label_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in LABEL_COLUMNS]
 
     def rare_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in RARE_COLUMNS]

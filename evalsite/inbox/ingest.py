@@ -19,16 +19,18 @@ from evalsite.inbox.importers.fields import within_count
 from evalsite.inbox.importers.formats.otlp.problems import FROM_ELSEWHERE, NO_AGENT
 from evalsite.inbox.importers.omissions import LeftOut, Omission
 from evalsite.inbox.importers.types import ImportItem, ImportOutcome, ParsedConversation, SkippedItem
+from evalsite.inbox.indexing import save_fields, set_columns
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.merge import merge
 from evalsite.inbox.models import Author, Conversation, Inbox
 from evalsite.inbox.recorded import RecordedConversation
 from evalsite.inbox.rules import InboxRules, closing_time
-from evalsite.inbox.search import search_words
 from evalsite.inbox.signals import conversations_changed
 from evalsite.workspaces.access import Actor, Level, require_access
 
 BATCH, BATCH_CHARACTERS = 250, 4_000_000
 MAX_SKIPS_LISTED = 10_000
+NOT_STORED = stored("import.labels_only", "It has no messages, and the inbox has no conversation with its id.")
 
 
 def ingest(
@@ -69,6 +71,8 @@ class BatchWriter:
     skipped: int = 0
     left_out: LeftOut = field(default_factory=LeftOut)
     has_calls: bool = False
+    # By id hash, the labels of the batch's changed conversations.
+    labels: dict[str, Labels] = field(default_factory=dict)
     # Rows that get `has_events` if any conversation in the file turns out to have a tool call.
     unmarked: set[int] = field(default_factory=set)
 
@@ -111,12 +115,14 @@ class BatchWriter:
         new = item.recorded
         if row.erased_at:
             raise UserError(ERASED)
+        if item.is_labels_only:
+            return self._add_labels(row, new.labels)
         # Only chat logs count: a helpdesk names a call, but has neither its arguments nor its result.
         self.has_calls |= new.source == "openai" and any(part.kind == "call" for part in new.parts)
         starts_over = self.replace and row.id_hash not in self.replaced
         if starts_over:
             self.replaced[row.id_hash] = row.recorded.fingerprint() if row.recorded else ""
-        recorded = _merged(None if starts_over else row.recorded, new)
+        recorded = self._within_limits(_merged(None if starts_over else row.recorded, new))
         if recorded == row.recorded and item.has_events in (None, row.has_events):
             return False
         said = [part for part in recorded.parts if part.kind not in ("call", "retrieval", "activity")]
@@ -124,7 +130,7 @@ class BatchWriter:
         if (oldest := retention_cutoff(self.flow.workspace.retention_days)) and max(times) < oldest:
             raise UserError(stored("import.past_retention", "It is older than the workspace keeps conversations."))
         row.recorded, row.started_at, row.last_at, row.message_count = recorded, min(times), max(times), len(said)
-        row.closes_at, row.search_words = closing_time(recorded, row.last_at), search_words(row.source_id, recorded)
+        row.closes_at, self.labels[row.id_hash] = closing_time(recorded, row.last_at), set_columns(row)
         if self.open_for and row.closes_at:
             row.closes_at = max(row.closes_at, timezone.now() + self.open_for)
         row.has_events = self.has_calls or (row.has_events and not starts_over)
@@ -136,6 +142,22 @@ class BatchWriter:
         row.classify(rules)
         return True
 
+    def _add_labels(self, row: Conversation, labels: Labels) -> bool:
+        if not (old := row.recorded):
+            raise UserError(NOT_STORED)
+        merged = old.labels.updated(labels, removes_tags=self.replace)
+        row.recorded = self._within_limits(old.model_copy(update={"labels": merged}))
+        if row.recorded != old:
+            self.labels[row.id_hash] = set_columns(row)
+        return row.recorded != old
+
+    def _within_limits(self, recorded: RecordedConversation) -> RecordedConversation:
+        labels, lost = recorded.labels.within_limits()
+        if not lost:
+            return recorded
+        self.left_out = self.left_out.plus(Omission("fields", name) for name in lost)
+        return recorded.model_copy(update={"labels": labels})
+
     def _save(self, rows: list[Conversation]) -> None:
         for row in (row for row in rows if row.pk):
             row.save()
@@ -145,6 +167,7 @@ class BatchWriter:
                 self.changes[row.pk] = "unchanged" if is_as_before else "updated"
         created = Conversation.objects.bulk_create(row for row in rows if not row.pk)
         self.changes |= {row.pk: "created" for row in created}
+        save_fields(self.flow, {row.pk: self.labels.pop(row.id_hash) for row in rows})
         if rows:
             conversations_changed.send(Conversation, flow=self.flow, ids=[row.pk for row in rows])
         unknown_authors = {
@@ -172,7 +195,8 @@ def _merged(old: RecordedConversation | None, new: RecordedConversation) -> Reco
         within_count(new.parts)
         if old and old.source != "otlp":
             raise UserError(FROM_ELSEWHERE)
-        return new
+        # A rating may have come from a file of its own.
+        return new.model_copy(update={"labels": old.labels.updated(new.labels)}) if old else new
     if old and old.source == "otlp":
         return merge(old, new).model_copy(update={"source": new.source})
     return merge(old, new) if old else new

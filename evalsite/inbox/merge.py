@@ -218,6 +218,7 @@ def _merge_details(old: RecordedConversation, new: RecordedConversation, prefers
     return RecordedConversation(
         source=later.source,
         customer=revisions.merge_customer(old.customer, new.customer, prefers_old),
+        labels=revisions.merge_labels(old, new),
         ending=later.ending or earlier.ending,
         updated_at=later.updated_at or earlier.updated_at,
         private_ids=sorted({*old.private_ids, *new.private_ids}),

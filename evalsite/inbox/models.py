@@ -30,7 +30,7 @@ class Inbox(PartOfFlow, LeasedModel):
 
     flow = models.OneToOneField(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
     handoff_tools = PydanticField[list[str]](list[str], default=default_handoff_tools, verbose_name=_("handoff tools"))
-    # After the rules change, conversations with a higher id than this have yet to be reclassified.
+    # After the rules change, or an upgrade, conversations with a higher id than this have yet to be reclassified.
     resorted_until = models.BigIntegerField(null=True, editable=False)
 
     queue, task = "imports", "evalsite.inbox.tasks.reclassify_inbox"

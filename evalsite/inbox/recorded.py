@@ -8,6 +8,7 @@ from pydantic import Field
 
 from evalsite.core.frozen_models import FrozenModel, Value, Values
 from evalsite.core.text import label_key
+from evalsite.inbox.labels import NO_LABELS, Labels
 
 MAX_PARTS = 2000
 MAX_CHARACTERS = 100_000
@@ -30,7 +31,7 @@ class Part(FrozenModel):
     id: str = ""
     at: datetime | None = None
     text: str = ""
-    attachments: list[str] = []
+    attachments: list[str] = Field(default_factory=list)
     # Stays the same from file to file, as in "zendesk:123". An unknown speaker has one.
     author: str = ""
     author_name: str = ""
@@ -63,6 +64,8 @@ class RecordedConversation(FrozenModel):
     private_ids: list[str] = []
     # Ids of Zendesk comments that were replaced by the same messages from the conversation log.
     replaced_ids: list[str] = []
+    # No model is given these.
+    labels: Labels = Field(default_factory=lambda: NO_LABELS)
 
 
 # Not a bare "note", which is as often the customer's own, such as where to leave a parcel.

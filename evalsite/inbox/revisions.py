@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Literal
 
 from evalsite.core.text import name_key, words
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.recorded import Customer, Part, RecordedConversation, State
 
 # The age of a new payload compared with the stored conversation.
@@ -104,6 +105,13 @@ def merge_customer(known: Customer, given: Customer, prefers_known: bool = False
         names=list(dict.fromkeys(known.names + given.names)),
         attributes=known.attributes | given.attributes | (known.attributes if prefers_known else {}),
     )
+
+
+def merge_labels(old: RecordedConversation, new: RecordedConversation) -> Labels:
+    """Merges ratings, tags and fields. The new payload's count, unless it is known to be older."""
+    age = age_of(new, old)
+    earlier, later = (new, old) if age == "older" else (old, new)
+    return earlier.labels.updated(later.labels, removes_tags=age != "unknown")
 
 
 def _repeats(description: Part, part: Part) -> bool:

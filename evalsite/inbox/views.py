@@ -22,6 +22,7 @@ from evalsite.inbox.actions import TOO_LARGE, change_rules, create_upload, disca
 from evalsite.inbox.filter_forms import FilterForm
 from evalsite.inbox.filters import ENDINGS
 from evalsite.inbox.importers import types
+from evalsite.inbox.importers.read_labels import all_labels
 from evalsite.inbox.importers.registry import JSON_FORMATS
 from evalsite.inbox.models import Conversation, Inbox, Upload
 from evalsite.inbox.uploads import preview_upload
@@ -60,6 +61,7 @@ def conversation(request: WebRequest, pk: int) -> HttpResponse:
     context |= {
         "conversation": shown,
         "ending": ENDINGS[shown.ending],
+        "labels": shown.recorded and all_labels(shown.recorded),
         "entries": list(with_turn_numbers(transcript)),
         "replay_links": {place: reverse("new_replay", args=[pk, place]) for place in places},
         "results": list(_scores(shown)),
@@ -169,13 +171,16 @@ def _preview_context(upload: Upload, preview: types.ImportPreview, answers: type
         :SHOWN_CONVERSATIONS
     ]:
         entries = list(with_turn_numbers(rules.transcript(found.recorded)[:SHOWN_ENTRIES]))
-        samples.append((found.id, entries, len(found.recorded.parts[SHOWN_ENTRIES:])))
+        samples.append((found.id, entries, len(found.recorded.parts[SHOWN_ENTRIES:]), all_labels(found.recorded)))
     return {
         "preview": preview,
         "format": JSON_FORMATS[preview.source].name if preview.source in JSON_FORMATS else None,
         "mapping": forms.MappingForm(preview, answers) if preview.source == "table" else None,
         "speakers": forms.SPEAKERS,
         "visibilities": forms.VISIBILITIES,
+        "scales": forms.SCALES,
+        "rating_scale": answers.rating_scale,
+        "found_scale": preview.rating_scale and forms.SCALES[preview.rating_scale],
         "replace": answers.replace,
         # The full import may have raised a question that the file's start does not.
         "question": preview.question.reason if preview.question else answers == upload.answers and upload.message,

@@ -70,6 +70,8 @@ class Span(FrozenModel):
     resource: dict[str, str] = {}
     conversation_id: str = ""
     user_id: str = ""
+    # What the application says of the conversation, such as its tags and the agent's version.
+    metadata: dict[str, str] = {}
     # For a transfer, the sub-agent that takes over.
     agent_name: str = ""
     model: str = ""

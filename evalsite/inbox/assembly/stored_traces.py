@@ -97,7 +97,7 @@ def _rebuilt(flow: Flow, hashes: list[str]) -> Iterator[ImportItem]:
         if joined.has_messages:
             trace_id, reading = readings[id_hash][0]
             found = ParsedConversation(reading.conversation_id, place_of(trace_id), joined.recorded, OMISSIONS)
-            yield replace(found, has_events=joined.has_events)
+            yield replace(found, has_events=joined.has_events, omissions=(*OMISSIONS, *joined.omissions))
         else:
             emptied.append(id_hash)
     _delete_emptied(flow, emptied)

@@ -20,6 +20,7 @@ from evalsite.inbox.helpdesks.source import Cursor
 from evalsite.inbox.importers.fields import Fields
 from evalsite.inbox.importers.json_conversations import SIMULATED, parse_records
 from evalsite.inbox.importers.json_records import NO_CONTEXT, JsonRecord
+from evalsite.inbox.importers.omissions import Omission
 from evalsite.inbox.importers.types import ImportItem, ImportOutcome, ParsedConversation, SkippedItem
 from evalsite.inbox.ingest import ingest, retention_cutoff
 from evalsite.inbox.models import Inbox
@@ -58,7 +59,9 @@ def _ids(recorded: RecordedConversation, without_kind: str = "") -> set[str]:
 
 def add_outcomes(first: ImportOutcome, second: ImportOutcome) -> ImportOutcome:
     counts = {name: count + getattr(second, name) for name, count in first.counts.items()}
-    return ImportOutcome(**counts, skips=[*first.skips, *second.skips][:SKIPS_KEPT])
+    named = second.left_out.names.items()
+    left_out = first.left_out.plus(Omission(kind, name) for kind, names in named for name in names)
+    return ImportOutcome(**counts, skips=[*first.skips, *second.skips][:SKIPS_KEPT], left_out=left_out)
 
 
 logger = logging.getLogger(__name__)

@@ -22,6 +22,7 @@ from evalsite.inbox.importers.json_conversations import find_meanings, parse_rec
 from evalsite.inbox.importers.json_records import JsonItem, first_spans, records_in, records_in_document
 from evalsite.inbox.importers.omissions import LeftOut, Omission
 from evalsite.inbox.importers.progress import Progress
+from evalsite.inbox.importers.ratings import ScaleFinder
 from evalsite.inbox.importers.roles import Roles, meanings
 from evalsite.inbox.importers.types import (
     MAX_BYTES,
@@ -64,7 +65,8 @@ def read_file(
             columns, rows = _columns_and_rows(content, answers)
             progress.stage(0.25)
             unread = _unread_sheets_and_columns(content, columns)
-            for found in table_rows.parse_rows(rows, columns, answers, progress, zone, Visibilities(answers)):
+            finders = Visibilities(answers), ScaleFinder(answers.rating_scale)
+            for found in table_rows.parse_rows(rows, columns, answers, progress, zone, *finders):
                 if unread and isinstance(found, ParsedConversation):
                     found, unread = replace(found, omissions=[*unread, *found.omissions]), []
                 yield found
@@ -150,9 +152,9 @@ def _table_preview(content: Table, answers: ImportAnswers, progress: Progress, z
     whole = [row.cells for row in sample if not row.fault]
     place = columns.places.get("role")
     words = [] if place is None else fields.distinct(columns.role_word(cells[place]) for cells in whole)
-    visibilities, question = Visibilities(answers), None
+    visibilities, scales, question = Visibilities(answers), ScaleFinder(answers.rating_scale), None
     try:
-        found = list(table_rows.parse_rows(sample, columns, answers, progress, zone, visibilities))
+        found = list(table_rows.parse_rows(sample, columns, answers, progress, zone, visibilities, scales))
     except ImportQuestion as asked:
         found, question = [], asked
     return ImportPreview(
@@ -162,10 +164,14 @@ def _table_preview(content: Table, answers: ImportAnswers, progress: Progress, z
         LeftOut().plus([*_unread_sheets_and_columns(content, columns), *_omissions(found)]),
         _roles_shown(meanings(words, answers), answers),
         answers.visibility | visibilities.shown(),
-        content.headings,
-        whole[:SHOWN],
-        columns.chosen(),
-        str(columns.zone(zone)),
+        has_bare_ratings=bool(scales.numbers),
+        rating_scale=scales.scale(),
+        headings=content.headings,
+        rows=whole[:SHOWN],
+        columns=columns.chosen(),
+        field_columns=[(content.headings[place], is_kept) for place, is_kept in columns.field_columns.items()],
+        is_labels_only=columns.is_labels_only,
+        zone=str(columns.zone(zone)),
     )
 
 
@@ -179,6 +185,8 @@ def _json_preview(text: IO[str], answers: ImportAnswers, progress: Progress) -> 
         left_out=LeftOut().plus(_omissions(found)),
         roles=_roles_shown(file_meanings.roles, answers),
         visibility=answers.visibility | file_meanings.visibilities.shown(),
+        has_bare_ratings=bool(file_meanings.scales.numbers),
+        rating_scale=file_meanings.rating_scale,
     )
     try:
         file_meanings.require()

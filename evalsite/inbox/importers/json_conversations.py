@@ -16,12 +16,21 @@ from evalsite.inbox.importers.formats.chat_log import chats
 from evalsite.inbox.importers.formats.otlp.exports import ExportedSpans, with_spans_joined
 from evalsite.inbox.importers.formats.zendesk.messaging import without_repeated_chats
 from evalsite.inbox.importers.json_records import JsonItem, JsonRecord
+from evalsite.inbox.importers.omissions import Omission
 from evalsite.inbox.importers.quoted_mail import without_quoted_history
 from evalsite.inbox.importers.registry import JSON_FORMATS, source_of
 from evalsite.inbox.importers.roles import FileMeanings
 from evalsite.inbox.importers.types import ImportAnswers, ImportItem, ParsedConversation, SkippedItem
 from evalsite.inbox.recorded import MAX_PARTS, Part, RecordedConversation
-from evalsite.inbox.revisions import age_of, merge_customer, merge_part, merge_state, with_notes, without_description
+from evalsite.inbox.revisions import (
+    age_of,
+    merge_customer,
+    merge_labels,
+    merge_part,
+    merge_state,
+    with_notes,
+    without_description,
+)
 
 MAX_UNRECOGNISED = 1000
 
@@ -109,7 +118,7 @@ def _with_turns_joined(found: Iterable[ImportItem]) -> Iterator[ImportItem]:
 
 
 def _payload_key(found: ImportItem) -> tuple[str, str] | None:
-    if isinstance(found, SkippedItem) or found.recorded.source in ("openai", "otlp"):
+    if isinstance(found, SkippedItem) or found.is_labels_only or found.recorded.source in ("openai", "otlp"):
         return None
     return found.recorded.source, found.id
 
@@ -120,6 +129,7 @@ def _merge_payloads(run: Iterator[ParsedConversation]) -> ImportItem:
     whole = first.recorded
     parts: dict[str | int, Part] = {part.id or place: part for place, part in enumerate(whole.parts)}
     private_ids, replaced_ids = set(whole.private_ids), set(whole.replaced_ids)
+    omissions = dict.fromkeys(first.omissions)
     latest = max((part.at for part in whole.parts if part.at), default=None)
     for payload in run:
         age, has_new_message = age_of(payload.recorded, whole), False
@@ -129,6 +139,7 @@ def _merge_payloads(run: Iterator[ParsedConversation]) -> ImportItem:
             parts[part.id or len(parts)] = merge_part(parts.get(part.id, part), part, age)
         if len(parts) > MAX_PARTS:
             return SkippedItem(first.where, fields.TOO_MANY_PARTS)
+        omissions |= dict.fromkeys(payload.omissions)
         private_ids.update(payload.recorded.private_ids)
         replaced_ids.update(payload.recorded.replaced_ids)
         whole = _merge_details(whole, payload.recorded, has_new_message)
@@ -136,11 +147,14 @@ def _merge_payloads(run: Iterator[ParsedConversation]) -> ImportItem:
         in_order = without_repeated_chats(without_description(fields.in_time_order([*parts.values()])), replaced_ids)
         ids = {"private_ids": sorted(private_ids), "replaced_ids": sorted(replaced_ids)}
         whole = whole.model_copy(update={"parts": with_notes(in_order, private_ids), **ids})
-    return replace(first, recorded=whole.model_copy(update={"parts": without_quoted_history(whole.parts)}))
+    labels, lost = whole.labels.within_limits()
+    whole = whole.model_copy(update={"parts": without_quoted_history(whole.parts), "labels": labels})
+    return replace(first, recorded=whole, omissions=[*omissions, *(Omission("fields", name) for name in lost)])
 
 
 def _merge_details(old: RecordedConversation, new: RecordedConversation, has_new_message: bool) -> RecordedConversation:
     state = merge_state(old, new, has_new_message)
+    labels = merge_labels(old, new)
     if age_of(new, old) == "older":
         old, new = new, old
     customer = old.customer
@@ -149,4 +163,4 @@ def _merge_details(old: RecordedConversation, new: RecordedConversation, has_new
     if details < MAX_PARTS and new.customer != customer:
         customer = merge_customer(customer, new.customer)
     latest = {name: getattr(new, name) or getattr(old, name) for name in ("subject", "ending", "updated_at")}
-    return old.model_copy(update={**latest, "state": state, "customer": customer})
+    return old.model_copy(update={**latest, "state": state, "customer": customer, "labels": labels})

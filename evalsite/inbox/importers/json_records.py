@@ -20,6 +20,7 @@ OTLP_LISTS = ("resourceSpans", "resource_spans")
 LISTS = (
     *OTLP_LISTS,
     *("conversations", "audits", "ticket_events", "tickets", "results", "payload", "data.payload", "data", "items"),
+    "satisfaction_ratings",
 )
 # Keys next to a list of records that describe their authors and tickets.
 SIDE_LOADS = ("users", "meta", "ticket", "tickets")

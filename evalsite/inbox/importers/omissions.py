@@ -10,7 +10,7 @@ from evalsite.core.translation import gettext_lazy as _
 
 MOST_NAMES, LONGEST_NAME = 100, 80
 
-Kind = Literal["sheets", "columns", "keys", "values", "content"]
+Kind = Literal["sheets", "columns", "keys", "values", "content", "fields", "earlier_values", "scale"]
 CONTENT = {
     "instructions": _("system prompts"),
     "reasoning": _("the model’s reasoning"),
@@ -51,6 +51,10 @@ def _sentence(kind: Kind, listed: list[str]) -> DisplayText:
         "columns": _("These columns are ignored: %(headings)s.") % {"headings": names},
         "keys": _("These keys are ignored: %(names)s.") % {"names": names},
         "values": _("Unknown values are ignored under: %(names)s.") % {"names": names},
+        "fields": _("These fields are too long or too many, and are left out: %(names)s.") % {"names": names},
+        "earlier_values": _("Only a conversation’s last value is kept under: %(names)s.") % {"names": names},
+        "scale": _("The scale of the ratings under %(names)s is unclear, so they do not count. Import with a scale.")
+        % {"names": names},
         "content": _("Not imported: %(names)s.") % {"names": names},
     }[kind]
 

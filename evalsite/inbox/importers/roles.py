@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.core.text import label_key, name_key
+from evalsite.inbox.importers.ratings import Scale, ScaleFinder
 from evalsite.inbox.importers.types import ImportAnswers, ImportQuestion, RoleMeaning
 from evalsite.inbox.importers.visibility import Visibilities, may_name_a_note, names_a_note
 from evalsite.inbox.importers.vocabulary import ACTIVITY, SPEAKERS, label_keys
@@ -24,10 +25,15 @@ Roles = Mapping[str, RoleMeaning | None]
 
 @dataclass(frozen=True)
 class FileMeanings:
-    """What the role words and the marks of internal notes mean in one file."""
+    """What the role words, the marks of internal notes and the ratings mean in one file."""
 
     roles: Roles = field(default_factory=dict)
     visibilities: Visibilities = field(default_factory=lambda: Visibilities(ImportAnswers()))
+    scales: ScaleFinder = field(default_factory=ScaleFinder)
+
+    @cached_property
+    def rating_scale(self) -> Scale | None:
+        return self.scales.scale()
 
     def require(self) -> None:
         """Raises an ImportQuestion if the user must say what a mark or a role word means."""

@@ -11,6 +11,7 @@ from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.core.translation import gettext as _
 from evalsite.inbox.importers.formats.otlp.turns import Trace
 from evalsite.inbox.importers.omissions import LeftOut, Omission
+from evalsite.inbox.importers.ratings import Scale
 from evalsite.inbox.recorded import RecordedConversation, Source, Speaker
 
 MAX_MEGABYTES = 200
@@ -34,6 +35,12 @@ Column = Literal[
     "answer",
     "message_id",
     "reply_to",
+    "rating",
+    "rating_comment",
+    "tags",
+    "channel",
+    "language",
+    "agent_version",
 ]
 COLUMN_LABELS: dict[Column, StoredMessage] = {
     "conversation_id": stored("column.conversation", "Conversation id"),
@@ -50,6 +57,12 @@ COLUMN_LABELS: dict[Column, StoredMessage] = {
     "answer": stored("column.answer", "Agent's answer"),
     "message_id": stored("column.message", "Message id"),
     "reply_to": stored("column.reply_to", "In reply to"),
+    "rating": stored("column.rating", "Customer's rating"),
+    "rating_comment": stored("column.rating_comment", "Comment on the rating"),
+    "tags": stored("column.tags", "Tags"),
+    "channel": stored("column.channel", "Channel"),
+    "language": stored("column.language", "Language"),
+    "agent_version": stored("column.agent_version", "Agent version"),
 }
 
 
@@ -63,6 +76,10 @@ class ImportAnswers(FrozenModel):
     # By the value in a column that marks internal notes. Here and in `roles`, None is a question still to be answered.
     visibility: dict[str, Visibility | None] = {}
     date_order: DateOrder | None = None
+    # The scale of ratings that are bare numbers.
+    rating_scale: Scale | None = None
+    # The headings of a table's other columns that are not to be kept as fields.
+    ignored_columns: list[str] = []
     # Overwrite stored conversations with the file's, instead of merging them.
     replace: bool = False
 
@@ -80,6 +97,8 @@ class ParsedConversation:
     traces: Sequence[Trace] = ()
     # Whether a call that it lacks was really not made. None leaves that to the file as a whole.
     has_events: bool | None = None
+    # It has no messages, only labels for a conversation that is stored already.
+    is_labels_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,10 +136,16 @@ class ImportPreview:
     # Each role word, and each unclear mark of a note, with what it is taken to mean. None where the user must say.
     roles: dict[str, RoleMeaning | None] = field(default_factory=dict)
     visibility: dict[str, Visibility | None] = field(default_factory=dict)
+    # Whether some ratings are bare numbers, and the scale that they are read on.
+    has_bare_ratings: bool = False
+    rating_scale: Scale | None = None
     # The fields below apply only to tables.
     headings: list[str] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
     columns: dict[Column, str] = field(default_factory=dict)
+    # The other columns that can be fields, each with whether it is kept.
+    field_columns: list[tuple[str, bool]] = field(default_factory=list)
+    is_labels_only: bool = False
     # The time zone given to times that have none.
     zone: str = ""
 

@@ -12,6 +12,7 @@ from evalsite.core.text import name_key, printable, storable
 from evalsite.flows.models import Flow
 from evalsite.inbox.actions import change_rules, reclassify_batch
 from evalsite.inbox.importers.files import read_file
+from evalsite.inbox.importers.ratings import Scale
 from evalsite.inbox.importers.types import Column, ImportAnswers, ImportOutcome, ImportQuestion, RoleMeaning, Visibility
 from evalsite.inbox.ingest import ingest
 from evalsite.inbox.models import Inbox
@@ -34,9 +35,11 @@ class Command(base.Command):
         parser.add_argument("file", type=Path, help="CSV, TSV, XLSX, JSON or JSON Lines")
         parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
         parser.add_argument("--date-order", choices=get_args(DateOrder), help="for dates that could be read two ways")
+        parser.add_argument("--rating-scale", choices=get_args(Scale), help="for ratings that are bare numbers")
         parser.add_argument("--replace", action="store_true", help="replace conversations that are already there")
         repeatable = {
             "--column": ("WHAT=HEADING", f"a table's column for: {', '.join(get_args(Column))}"),
+            "--ignore-column": ("HEADING", "a table's column that is not to be kept as a field"),
             "--role": ("WORD=WHO", f"what a role word means: {', '.join(get_args(RoleMeaning))}"),
             "--visibility": ("VALUE=WHAT", "what a value in a column such as Internal means: note, public"),
             "--ai-author": ("NAME", "an author who is the AI agent; the flow remembers it"),
@@ -93,7 +96,8 @@ def _answers(options: dict[str, Any]) -> ImportAnswers:
     base.require_choices("--column", columns, get_args(Column))
     base.require_choices("--role", roles.values(), get_args(RoleMeaning))
     base.require_choices("--visibility", visibility.values(), get_args(Visibility))
-    chosen = {name: options[name] for name in ("date_order", "replace")}
+    chosen = {name: options[name] for name in ("date_order", "rating_scale", "replace")}
+    chosen["ignored_columns"] = list(map(storable, options["ignore_column"]))
     return ImportAnswers.model_validate({"columns": columns, "roles": roles, "visibility": visibility, **chosen})
 
 

@@ -36,9 +36,28 @@ CONVERSATION_KEYS = (
     "traceloop.association.properties.thread_id",
 )
 USER_KEYS = ("user.id", "enduser.id", "traceloop.association.properties.user_id")
+METADATA_KEYS = {"agent_version": "gen_ai.agent.version", "tags": "tag.tags"}
+METADATA_PREFIXES = ("metadata.", "traceloop.association.properties.")
+# What frameworks put among the application's metadata for their own use.
+FRAMEWORK_METADATA = ("langgraph_", "ls_", "lc_", "checkpoint_", "thread_id", "session_id", "user_id", "_")
+MOST_METADATA, LONGEST_METADATA = 100, 5000
 # These events carry attributes that would otherwise be the span's own.
 DETAIL_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 MAX_ERROR = 2000
+
+
+def _metadata(attributes: Attributes) -> dict[str, str]:
+    """The limits here are wider than the inbox's, which says what it leaves out."""
+    found = dict(as_object(attributes.get("metadata")) or {})
+    for key in attributes:
+        if key.startswith(METADATA_PREFIXES):
+            found[key.removeprefix(METADATA_PREFIXES[0]).removeprefix(METADATA_PREFIXES[1])] = attributes[key]
+    own = [
+        name for name, value in found.items() if not (name.startswith(FRAMEWORK_METADATA) or isinstance(value, dict))
+    ]
+    texts = {name[:LONGEST_METADATA]: text(found, name) for name in own[:MOST_METADATA]}
+    texts |= {name: text(attributes, key) for name, key in METADATA_KEYS.items() if key in attributes}
+    return {name: value[:LONGEST_METADATA] for name, value in texts.items() if value}
 
 
 def span_fields(name: str, attributes: Attributes, events: Events, failure: str | None) -> dict[str, Any]:
@@ -52,6 +71,7 @@ def span_fields(name: str, attributes: Attributes, events: Events, failure: str 
         "kind": kind,
         "conversation_id": label(attributes, *CONVERSATION_KEYS),
         "user_id": label(attributes, *USER_KEYS),
+        "metadata": _metadata(attributes),
     }
     if kind == "other":
         return fields

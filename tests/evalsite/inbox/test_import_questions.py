@@ -15,7 +15,7 @@ from evalsite.inbox.models import Upload, UploadChunk
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from tests.support.running import command
 
-TABLE = "ticket,role,text,Internal,Canal\n1,user,Hi,N,web\n1,bot,Hello,N,web\n1,bot,Careful,Team,web\n"
+TABLE = "ticket,role,text,Internal,Mood\n1,user,Hi,N,calm\n1,bot,Hello,N,warm\n1,bot,Careful,Team,wary\n"
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_the_page_asks_about_an_unknown_value_wherever_it_is(upload, flow, monke
     assert page.texts("#upload .banner") == ["Does “Team” under “Internal” mark an internal note?"]
     assert not flow.conversations.exists()
     page = page.press("Import", {"visibility": "note"})
-    assert (kinds(flow), "These columns are ignored: Canal." in page.text) == (["customer", "agent", "note"], True)
+    assert (kinds(flow), "These columns are ignored: Mood." in page.text) == (["customer", "agent", "note"], True)
 
 
 def test_the_page_names_ignored_keys_and_takes_roles_for_json(upload, flow):
@@ -50,8 +50,8 @@ def test_the_command_names_the_option_and_what_it_left_out(flow, tmp_path):
     (path := tmp_path / "a.csv").write_text(TABLE)
     assert "Answer with --visibility VALUE=note|public." in command("ingest", flow.name, str(path)).err
     answered = ("ingest", flow.name, str(path), "--visibility", "team=note")
-    assert "These columns are ignored: Canal." in command(*answered).err
-    assert json.loads(command(*answered, "--json").out)["left_out"] == {"columns": ["Canal"]}
+    assert "These columns are ignored: Mood." in command(*answered).err
+    assert json.loads(command(*answered, "--json").out)["left_out"] == {"columns": ["Mood"]}
     assert kinds(flow) == ["customer", "agent", "note"]
 
 

@@ -179,7 +179,9 @@ def test_what_is_older_than_the_retention_is_not_imported(flow):
         ("A-17", True),
         ("volução", False),
         ("pedido troca", False),
-        ("%_", True),
+        ("%_", False),
+        ("???", False),
+        (" ", True),
     ],
 )
 def test_search_matches_the_starts_of_words_whatever_their_case_or_accents(flow, query, is_found):

@@ -9,8 +9,11 @@ from evalsite.core.stored_messages import stored
 from evalsite.inbox.importers import fields
 from evalsite.inbox.importers.fields import Fields, first, form_answers, inside, label, objects, string, with_options
 from evalsite.inbox.importers.json_records import JsonRecord, RecordContext
+from evalsite.inbox.importers.omissions import Omission
+from evalsite.inbox.importers.read_labels import make_labels
 from evalsite.inbox.importers.roles import FileMeanings
 from evalsite.inbox.importers.types import ParsedConversation, RoleMeaning
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.recorded import Customer, Part, RecordedConversation, State
 
 # The API numbers these, and webhooks name them.
@@ -59,6 +62,7 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
             status, updated_at = change, fields.timestamp(message.get("created_at"))
     subjects = [inside(about, "additional_attributes").get("mail_subject")]
     subjects += [inside(message, "content_attributes", "email").get("subject") for message in listed]
+    labels, omissions = _labels(about)
     recorded = RecordedConversation(
         source="chatwoot",
         parts=fields.in_time_order(fields.within_count(list(parts.values()))),
@@ -66,8 +70,25 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
         customer=_customer(about, listed, context),
         state=STATES.get(string(status)),
         updated_at=updated_at if status else None,
+        labels=labels,
     )
-    return ParsedConversation(conversation_id, item.where, recorded)
+    return ParsedConversation(conversation_id, item.where, recorded, omissions)
+
+
+def _labels(about: Fields) -> tuple[Labels, list[Omission]]:
+    """The rating is not among these, since it is a survey's answer among the messages."""
+    # The API has it under "meta", and webhooks at the top, as in "Channel::WebWidget".
+    channel = string(inside(about, "meta").get("channel") or about.get("channel")).removeprefix("Channel::")
+    details = inside(about, "additional_attributes")
+    given = {
+        "tags": about.get("labels"),
+        "channel": re.sub("(?<=[a-z])(?=[A-Z])", "_", channel),
+        "language": first(details, "conversation_language", "browser_language"),
+    }
+    team = inside(about, "meta", "team").get("name")
+    return make_labels(
+        given, [("priority", about.get("priority")), ("team", team), ("inbox_id", about.get("inbox_id"))]
+    )
 
 
 def _type(message: Fields) -> str:

@@ -7,8 +7,11 @@ from evalsite.core.html_text import from_html
 from evalsite.inbox.importers import fields
 from evalsite.inbox.importers.fields import Fields, inside, label, objects, string
 from evalsite.inbox.importers.json_records import JsonRecord
+from evalsite.inbox.importers.omissions import Omission
+from evalsite.inbox.importers.read_labels import make_labels
 from evalsite.inbox.importers.roles import FileMeanings
 from evalsite.inbox.importers.types import ParsedConversation
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.recorded import Customer, Part, RecordedConversation, RecordedEnding, Speaker, State
 from evalsite.inbox.revisions import OPENING
 
@@ -25,6 +28,8 @@ ENDINGS: dict[str, RecordedEnding] = {
     "procedure_handoff": "handoff",
     "abandoned": "abandoned",
 }
+# The Messenger's conversations have the origin "conversation". Old payloads give none, only the opening's own type.
+CHANNELS = {"conversation": "messenger", "conversation_message": ""}
 
 
 def recognises(record: Fields) -> bool:
@@ -47,6 +52,7 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
     first = _part(opening, OPENING, fields.timestamp(record.get("created_at")))
     parts = [_part(each, fields.identifier(each.get("id")), fields.timestamp(each.get("created_at"))) for each in later]
     is_open = record.get("open")
+    labels, omissions = _labels(record, opening)
     recorded = RecordedConversation(
         source="intercom",
         parts=fields.within_count([first] * (first.kind != "activity" or first.redacted) + fields.in_time_order(parts)),
@@ -55,8 +61,28 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
         state=STATES.get(string(record.get("state")) or ("" if is_open is None else "open" if is_open else "closed")),
         ending=ENDINGS.get(string(inside(record, "ai_agent").get("resolution_state"))),
         updated_at=fields.timestamp(record.get("updated_at")),
+        labels=labels,
     )
-    return ParsedConversation(fields.conversation_id(record.get("id")), item.where, recorded)
+    return ParsedConversation(fields.conversation_id(record.get("id")), item.where, recorded, omissions)
+
+
+def _labels(record: Fields, opening: Fields) -> tuple[Labels, list[Omission]]:
+    """A customer may rate both Fin and the teammate who took over. Fin's rating counts, and the other is a field."""
+    of_fin, of_all = inside(record, "ai_agent"), inside(record, "conversation_rating")
+    is_fins = of_fin.get("rating") is not None
+    origin = string(opening.get("type"))
+    given = {
+        "rating": (of_fin if is_fins else of_all).get("rating"),
+        "rating_comment": of_fin.get("rating_remark") if is_fins else of_all.get("remark"),
+        "tags": _listed(record, "tags"),
+        "channel": CHANNELS.get(origin, origin),
+    }
+    others = {
+        "priority": None if record.get("priority") == "none" else record.get("priority"),
+        "team_assignee_id": record.get("team_assignee_id") or None,
+        "conversation_rating": of_all.get("rating") if is_fins else None,
+    }
+    return make_labels(given, others.items(), "1-5")
 
 
 def _listed(record: Fields, name: str) -> object:

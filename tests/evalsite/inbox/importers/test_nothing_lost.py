@@ -90,11 +90,12 @@ def test_every_word_of_a_table_is_stored_or_named(imported, shape, save):
         turns, place = words.turns(), words.random.randint(0, 3)
         rows = shape(turns)
         for number, row in enumerate(rows):
-            row.insert(place, words.text() if number else "Canal")
+            row.insert(place, words.text() if number else "Assunto")
         outcome = imported(save(rows))
         said = [(part.kind, part.text.split()) for part in outcome.only.parts]
         assert said == [(role, text.split()) for role, text in shapes.spoken(turns)]
-        assert "Canal" in outcome.left_out["columns"]
+        named = [name for names in outcome.left_out.values() for name in names]
+        assert "Assunto" in named or outcome.only.labels.fields == {"Assunto": " ".join(rows[1][place].split())}
 
 
 @pytest.mark.parametrize("shape", shapes.HELPDESKS)

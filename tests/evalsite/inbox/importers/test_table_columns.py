@@ -32,8 +32,8 @@ def test_notes_and_the_customers_name_can_be_mapped_by_hand(imported, saved):
     columns = {"private": "Classe", "customer_name": "Comprador"}
     recorded = imported(content, columns=columns).only
     assert ([part.kind for part in recorded.parts], recorded.customer.names) == (["agent", "note"], ["Ana Lima"])
-    assert preview_file(saved(content), ImportAnswers()).left_out.names == {"columns": ["Classe", "Comprador", "Canal"]}
-    assert preview_file(saved(content), ImportAnswers(columns=columns)).left_out.names == {"columns": ["Canal"]}
+    assert preview_file(saved(content), ImportAnswers()).left_out.names == {"columns": ["Classe"]}
+    assert preview_file(saved(content), ImportAnswers(columns=columns)).left_out.names == {}
 
 
 @pytest.mark.parametrize("heading", ["Nº de ticket", "N° de ticket", "N.º do chamado", "Nro. de caso", "Ticket no."])

@@ -17,7 +17,7 @@ SENDERS = [{"sender": "customer", "text": "Hi"}, {"sender": "agent", "text": "He
     ("content", "keys"),
     [
         ({"id": "a", "conversations": SHAREGPT, "system": "Be kind"}, ["system"]),
-        ([{"id": "a", "traj": MESSAGES, "reward": 1}], ["reward"]),
+        ([{"id": "a", "traj": MESSAGES, "reward": {"total": 1}}], ["reward"]),
         ({"comments": "March", "conversations": [{"id": "a", "messages": SENDERS}]}, ["comments"]),
         ({"id": "a", "input": "Hi", "output": MESSAGES[1:]}, None),
         ({"id": "a", "question": "Hi", "answer": "Hello"}, None),

@@ -10,8 +10,10 @@ from evalsite.inbox.importers import fields
 from evalsite.inbox.importers.fields import Fields, first, inside, label, string
 from evalsite.inbox.importers.formats.chat_log import messages
 from evalsite.inbox.importers.formats.chat_log.content_blocks import CallBlock, ResultBlock, TextBlock
+from evalsite.inbox.importers.formats.chat_log.record_labels import is_labels_only, see_rating, take_labels
 from evalsite.inbox.importers.json_records import JsonRecord
 from evalsite.inbox.importers.omissions import Omission, TrackedObject
+from evalsite.inbox.importers.ratings import ScaleFinder
 from evalsite.inbox.importers.roles import HUMAN, MOST_ROLE_WORDS, FileMeanings, meanings, usual_role
 from evalsite.inbox.importers.types import ImportAnswers, ParsedConversation
 from evalsite.inbox.importers.visibility import Visibilities
@@ -23,15 +25,16 @@ INSTRUCTIONS = ("system", "developer")
 
 
 def recognises(record: Fields) -> bool:
-    return bool(messages.message_keys(record))
+    return bool(messages.message_keys(record)) or is_labels_only(record)
 
 
 def find_meanings(records: Iterable[Fields], answers: ImportAnswers) -> FileMeanings:
     """Works out what the file's role words and note marks mean. A late record may explain an earlier one."""
     words: dict[str, None] = {}
     beside_human: set[str] = set()
-    visibilities = Visibilities(answers)
+    visibilities, scales = Visibilities(answers), ScaleFinder(answers.rating_scale)
     for record in records:
+        see_rating(record, scales)
         try:
             listed = _messages(record)
         except UserError:
@@ -53,11 +56,13 @@ def find_meanings(records: Iterable[Fields], answers: ImportAnswers) -> FileMean
             words |= own
             beside_human.update(own if any(label_key(word) in HUMAN for word in own) else ())
     roles = meanings([word for word in words if label_key(word) != "developer"], answers, beside_human)
-    return FileMeanings(roles, visibilities)
+    return FileMeanings(roles, visibilities, scales)
 
 
 def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
     record = item.record
+    if not messages.message_keys(record):
+        return _labels_only(item, file_meanings)
     keys, transcript = TrackedObject(record), _Transcript(file_meanings)
     for name, message in _messages(record):
         keys.take(name)
@@ -88,8 +93,20 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
     if changes := transcript.changes:
         parts = [part.model_copy(update=changes[at]) if at in changes else part for at, part in enumerate(parts)]
         recorded = recorded.model_copy(update={"parts": parts})
-    omissions = list(dict.fromkeys([*transcript.omissions, *keys.omissions(), *item.context.omissions]))
+    labels, lost = take_labels(record, keys, file_meanings.rating_scale)
+    recorded = recorded.model_copy(update={"labels": labels})
+    omissions = list(dict.fromkeys([*transcript.omissions, *lost, *keys.omissions(), *item.context.omissions]))
     return ParsedConversation(conversation_id, item.where, recorded, omissions, messages.is_one_turn(record))
+
+
+def _labels_only(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
+    keys = TrackedObject(item.record)
+    # Beside a conversation's id, a bare "id" is the rating's own.
+    conversation_id = fields.conversation_id(keys.take(*messages.IDS[2:], *messages.IDS))
+    keys.discard("id")
+    labels, lost = take_labels(item.record, keys, file_meanings.rating_scale)
+    recorded = RecordedConversation(source="openai", labels=labels)
+    return ParsedConversation(conversation_id, item.where, recorded, [*lost, *keys.omissions()], is_labels_only=True)
 
 
 def _object(keys: TrackedObject, name: str) -> Fields:

@@ -1,10 +1,15 @@
 """Joins the turns of a conversation's traces. Each message is there once, although every turn repeats the history."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalsite.inbox.importers.formats.otlp.turns import TraceReading, Turn
+from evalsite.inbox.importers.omissions import Omission
+from evalsite.inbox.importers.ratings import scale_in_heading
+from evalsite.inbox.importers.read_labels import label_names, make_labels, may_be_field, tags_in
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.recorded import Customer, Part, RecordedConversation
 
 # How frameworks introduce the summary that they put in place of older messages.
@@ -24,6 +29,7 @@ class Joined:
     has_events: bool
     # The traces that are left out since they name another user than the first turn that names one.
     of_other_users: list[str]
+    omissions: list[Omission]
 
     @property
     def has_messages(self) -> bool:
@@ -49,7 +55,22 @@ def join_traces(readings: Iterable[tuple[str, TraceReading]]) -> Joined:
             parts += untraced + turn.parts
         previous = turn
     customer = Customer(attributes={"user_id": user_id} if user_id else {})
-    return Joined(RecordedConversation(source="otlp", parts=parts, customer=customer), has_events, others)
+    labels, omissions = _labels(traces)
+    recorded = RecordedConversation(source="otlp", parts=parts, customer=customer, labels=labels)
+    return Joined(recorded, has_events, others, omissions)
+
+
+def _labels(traces: list[TraceReading]) -> tuple[Labels, list[Omission]]:
+    """Where traces differ, such as across a deployment, the latest counts. Tags add up."""
+    in_order = sorted(traces, key=lambda trace: trace.turns[0].started_at.timestamp() if trace.turns else math.inf)
+    values = {name: value for trace in in_order for name, value in trace.metadata.items()}
+    names = label_names(values)
+    given: dict[str, object] = {column: values[name] for column, name in names.items()}
+    if "tags" in names:
+        given["tags"] = [tag for trace in in_order for tag in tags_in(trace.metadata.get(names["tags"])) or ()]
+    others = (item for item in values.items() if item[0] not in names.values() and may_be_field(item[0]))
+    rating_name = names.get("rating", "")
+    return make_labels(given, others, scale_in_heading(rating_name), rating_name)
 
 
 def _first_user(traces: Iterable[TraceReading]) -> str:

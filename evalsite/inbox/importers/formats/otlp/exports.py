@@ -70,8 +70,9 @@ def conversations_in(outlines: Iterable[Span]) -> Iterator[ParsedConversation]:
     for trace in (read_trace(trace_id, spans) for trace_id, spans in by_trace.items()):
         by_conversation[trace.reading.conversation_id].append(trace)
     for name, traces in by_conversation.items():
-        recorded = join_traces((trace.id, trace.reading) for trace in traces).recorded
-        yield ParsedConversation(name, place_of(traces[0].id), recorded, OMISSIONS, traces=traces)
+        joined = join_traces((trace.id, trace.reading) for trace in traces)
+        omissions = (*OMISSIONS, *joined.omissions)
+        yield ParsedConversation(name, place_of(traces[0].id), joined.recorded, omissions, traces=traces)
 
 
 def place_of(trace_id: str) -> StoredMessage:

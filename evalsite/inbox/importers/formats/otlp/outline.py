@@ -5,6 +5,12 @@ from itertools import takewhile
 from evalsite.traces.spans import Span, SpanMessage
 
 MOST_EARLIER_MESSAGES = 100
+# The resource's attributes that become a conversation's labels, with their names there.
+RESOURCE_LABELS = {
+    "service.version": "agent_version",
+    "deployment.environment.name": "environment",
+    "deployment.environment": "environment",
+}
 # OpenTelemetry's instrumentation of the OpenAI Agents SDK writes other items as text, in their Python form.
 PYTHON_ITEMS = ("ResponseFunctionToolCall(", "ResponseReasoningItem(")
 
@@ -15,7 +21,9 @@ def outline(span: Span) -> Span:
     results = takewhile(lambda message: message.role == "tool", reversed(span.inputs))
     inputs += [message for message in results if any(part.result is not None for part in message.parts)][::-1]
     outputs = [_only(message, "text", "tool_call") for message in span.outputs if message.role == "assistant"]
-    return span.model_copy(update={"inputs": inputs, "outputs": outputs, "resource": {}, "tokens": None, "model": ""})
+    resource = {key: value for key, value in span.resource.items() if key in RESOURCE_LABELS}
+    changes = {"inputs": inputs, "outputs": outputs, "resource": resource, "tokens": None, "model": ""}
+    return span.model_copy(update=changes)
 
 
 def _spoken(message: SpanMessage) -> SpanMessage | None:

@@ -15,6 +15,7 @@ from evalsite.flows.transcript import ConnectorCall
 from evalsite.inbox.importers import fields
 from evalsite.inbox.importers.formats.otlp import problems
 from evalsite.inbox.importers.formats.otlp.model_calls import ModelCall, calls_by_turn, outermost_id, replying_call
+from evalsite.inbox.importers.formats.otlp.outline import RESOURCE_LABELS
 from evalsite.inbox.recorded import MAX_CHARACTERS, Part
 from evalsite.traces.spans import Span, SpanMessage, ancestors
 from evalsite.traces.turn_trace import ANSWER_TOOL, TRANSFER_PREFIX, TurnTrace
@@ -41,6 +42,7 @@ class TraceReading(FrozenModel):
     conversation_id: str
     user_id: str = ""
     turns: list[Turn] = []
+    metadata: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,18 @@ def read_trace(trace_id: str, spans: Iterable[Span]) -> Trace:
     elif any(_is_of_another(span, named, by_id) for span in ordered):
         problem = problem or problems.SEVERAL_IDS
     user_id = next((span.user_id for span in naming if span.user_id), "")
-    reading = TraceReading(conversation_id=named or trace_id, user_id=user_id, turns=turns)
+    reading = TraceReading(conversation_id=named or trace_id, user_id=user_id, turns=turns, metadata=_metadata(naming))
     return Trace(trace_id, ordered, reading, problem or (None if named else problems.NO_ID))
+
+
+def _metadata(spans: list[Span]) -> dict[str, str]:
+    """The first span to give a value decides. A span's own attribute comes before any resource's."""
+    of_resources = ((RESOURCE_LABELS.get(key), value) for span in spans for key, value in span.resource.items())
+    found: dict[str, str] = {}
+    for name, value in (*(item for span in spans for item in span.metadata.items()), *of_resources):
+        if name:
+            found.setdefault(name, value)
+    return found
 
 
 def _is_of_another(span: Span, named: str, by_id: dict[str, Span]) -> bool:

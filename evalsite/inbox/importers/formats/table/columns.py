@@ -1,7 +1,7 @@
 """Works out which column of a table holds what, from its headings, its first rows and the user's answers."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cached_property
@@ -12,10 +12,20 @@ from evalsite.core.files.tables import Row
 from evalsite.core.stored_messages import listed, stored
 from evalsite.core.text import label_key, name_key, one_line
 from evalsite.inbox.importers import visibility
+from evalsite.inbox.importers.formats.table.label_columns import LabelColumns, field_places, is_rating
+from evalsite.inbox.importers.read_labels import LABEL_COLUMNS, label_name_key
 from evalsite.inbox.importers.roles import HUMAN, usual_role
 from evalsite.inbox.importers.types import COLUMN_LABELS, Column, ImportAnswers, ImportQuestion
 from evalsite.inbox.importers.visibility import is_type_heading, is_visibility_heading
-from evalsite.inbox.importers.vocabulary import HEADINGS, PRIVATE, PUBLIC, ROLE_FLAGS, ROOM_HEADINGS, SPEAKERS
+from evalsite.inbox.importers.vocabulary import (
+    HEADINGS,
+    PRIVATE,
+    PUBLIC,
+    ROLE_FLAGS,
+    ROOM_HEADINGS,
+    SPEAKERS,
+    label_keys,
+)
 
 # A word that also fills cells, such as "Cliente", does not show which row has the headings.
 KNOWN = {word for listed in HEADINGS.values() for word in listed} - {*SPEAKERS, *PRIVATE, *PUBLIC}
@@ -23,6 +33,8 @@ IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 TURN_NUMBER = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,6})?")
 # Columns that are looked for only where the table lacks those of the usual layout.
 PAIR, CHAIN = ("question", "answer"), ("message_id", "reply_to")
+LOOSE_RATING_HEADINGS = label_keys("nota, feedback, user feedback, customer feedback")
+COMMENT_HEADINGS = label_keys("comment, comentario")
 
 
 def is_heading(cell: str, answers: ImportAnswers) -> bool:
@@ -42,12 +54,22 @@ class Columns:
     absent: list[str]
     # The index and heading of each column that may mark a row as an internal note.
     note_columns: dict[int, str]
+    # The indexes of the other columns that can be fields, each with whether it is kept.
+    field_columns: dict[int, bool]
+    # Each row has a conversation's id and its rating or tags, and no message.
+    is_labels_only: bool
+
+    @cached_property
+    def labels(self) -> LabelColumns:
+        named: list[tuple[str | None, int]] = [(it, self.places[it]) for it in LABEL_COLUMNS if it in self.places]
+        named += [(None, place) for place, is_kept in self.field_columns.items() if is_kept]
+        return LabelColumns([(column, self.headings[place], place) for column, place in named])
 
     def chosen(self) -> dict[Column, str]:
         return {column: self.headings[self.places[column]] for column in get_args(Column) if column in self.places}
 
     def ignored(self) -> list[str]:
-        used = {*self.places.values(), *self.note_columns}
+        used = {*self.places.values(), *self.note_columns, *(place for _column, _heading, place in self.labels.columns)}
         return [heading for place, heading in enumerate(self.headings) if heading and place not in used]
 
     def zone(self, usual: tzinfo) -> tzinfo:
@@ -92,6 +114,8 @@ class Columns:
         required: list[Column] = ["message_id" if self.has_chains else "conversation_id", "role", "text"]
         if self.has_pairs:
             required = ["question", "answer"]
+        elif self.is_labels_only:
+            required = ["conversation_id"]
         if missing := [column for column in required if column not in self.places]:
             labels = (stored("join.quoted", "“%(label)s”", label=COLUMN_LABELS[column]) for column in missing)
             reason = stored(
@@ -112,7 +136,10 @@ def find_columns(headings: list[str], sample: list[Row], answers: ImportAnswers)
     finder.pick_usual_columns()
     finder.pick_question_and_answer()
     finder.pick_conversation_id()
-    return Columns(headings, finder.places, absent, finder.note_columns())
+    finder.pick_label_columns()
+    is_labels_only = finder.pick_labels_only()
+    note_columns = finder.note_columns()
+    return Columns(headings, finder.places, absent, note_columns, finder.field_columns(note_columns), is_labels_only)
 
 
 class _ColumnFinder:
@@ -126,7 +153,7 @@ class _ColumnFinder:
 
     def pick_usual_columns(self) -> None:
         clocks = [place for place in self._unused(HEADINGS["time"]) if self._all(place, is_time_of_day)]
-        for column in (column for column in HEADINGS if column not in (*PAIR, *CHAIN)):
+        for column in (column for column in HEADINGS if column not in (*PAIR, *CHAIN, *LABEL_COLUMNS)):
             candidates = [place for place in self._unused(HEADINGS[column]) if place not in clocks]
             if column == "role":
                 # "Sender" holds roles in some tables, and people's names in others.
@@ -169,6 +196,37 @@ class _ColumnFinder:
         if "conversation_id" not in self.places and "role" in self.places:
             self._pick("reply_to", parents)
             self._pick("message_id", self._unused(HEADINGS["message_id"]) if "reply_to" in self.places else [])
+
+    def pick_label_columns(self) -> None:
+        keys = list(map(label_name_key, self.headings))
+        for column in LABEL_COLUMNS:
+            words = [*HEADINGS[column], *(LOOSE_RATING_HEADINGS if column == "rating" else ())]
+            headed = [keys.index(word) for word in words if word in keys]
+            found = [place for place in headed if place not in self.places.values()]
+            # A heading such as "Nota" or "Feedback" is over ratings in some tables, and over remarks in others.
+            self._pick(column, [it for it in found if keys[it] in HEADINGS[column] or self._all(it, is_rating)])
+
+    def pick_labels_only(self) -> bool:
+        """Whether the table is a survey's export, or the like. If so, drops the columns that only messages have."""
+        places = self.places
+        if places.keys() & {"role", *PAIR} or not places.keys() & {"rating", "tags"} or "conversation_id" not in places:
+            return False
+        ids = self._values(places["conversation_id"])
+        has_comments = "text" in places and "rating" in places and self.keys[places["text"]] in COMMENT_HEADINGS
+        if ("text" in places and not has_comments) or len(set(ids)) < 0.8 * len(ids):
+            return False
+        self._pick("rating_comment", [places["text"]] if has_comments else [])
+        self.places = {column: places[column] for column in ("conversation_id", *LABEL_COLUMNS) if column in places}
+        return True
+
+    def field_columns(self, note_columns: Collection[int]) -> dict[int, bool]:
+        of_messages = {*HEADINGS["message_id"], *HEADINGS["reply_to"], *HEADINGS["time"], *HEADINGS["author"]}
+        used = {*self.places.values(), *note_columns}
+        used |= {place for place, key in enumerate(self.keys) if key in of_messages}
+        used |= {place for place, heading in enumerate(self.headings) if is_visibility_heading(heading)}
+        ignored = set(map(name_key, self.answers.ignored_columns))
+        places = field_places(self.headings, self.rows, used, self.places.get("conversation_id"))
+        return {place: name_key(self.headings[place]) not in ignored for place in places}
 
     def note_columns(self) -> dict[int, str]:
         """Finds all columns that may mark notes. The user's choice replaces the first, and "no column" all of them."""

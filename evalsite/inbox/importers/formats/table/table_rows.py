@@ -22,10 +22,12 @@ from evalsite.inbox.importers.formats.table.row_store import RowStore
 from evalsite.inbox.importers.omissions import Omission
 from evalsite.inbox.importers.progress import Progress
 from evalsite.inbox.importers.quoted_mail import without_quoted_history
+from evalsite.inbox.importers.ratings import ScaleFinder
 from evalsite.inbox.importers.roles import MOST_ROLE_WORDS, FileMeanings, meanings, usual_role
 from evalsite.inbox.importers.types import ImportAnswers, ImportItem, ImportQuestion, ParsedConversation, SkippedItem
 from evalsite.inbox.importers.visibility import Visibilities
 from evalsite.inbox.importers.vocabulary import ENDINGS, STATES
+from evalsite.inbox.labels import Labels
 from evalsite.inbox.recorded import MAX_PARTS, Customer, Part, RecordedConversation, RecordedEnding
 
 # How many rows are looked at to tell whether a table lists the newest message first.
@@ -56,6 +58,8 @@ class Cells(NamedTuple):
     reply_to: str
     # The cells of `Columns.note_columns`.
     note_marks: list[str]
+    # The cells of `Columns.labels`.
+    label_cells: list[str]
 
     @property
     def has_text(self) -> bool:
@@ -85,12 +89,13 @@ def parse_rows(
     progress: Progress,
     zone: tzinfo,
     visibilities: Visibilities,
+    scales: ScaleFinder,
 ) -> Iterator[ImportItem]:
     """Reads all rows before yielding any conversation, since a conversation's rows may be anywhere in the file."""
     columns.require()
     with closing(RowStore()) as store:
-        dates, words = _store_rows(rows, columns, store, visibilities)
-        file_meanings = FileMeanings(meanings(words, answers), visibilities)
+        dates, words = _store_rows(rows, columns, store, visibilities, scales)
+        file_meanings = FileMeanings(meanings(words, answers), visibilities, scales)
         file_meanings.require()
         try:
             order = answers.date_order or dates.order()
@@ -102,7 +107,7 @@ def parse_rows(
         for skipped in store.skipped():
             progress.report()
             yield skipped
-        # One more row may hold only the ending.
+        # One more row may hold only the ending or the rating.
         for done, (conversation, numbered) in enumerate(store.conversations(MAX_PARTS + 2)):
             progress.report(done / store.count)
             yield from _conversation(conversation, numbered, settings, is_newest_first)
@@ -113,23 +118,30 @@ def _row_label(number: int) -> StoredMessage:
 
 
 def _store_rows(
-    rows: Iterable[Row], columns: Columns, store: RowStore, visibilities: Visibilities
+    rows: Iterable[Row], columns: Columns, store: RowStore, visibilities: Visibilities, scales: ScaleFinder
 ) -> tuple[DateColumn, list[str]]:
     dates, words = DateColumn(), dict[str, None]()
     # A column that the table lacks is read from an empty cell put at the end.
-    pick = itemgetter(*(columns.places.get(name, -1) for name in Cells._fields[:-1]))
+    pick = itemgetter(*(columns.places.get(name, -1) for name in Cells._fields[:-2]))
+    labels, rating_place, last_rated = columns.labels, columns.places.get("rating"), ""
     for row in rows:
         try:
             if row.fault:
                 raise UserError(row.fault)
-            picked = (*pick([*row.cells, ""]), [row.cells[place] for place in columns.note_columns])
+            marks = [row.cells[place] for place in columns.note_columns]
+            picked = (*pick([*row.cells, ""]), marks, labels.cells(row.cells))
             cells = Cells._make(picked)
-            _check(cells)
+            rating = "" if rating_place is None else row.cells[rating_place]
+            if not columns.is_labels_only:
+                _check(cells, has_rating=bool(rating))
             conversation = _conversation_id(cells, columns)
         except UserError as refusal:
             store.skip(_row_label(row.number), require_stored(refusal.reason))
             continue
         dates.see(cells.time)
+        if rating and conversation != last_rated:
+            scales.see(columns.heading("rating"), rating)
+            last_rated = conversation
         if role := columns.role_word(cells.role):
             words[role] = None
         for heading, value in _visibility_marks(cells, columns):
@@ -171,8 +183,8 @@ def _visibility_marks(cells: Cells, columns: Columns) -> list[tuple[str, str]]:
     return [(heading, value) for (place, heading), value in marks if value or place == main]
 
 
-def _check(cells: Cells) -> None:
-    if not cells.has_text and not cells.ending:
+def _check(cells: Cells, *, has_rating: bool) -> None:
+    if not (cells.has_text or cells.ending or has_rating):
         raise UserError(stored("import.no_text", "It has no text."))
     if cells.text and not cells.role:
         raise UserError(stored("import.no_role", "It has no role."))
@@ -230,9 +242,19 @@ def _conversation(
         for cells, parts in rows:
             by_part += [(cells, part) for part in parts] or [(cells, None)]
             omissions += _unknown_values(cells, settings.columns) if cells.ending or cells.state else ()
-        yield ParsedConversation(conversation, where, _recorded(by_part), omissions)
+        labels, lost = _labels(rows, settings)
+        yield ParsedConversation(conversation, where, _recorded(by_part, labels), omissions + lost)
     elif not any(Cells._make(picked).has_text for _number, picked in numbered):
-        yield SkippedItem(where, fields.NO_MESSAGES)
+        labels, lost = _labels(rows, settings)
+        if settings.columns.is_labels_only or labels.rating:
+            recorded = RecordedConversation(source="table", labels=labels)
+            yield ParsedConversation(conversation, where, recorded, lost, is_labels_only=True)
+        else:
+            yield SkippedItem(where, fields.NO_MESSAGES)
+
+
+def _labels(rows: list[tuple[Cells, list[Part]]], settings: TableSettings) -> tuple[Labels, list[Omission]]:
+    return settings.columns.labels.labels([cells.label_cells for cells, _parts in rows], settings.meanings.rating_scale)
 
 
 def _unknown_values(cells: Cells, columns: Columns) -> Iterator[Omission]:
@@ -241,7 +263,7 @@ def _unknown_values(cells: Cells, columns: Columns) -> Iterator[Omission]:
             yield Omission("values", columns.heading(column))
 
 
-def _recorded(rows: list[tuple[Cells, Part | None]]) -> RecordedConversation:
+def _recorded(rows: list[tuple[Cells, Part | None]], labels: Labels) -> RecordedConversation:
     names: list[str] = []
     contact: dict[str, str] = {}
     for cells, part in rows:
@@ -263,6 +285,7 @@ def _recorded(rows: list[tuple[Cells, Part | None]]) -> RecordedConversation:
         customer=Customer(names=fields.distinct(names), attributes=contact),
         ending=_ending(latest_first, parts),
         state=next(filter(None, states), None),
+        labels=labels,
     )
 
 

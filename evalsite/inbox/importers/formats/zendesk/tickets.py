@@ -8,7 +8,9 @@ from evalsite.core.stored_messages import stored
 from evalsite.inbox.importers import fields
 from evalsite.inbox.importers.fields import Fields, first, inside, label, objects, string
 from evalsite.inbox.importers.formats.zendesk import messaging
+from evalsite.inbox.importers.formats.zendesk.ticket_labels import is_satisfaction_rating, ticket_labels
 from evalsite.inbox.importers.json_records import JsonRecord
+from evalsite.inbox.importers.read_labels import make_labels
 from evalsite.inbox.importers.roles import FileMeanings
 from evalsite.inbox.importers.types import ParsedConversation
 from evalsite.inbox.recorded import Customer, Part, RecordedConversation, State
@@ -108,6 +110,11 @@ class _People:
 
 def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
     record, context = item.record, item.context
+    if is_satisfaction_rating(record):
+        labels, omissions = make_labels({"rating": record})
+        rated = RecordedConversation(source="zendesk", labels=labels)
+        ticket_id = fields.conversation_id(record["ticket_id"])
+        return ParsedConversation(ticket_id, item.where, rated, omissions, is_labels_only=True)
     if string(record.get("type")).startswith(WEBHOOK):
         record = _from_webhook(record)
     audits = [record] if _is_audit(record) else objects([record.get("audit")]) + objects(record.get("audits"))
@@ -133,6 +140,7 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
     private_ids = _made_private(audits)
     # A comment may be there twice: in its audit as it was sent, and in the list as it is now.
     notes = [*private_ids, *(part.id for part in parts if part.id and part.kind == "note")]
+    labels, omissions = ticket_labels(ticket, audits, people.user(people.requester))
     recorded = RecordedConversation(
         source="zendesk",
         parts=without_description([opening, *parts] if opening.text else parts),
@@ -141,12 +149,13 @@ def parse(item: JsonRecord, file_meanings: FileMeanings) -> ParsedConversation:
         state=STATES.get(string(status).lower()),
         updated_at=updated_at,
         private_ids=private_ids,
+        labels=labels,
     )
     if (logged := messaging.logged_messages(log)) or people.transcripts or messaging.is_messaging(ticket):
         recorded = messaging.with_chats(recorded, people.transcripts, logged)
     parts = fields.in_time_order(fields.within_count(with_notes(recorded.parts, notes)))
     recorded = recorded.model_copy(update={"parts": parts})
-    return ParsedConversation(fields.conversation_id(ticket_id), item.where, recorded)
+    return ParsedConversation(fields.conversation_id(ticket_id), item.where, recorded, omissions)
 
 
 def _made_private(audits: list[Fields]) -> list[str]:
@@ -208,6 +217,9 @@ def _from_webhook(record: Fields) -> Fields:
     author = inside(comment, "author")
     comments = [{**comment, "author_id": author.get("id"), "created_at": record.get("time")}] if comment else []
     payload = {"ticket": inside(record, "detail"), "comments": comments, "users": [author]}
+    if string(record["type"]).endswith(".csat_received"):
+        rating = {"satisfaction_rating": inside(record, "event", "satisfaction_score")}
+        return payload | {"ticket": inside(record, "detail") | rating}
     if string(record["type"]).endswith(".comment_made_private"):
         comment_id = fields.identifier(inside(record, "event", "comment").get("id"))
         change = {"id": f"private-{comment_id}", "type": PRIVACY_CHANGE, "comment_id": comment_id}
