@@ -127,11 +127,12 @@ class FilterForm(FieldFilterForm):
         required=False,
         choices={
             "": _("Any"),
-            "graded": _("Graded"),
+            "scored": _("Scored"),
+            "graded": _("With a verdict"),
             "passed": _("Passed"),
             "failed": _("Failed"),
             "undecided": _("Undecided"),
-            "ungraded": _("Not graded"),
+            "ungraded": _("With no verdict"),
         },
     )
     state = forms.ChoiceField(

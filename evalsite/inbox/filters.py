@@ -43,6 +43,7 @@ QUALITIES = {
     "failed": Q(quality="failed"),
     "undecided": Q(quality="undecided"),
     "graded": ~Q(quality=""),
+    "scored": Q(score__isnull=False),
     "ungraded": Q(quality=""),
 }
 SPEAKERS = {
@@ -65,7 +66,7 @@ class ConversationFilter(FrozenModel):
     from_date: date | None = None
     to_date: date | None = None
     rating: Literal["", "satisfied", "neutral", "unsatisfied", "rated", "unrated"] = ""
-    quality: Literal["", "passed", "failed", "undecided", "graded", "ungraded"] = ""
+    quality: Literal["", "passed", "failed", "undecided", "graded", "scored", "ungraded"] = ""
     failed: bool = False
     topic: Id | Literal["none"] | None = None
     topic_group: Id | None = None

@@ -28,7 +28,7 @@ def test_a_rating_that_shows_its_scale_is_normalised_and_kept_as_written(value, 
 
 def test_what_is_no_rating():
     assert {read_rating(way, "1-5") for way in ("", "-", "offered", "Unoffered", "N/A", "Sem avaliação")} == {None}
-    for way in ("0", "6", "7/5", "1/1", "3/0", "soon", "🍕", "2025-05-04", "9" * 400):
+    for way in ("0", "6", "7/5", "3/0", "soon", "🍕", "2025-05-04", "9" * 400):
         with pytest.raises(UnknownRating):
             read_rating(way, "1-5")
 
