@@ -12,9 +12,10 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.insights.figures import Figures
 from evalsite.insights.periods import Period
-from evalsite.insights.table import Row, TopicTable
+from evalsite.insights.table import Row, TopicTable, Trend
 
 BAR_WIDTH, CHART_HEIGHT = 6, 20
+LEAST_SCORE_RANGE = 20
 
 
 def percent(part: float, whole: float) -> str:
@@ -84,3 +85,13 @@ class Bars:
             return "".join(f"M{at * BAR_WIDTH} {CHART_HEIGHT}v-{size}h{BAR_WIDTH - 1}v{size}z" for at, size in heights)
 
         return cls(path([it.conversations for it in parts]), path([it.failed for it in parts]), len(parts) * BAR_WIDTH)
+
+
+def score_line(trend: Trend) -> str:
+    """The points of an SVG line through each part's mean score. Its scale is wide enough to keep noise flat."""
+    scores = {at: part.score for at, part in enumerate(trend.parts) if part.score is not None}
+    if len(scores) < 2:
+        return ""
+    top = max(scores.values())
+    scale = (CHART_HEIGHT - 2) / max(top - min(scores.values()), LEAST_SCORE_RANGE)
+    return " ".join(f"{at * BAR_WIDTH + 2},{1 + (top - score) * scale:.1f}" for at, score in scores.items())

@@ -54,8 +54,8 @@ def rising_topics(counts: Mapping[Key, Sequence[int]], totals: Sequence[int]) ->
             own = statistics.fmean(sorted(residuals[key])[:-1]) if key in residuals else 1
             usual = 1 + wobble * _sum(daily, recent) / len(recent)
             rise = _rise(daily, totals, recent, before, dispersion=max(usual, own))
-            if rise and rise.p_value < (found[key].p_value if key in found else level):
-                found[key] = rise
+            if rise and rise.p_value < level:
+                found.setdefault(key, rise)
     return found
 
 

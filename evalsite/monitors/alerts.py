@@ -1,19 +1,22 @@
 """Notify a flow's editors when a monitor's score falls below its alert mark, or when it cannot grade."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from evalsite.core.stored_messages import StoredMessage, numeral, stored
+from evalsite.core.stored_messages import StoredMessage, numeral, stored, with_detail
 from evalsite.monitors.models import Monitor
 from evalsite.workspaces.sharing import editors_of
 from scorecards.score_formula import localized_score
 
 # Both are sent inside the transaction, with `monitor`. `score_fell` also has `recent`.
 score_fell, monitor_failed = Signal(), Signal()
+# Sent with `monitor` before an alert. A receiver returns a message that says what is behind the low score, or None.
+causes_wanted = Signal()
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class RecentScores:
 
     scores: list[float]
     mark: float | None
+    causes: tuple[StoredMessage, ...] = ()
 
     @classmethod
     def of(cls, monitor: Monitor) -> "RecentScores":
@@ -40,12 +44,13 @@ class RecentScores:
     @property
     def alert(self) -> StoredMessage:
         figures = {"score": localized_score(self.score, self.mark), "mark": numeral(self.mark or 0)}
-        return stored(
+        low = stored(
             "monitor.low_score",
             "The score is %(score)s, below the mark of %(mark)s. Latest conversations counted: %(count)s.",
             count=len(self.scores),
             **figures,
         )
+        return reduce(with_detail, self.causes, low)
 
 
 @transaction.atomic
@@ -55,6 +60,8 @@ def update_alert(monitor: Monitor) -> None:
     if not recent.is_low:
         row.exclude(alerted_at=None).update(alerted_at=None)
     elif row.filter(alerted_at=None).update(alerted_at=timezone.now()):
+        answers = causes_wanted.send(Monitor, monitor=monitor)
+        recent = replace(recent, causes=tuple(causes for _receiver, causes in answers if causes))
         _notify_editors(monitor, recent.alert)
         score_fell.send(Monitor, monitor=monitor, recent=recent)
 

@@ -4,7 +4,6 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -14,6 +13,7 @@ from evalsite.flows.models import Flow
 from evalsite.jobs.models import UNATTENDED_AFTER
 from evalsite.processes.heartbeat import recent_clusters
 from evalsite.web import unsaved_forms
+from evalsite.web.agent_rows import agent_rows
 from evalsite.web.middleware import needs_sign_in
 from evalsite.workspaces.access import accessible
 from evalsite.workspaces.models import Workspace
@@ -29,14 +29,12 @@ def home(request: WebRequest) -> HttpResponse:
     flows = accessible(Flow, user).filter(workspace=request.workspace)
     evaluations = accessible(Evaluation, user).filter(flow__workspace=request.workspace)
     full_runs = Run.objects.filter(evaluation__in=evaluations, purpose=Run.Purpose.FULL)
-    runs = list(full_runs.select_related("evaluation")[:RECENT_RUNS])
+    runs = list(full_runs.select_related("evaluation__flow")[:RECENT_RUNS])
     counts = counts_by_run([run.pk for run in runs])
     context = {
         "nav": "home",
-        "flows": flows.annotate(
-            evaluation_count=Count("evaluations", filter=~Q(evaluations__source=Evaluation.Source.MONITOR)),
-            published_number=Max("published__number"),
-        ).order_by("name"),
+        "agents": agent_rows(user, flows),
+        "readable_flows": set(flows.values_list("pk", flat=True)),
         "shared_alone": evaluations.exclude(flow__in=flows).order_by("name"),
         "runs": [(run, counts[run.pk]) for run in runs],
     }

@@ -11,12 +11,15 @@ from evalsite.inbox.filters import ENDINGS
 from evalsite.inbox.grouping import RATING_LABELS
 from evalsite.insights import display
 from evalsite.insights.coverage import demand_coverage, unmatched_count
+from evalsite.insights.dips import latest_dip
 from evalsite.insights.periods import Period
 from evalsite.insights.table import Row
+from evalsite.monitors.models import Monitor
 
 register = template.Library()
 register.filter("percent_of", display.percent)
 register.filter(display.thousands)
+register.filter(display.score_line)
 
 
 @register.filter
@@ -56,3 +59,8 @@ def coverage_by_demand(flow: Flow) -> dict[str, Any]:
     period = Period.latest(flow)
     coverage = demand_coverage(flow, period.narrow().condition(flow))
     return {"flow": flow, "period": period, "coverage": coverage, "unmatched": unmatched_count(flow)}
+
+
+@register.inclusion_tag("insights/dip.html")
+def dip_causes(monitor: Monitor) -> dict[str, Any]:
+    return {"flow": monitor.flow, "dip": latest_dip(monitor)}

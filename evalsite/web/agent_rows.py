@@ -1,0 +1,63 @@
+"""Home's row for each agent: its traffic, its worst topics, the reviews that wait and the state of its release."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Max, Q, QuerySet
+
+from evalsite.flows.models import Flow
+from evalsite.insights.periods import Period
+from evalsite.insights.table import TopicTable
+from evalsite.monitors.models import Monitor
+from evalsite.releases.check_result import CheckState
+from evalsite.releases.models import ReleaseCheck
+from evalsite.workspaces.models import User
+from evaluations.models import Evaluation
+
+# Counting a longer queue would slow the page, and tell nobody more.
+MOST_REVIEWS_COUNTED = 1000
+
+
+@dataclass(frozen=True)
+class AgentRow:
+    # Annotated with `evaluation_count`, `published_number` and `edited_at`.
+    flow: Flow
+    table: TopicTable
+    # Each monitor that has reviews waiting, with their number.
+    queues: list[tuple[Monitor, int]]
+    check: ReleaseCheck | None
+
+    @property
+    def reviews(self) -> int:
+        return sum(count for _monitor, count in self.queues)
+
+    @property
+    def has_more_reviews(self) -> bool:
+        return any(count == MOST_REVIEWS_COUNTED for _monitor, count in self.queues)
+
+    @property
+    def check_state(self) -> str:
+        """What the latest release check said. The Release page works out whether that still holds."""
+        if not self.check:
+            return CheckState.NOT_CHECKED
+        return self.check.result.label if self.check.result else CheckState.RUNNING
+
+
+def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
+    listed = flows.order_by("name").annotate(
+        evaluation_count=Count("evaluations", filter=~Q(evaluations__source=Evaluation.Source.MONITOR)),
+        published_number=Max("published__number"),
+        edited_at=Max("draft__updated_at"),
+    )
+    monitors = Monitor.objects.filter(evaluation__flow__in=flows).select_related("evaluation")
+    queues = [(monitor, monitor.queue().order_by()[:MOST_REVIEWS_COUNTED].count()) for monitor in monitors]
+    latest = ReleaseCheck.objects.filter(flow__in=flows).order_by().values("flow").annotate(last=Max("pk"))
+    checks = {check.flow_id: check for check in ReleaseCheck.objects.filter(pk__in=latest.values("last"))}
+    return [
+        AgentRow(
+            flow,
+            TopicTable(user, flow, Period.latest(flow)),
+            [(monitor, count) for monitor, count in queues if count and monitor.evaluation.flow_id == flow.pk],
+            checks.get(flow.pk),
+        )
+        for flow in listed
+    ]
