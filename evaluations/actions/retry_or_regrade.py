@@ -111,6 +111,9 @@ def _retry_settings(parent: Run, cases: Sequence[Case]) -> RunSettings:
 
 
 def can_retry(run: Run) -> bool:
+    if run.group:
+        # A retry would play alone, at another time than the runs that it is compared with.
+        return False
     # Cancelling is final, also for the unplayed cases that a regrade copied.
     is_complete = run.status == Run.Status.COMPLETED and not run.cases.filter(status=Case.Status.CANCELLED).exists()
     return (is_complete or run.status == Run.Status.ERROR) and run.cases.needing_retry().exists()

@@ -57,6 +57,8 @@ class Run(LeasedModel):
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, related_name="runs", verbose_name=_("snapshot"))
     purpose = models.CharField(_("purpose"), max_length=20, choices=Purpose, default=Purpose.FULL)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children", verbose_name=_("parent"))
+    # Runs with the same value are played by one process, interleaved, under one concurrency limit.
+    group = models.UUIDField(null=True, db_index=True, editable=False)
     repeats = models.PositiveSmallIntegerField(_("repeats"), default=1)
     settings = PydanticField[RunSettings](RunSettings, recurring=True, verbose_name=_("settings"))
     scorecard_snapshot = PydanticField[ScorecardSnapshot | None](

@@ -23,14 +23,17 @@ from evalsite.llm.chat import RequestOptions
 from evalsite.llm.config import Role
 from evalsite.llm.providers.model_roles import providers_by_role
 from evaluations.actions.end_run import end_run
+from evaluations.actions.start_run import planned_in
 from evaluations.judge_inputs import JudgeInputBuilder
 from evaluations.models import Case, Run
 from evaluations.models.frozen import PlannedSimulation
+from evaluations.renames import planned_for
 from evaluations.report import scenario_shortfall
 from evaluations.runner.article_index import index_for_run
 from evaluations.runner.calls import RunCalls, caller_of
 from evaluations.runner.case_worker import CaseWorker
 from evaluations.runner.evidence import RunConnectionEvidence
+from evaluations.runner.interleaving import RunGroup
 from evaluations.runner.late_watch import LateWatch
 from evaluations.runner.leases import RunLease, release_and_refund_attempts
 from evaluations.runner.open_cases import RunOpenCases
@@ -73,6 +76,18 @@ def _save(run: Run, lease: RunLease, written: Sequence[tuple[AngleKind, Scenario
         )
 
 
+@transaction.atomic
+def _copy_from_group(run: Run, lease: RunLease) -> bool:
+    """Plans the run with the scenarios that another of its group has written. Returns False if none has."""
+    source = run.group and Run.objects.filter(group=run.group, scenarios_written=None).first()
+    if source and run.generation:
+        planned = planned_for(run.snapshot, planned_in(source))
+        message = scenario_shortfall(len(planned), run.generation.conversations)
+        if lease.held().update(scenarios_written=None, message=message):
+            Case.objects.bulk_create(Case.planned(run, planned))
+    return bool(source)
+
+
 @dataclass
 class RequestLog:
     lease: RunLease
@@ -100,7 +115,12 @@ class RunWorker:
     draining: asyncio.Event
     # Held while a case that may have crashed earlier workers plays alone.
     isolation: asyncio.Lock
+    group: RunGroup
     may_play_again: bool = field(default=False, init=False)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.draining.is_set() or self.group.is_interrupted
 
     async def work(self) -> None:
         fault: StoredMessage | None = None
@@ -134,7 +154,7 @@ class RunWorker:
         self.may_play_again = not has_real_effects or config.has_sandbox_setup
         sandbox = await self._sandbox(run, config) if has_real_effects else None
         providers = await self.writer.query(lambda: providers_by_role(run.settings.providers))
-        case_slots = asyncio.Semaphore(run.settings.concurrency)
+        case_slots = self.group.case_slots(run.pk, run.settings.concurrency)
         log = RequestLog(self.lease, self.writer, run.request_options)
         late_watch = LateWatch(run, self.writer)
         async with (
@@ -144,7 +164,9 @@ class RunWorker:
             if await self.writer.query(_answered(run).exists):
                 runtime.assume_reachable()
             if not run.is_planned:
-                await write_cases(run, self.lease, self.writer, runtime, calls, case_slots)
+                await self.group.wait_for_turn(run.pk, 0)
+                if not await self.writer.query(partial(_copy_from_group, run, self.lease)):
+                    await write_cases(run, self.lease, self.writer, runtime, calls, case_slots)
             judge_inputs = JudgeInputBuilder(
                 config, runtime.knowledge, run.scorecard_snapshot.subject if run.scorecard_snapshot else "agent"
             )
@@ -166,7 +188,7 @@ class RunWorker:
             # Any case may supply connection evidence. Those that need it are graded once all are
             # played, so that no verdict depends on which case finished first.
             for may_wait in (True, False) if config.external else (False,):
-                await evidence.load(is_all_played=not (may_wait or self.draining.is_set()))
+                await evidence.load(is_all_played=not (may_wait or self.is_stopping))
                 async with asyncio.TaskGroup() as group:
                     async for case in self._cases(case_slots, attempts__lt=SUSPECT_AFTER_ATTEMPTS):
                         group.create_task(worker.work(case, case_slots, may_wait=may_wait))
@@ -182,17 +204,19 @@ class RunWorker:
         return RunSandbox(config.sandbox, key, run.snapshot.flow_id, run.pk, self.writer)
 
     async def _cases(self, case_slots: asyncio.Semaphore, **conditions: int) -> AsyncIterator[Case]:
-        """Yields each unfinished case, after acquiring a case slot for it."""
+        """Yields each unfinished case, once it is the run's turn and a case slot has been acquired for it."""
         remaining = Case.objects.filter(run_id=self.lease.pk, status__in=Case.UNFINISHED, **conditions)
         last = 0
-        while page := await self.writer.read(partial(_page, remaining, last)):
+        while not self.is_stopping and (page := await self.writer.read(partial(_page, remaining, last))):
             for case in page:
+                await self.group.wait_for_turn(self.lease.pk, case.position)
                 await case_slots.acquire()
-                if self.draining.is_set():
+                if self.is_stopping:
                     case_slots.release()
-                    return
+                    break
                 yield case
             last = page[-1].position
+        self.group.step_aside(self.lease.pk)
 
     def _end(self, fault: StoredMessage | None) -> None:
         run_id = self.lease.pk

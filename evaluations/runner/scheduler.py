@@ -10,15 +10,16 @@ from datetime import timedelta
 from multiprocessing.sharedctypes import RawValue
 
 from django.db import Error as DatabaseError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from evalsite.core.logs import add_log_context
 from evalsite.core.stored_messages import stored
 from evalsite.jobs.queues import free_slot, release_slot
 from evaluations.actions.end_run import end_run
-from evaluations.models import Run
+from evaluations.models import Case, Run
 from evaluations.report import Counts
-from evaluations.results import counts_by_run
+from evaluations.results import counts_by
+from evaluations.runner.interleaving import RunGroup
 from evaluations.runner.leases import RunLease, claim_oldest
 from evaluations.runner.run_worker import RunWorker
 from evaluations.runner.writer import FLUSH_SECONDS, RunWriter
@@ -47,14 +48,20 @@ class RunScheduler:
         # After an outage this scheduler's own leases look expired, until the writer renews them.
         others = candidates.exclude(pk__in=[worker.lease.pk for worker in self.tasks.values()])
         with suppress(DatabaseError):
-            if lease := await self.writer.query(lambda: claim_oldest(others)):
-                worker = RunWorker(lease, self.writer, self.draining, self.isolation)
-                task = asyncio.create_task(self._work(worker, lease))
-                self.tasks[task] = worker
-                task.add_done_callback(self.tasks.pop)
-                self.writer.hold(lease, on_loss=task.cancel)
+            if leases := await self.writer.query(lambda: claim_oldest(others)):
+                group = RunGroup([lease.pk for lease in leases])
+                for lease in leases:
+                    self._start(lease, group)
                 return True
         return False
+
+    def _start(self, lease: RunLease, group: RunGroup) -> None:
+        worker = RunWorker(lease, self.writer, self.draining, self.isolation, group)
+        task = asyncio.create_task(self._work(worker, lease))
+        self.tasks[task] = worker
+        task.add_done_callback(self.tasks.pop)
+        task.add_done_callback(lambda _ended: group.leave(lease.pk))
+        self.writer.hold(lease, on_loss=task.cancel)
 
     async def pause(self, seconds: float = FLUSH_SECONDS) -> None:
         """Sleeps, but returns early when the last run ends."""
@@ -76,6 +83,7 @@ class RunScheduler:
             await worker.work()
         except* DatabaseError as errors:
             logger.warning("Left the run to be taken up again: %s", errors.exceptions[0])
+            worker.group.is_interrupted = True
             self.writer.drop(lease)
         except* Exception:
             logger.exception("The run failed unexpectedly.")
@@ -129,17 +137,22 @@ def serve_runs() -> None:
 
 
 def wait_for_run(run_id: int, on_progress: Callable[[Counts], object] = bool) -> None:
-    """Blocks until the run has ended. If no worker holds it, this process plays it, and no other run."""
-    evaluating = Run.objects.filter(pk=run_id, status=Run.Status.EVALUATING)
+    """Blocks until the run and its group have ended. If no worker holds them, this process plays them, and no more."""
+    in_group = Q(group__in=Run.objects.filter(pk=run_id).exclude(group=None).values("group"))
+    ids = list(Run.objects.filter(Q(pk=run_id) | in_group).values_list("pk", flat=True))
+    evaluating = Run.objects.filter(pk__in=ids, status=Run.Status.EVALUATING)
+
+    def counts() -> Counts:
+        return next(iter(counts_by("run__group", Case.objects.filter(run__in=ids)).values()), Counts())
 
     async def wait() -> None:
         async with open_scheduler() as scheduler:
             while True:
                 with suppress(DatabaseError):
-                    on_progress(await scheduler.writer.query(lambda: counts_by_run([run_id])[run_id]))
+                    on_progress(await scheduler.writer.query(counts))
                     if not await scheduler.writer.query(evaluating.exists):
                         return
-                await scheduler.take(Run.claimable().filter(pk=run_id))
+                await scheduler.take(Run.claimable().filter(pk__in=ids))
                 await scheduler.pause()
 
     asyncio.run(wait())

@@ -92,7 +92,7 @@ def test_a_lock_that_a_paused_worker_holds_does_not_keep_its_run_from_others(flo
     if connection.vendor != "postgresql":
         pytest.skip("SQLite has one lock, which nothing can take from its holder.")
     run, resume = start_run(SYSTEM_ACTOR, EvaluationFactory(flow=flow)), threading.Event()
-    lease, is_locked = claim_oldest(Run.claimable()), threading.Event()
+    [lease], is_locked = claim_oldest(Run.claimable()), threading.Event()
 
     @transaction.atomic
     def stall():
