@@ -11,7 +11,18 @@ from evalsite.config.data_folder import data_folder
 from evalsite.management.summaries import COMMANDS
 from evalsite.processes.startup import set_up_django
 
-REMOTE_COMMANDS = ("load", "dump", "add-articles", "test-search", "run", "show", "cancel", "compare", "publish")
+REMOTE_COMMANDS = (
+    "load",
+    "dump",
+    "add-articles",
+    "test-search",
+    "run",
+    "experiment",
+    "show",
+    "cancel",
+    "compare",
+    "publish",
+)
 
 
 def main() -> None:

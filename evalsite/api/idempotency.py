@@ -21,21 +21,26 @@ class KeyReused(UserError):
     pass
 
 
+def claim_key(user: User, key: str, request: list[object]) -> tuple[IdempotencyKey, bool]:
+    """Return the key's row, and whether it is new. The caller starts the runs in the same transaction."""
+    IdempotencyKey.objects.filter(user=user, created_at__lt=timezone.now() - KEPT_FOR).delete()
+    # A repeat that arrives meanwhile waits at the unique index until this transaction ends.
+    kept, is_new = IdempotencyKey.objects.get_or_create(
+        user=user, key_hash=fingerprint(key), defaults={"request_hash": fingerprint(request)}
+    )
+    if kept.request_hash != fingerprint(request):
+        raise KeyReused(_("This Idempotency-Key was used for a different request. Give each request its own."))
+    return kept, is_new
+
+
 @transaction.atomic
 def start_once(
     user: User, workspace: str | None, run_request: RunRequest, key: str, suite: bytes | None = None
 ) -> tuple[StartedRuns, bool]:
     """Return the runs, and whether this call started them. After an error the key is free to be used again."""
-    IdempotencyKey.objects.filter(user=user, created_at__lt=timezone.now() - KEPT_FOR).delete()
     backend = LocalBackend(user, workspace)
     file_hash = [] if suite is None else [sha256(suite).hexdigest()]
-    request = fingerprint([backend.find.workspace().pk, run_request.brief(), *file_hash])
-    # A repeat that arrives meanwhile waits at the unique index until this transaction ends.
-    kept, is_new = IdempotencyKey.objects.get_or_create(
-        user=user, key_hash=fingerprint(key), defaults={"request_hash": request}
-    )
-    if kept.request_hash != request:
-        raise KeyReused(_("This Idempotency-Key was used for a different request. Give each request its own."))
+    kept, is_new = claim_key(user, key, [backend.find.workspace().pk, run_request.brief(), *file_hash])
     if not is_new:
         if kept.check_id:
             return backend.check_state(kept.check_id), False

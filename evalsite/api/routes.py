@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from evalsite.api.article_routes import articles_api
 from evalsite.api.candidate_routes import candidates_api
 from evalsite.api.errors import with_errors
+from evalsite.api.experiment_routes import experiments_api
 from evalsite.api.idempotency import start_once
 from evalsite.api.parameters import KEY, ApiRequest, ListPage, Paging, Scope, body_file, file_body_schema
 from evalsite.api.search_routes import search_api
@@ -50,6 +51,7 @@ ROUTERS = (
     search_api,
     runs_api,
     candidates_api,
+    experiments_api,
     releases_api,
     reports_api,
     conversations_api,

@@ -14,7 +14,10 @@ from evalsite.authoring.suite_files import SuiteFile, load_suite
 from evalsite.config.data_folder import stored_key
 from evalsite.core.files.documents import read_as_model
 from evalsite.demo.conversations import DAYS, sample_conversations
+from evalsite.demo.practice_model.sizes import LARGE, MINI
 from evalsite.demo.warehouse import create_voucher_flow, create_warehouse_flow, load_shop_suite
+from evalsite.experiments.actions.start import start_experiment
+from evalsite.experiments.spec import VariantSpec
 from evalsite.flows.actions import edit_draft, publish
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Flow
@@ -84,6 +87,7 @@ def ensure_demo_workspace(shop_url: str) -> None:
         monitor = Monitor.objects.get()
         add_sample_reviews(admin, monitor)
         _check_the_articles(admin, monitor.flow)
+        wait_for_run(_start_experiment(admin, monitor.flow).pk)
         admin.notifications.all().delete()
 
 
@@ -91,6 +95,11 @@ def _check_the_articles(admin: User, flow: Flow) -> None:
     sheet = files(__package__) / "shop_questions.csv"
     run_search_test(start_search_test(admin, flow, sheet.name, sheet.read_bytes()).pk)
     run_health_check(start_health_check(admin, flow).pk)
+
+
+def _start_experiment(admin: User, flow: Flow) -> Run:
+    specs = [VariantSpec(), VariantSpec(model=MINI), VariantSpec(model=LARGE)]
+    return start_experiment(admin, flow.evaluations.earliest("pk"), specs).runs[0]
 
 
 def _account(username: str, *, is_superuser: bool) -> User:

@@ -45,6 +45,7 @@ JOBS = [
         pgettext_lazy("sidebar", "Test"),
         [
             Tab("evaluations", _("Evaluations")),
+            Tab("experiments", _("Experiments")),
             Tab("coverage", _("Coverage")),
             Tab("scorecards", _("Scorecards"), "user"),
         ],

@@ -38,6 +38,7 @@ NOT_EDIT_FORMS = {
         "evalsite.article_sources.forms.SiteForm",
         "evalsite.assistant.forms.QuestionForm",
         "evalsite.authoring.forms.TargetForm",
+        "evalsite.experiments.forms.ExperimentForm",
         "evaluations.forms.TargetEvaluationForm",
         "evalsite.flows.forms.try_it.MessageForm",
         "evalsite.flows.forms.try_it.NewChatForm",

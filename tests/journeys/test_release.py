@@ -35,7 +35,7 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     click("button", "Undo this edit", within=broken)
     expect(page.locator("#edits")).not_to_contain_text("Warranty")
     # The demo's draft is seeded with a mistake, which is undone too.
-    click("link", "Check of Snapshot 3")
+    click("link", "Check of Snapshot 5")
     click("button", "Undo this edit", within=page.locator(".changes .edit", has_text="Procedure Refund").first)
     click("link", "Build")
     page.locator("textarea[name=instructions]").press_sequentially("Be kind. ")
@@ -45,4 +45,4 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     expect(page.locator("#answer")).to_contain_text("Nothing broke.")
     click("link", "Publish")
     click("button", "Publish", within=page.locator("#publishing"))
-    expect(page.get_by_text("Snapshot 4 is published.")).to_be_visible()
+    expect(page.get_by_text("Snapshot 6 is published.")).to_be_visible()

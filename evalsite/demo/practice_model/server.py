@@ -8,8 +8,8 @@ from evalsite.demo.loopback import LoopbackHandler, LoopbackServer
 from evalsite.demo.practice_model import contradictions, customer, judge, operator, writer
 from evalsite.demo.practice_model.agent import PracticeAgent
 from evalsite.demo.practice_model.embeddings import embeddings_answer
+from evalsite.demo.practice_model.sizes import SIZES, Size, as_read, usage_of
 from evalsite.llm.chat import Json
-from evalsite.llm.config import PRACTICE_MODEL
 from simulations.generation.angles import AngleKind
 
 # The role that answers a JSON request, by a field unique to its schema. The default is the judge.
@@ -38,21 +38,23 @@ class _Handler(LoopbackHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        time.sleep(0 if "input" in request else self.server.pause)
+        size = SIZES.get(request["model"], Size())
+        time.sleep(0 if "input" in request else self.server.pause * size.slowness + size.reasoning_seconds)
         status, answer = _answer(request)
         self.send(status, "application/json", json.dumps(answer))
 
 
 def _answer(request: Json) -> tuple[int, Json]:
-    if request["model"] != PRACTICE_MODEL:
-        return 404, {"error": {"code": "model_not_found", "message": f"The demo has only {PRACTICE_MODEL}."}}
+    if (size := SIZES.get(request["model"])) is None:
+        return 404, {"error": {"code": "model_not_found", "message": f"The demo has only {', '.join(SIZES)}."}}
     if "input" in request:
         return 200, embeddings_answer(request)
     try:
-        message = _message(request)
+        message = _message(as_read(request, size))
     except (LookupError, ValueError):
         return 400, {"error": {"message": "The practice model's rules cannot read this. A real model is needed."}}
-    return 200, {"model": PRACTICE_MODEL, "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return 200, {"model": request["model"], "choices": [choice], "usage": usage_of(request, message, size)}
 
 
 def _message(request: Json) -> Json:

@@ -43,7 +43,8 @@ def demo(settings, shop):
 def test_one_edit_really_fixes_the_demos_failure(demo, settings, live_server):
     settings.PUBLIC_URL = live_server.url
     refunds = Evaluation.objects.get(name="Refund requests")
-    failed = [case.title for run in Run.objects.all() for case in run.cases.exclude(verdict__in=["passed", ""])]
+    runs = Run.objects.exclude(purpose__in=Run.VARIANTS)
+    failed = [case.title for run in runs for case in run.cases.exclude(verdict__in=["passed", ""])]
     assert failed == ["Refund on day 34", "Gift returned after seven weeks", "Cancels one order, and refunds nothing"]
     extra = Case.objects.get(title=failed[-1])
     assert extra.why == "issue_refund with order_id = A-1002 took effect, but was not expected."

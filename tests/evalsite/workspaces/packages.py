@@ -6,6 +6,7 @@ from tests.evalsite.article_health import access as article_health
 from tests.evalsite.article_sources import access as article_sources
 from tests.evalsite.assistant import access as assistant
 from tests.evalsite.authoring import access as authoring
+from tests.evalsite.experiments import access as experiments
 from tests.evalsite.flows import access as flows
 from tests.evalsite.flows import indexing_access as indexing
 from tests.evalsite.inbox.helpdesks import access as helpdesks
@@ -20,6 +21,7 @@ PACKAGES = [
     authoring,
     article_sources,
     search_tests,
+    experiments,
     article_health,
     releases,
     reviews,

@@ -208,6 +208,7 @@ NOT_IN_ADMIN = {
     "article_sources.syncstep",
     "assistant.threadmessage",
     "evaluations.workerprocess",
+    "experiments.variant",
     "flows.chat",
     "flows.connectionevidence",
     "flows.teardown",

@@ -1,0 +1,1 @@
+"""The functions that start and end experiments, and that put a variant in the draft."""
