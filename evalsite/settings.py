@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "evalsite.article_health",
     "evalsite.monitors",
     "evalsite.insights",
+    "evalsite.topic_fixes",
     "evaluations",
     "usage",
     "evalsite.traces",

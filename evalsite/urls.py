@@ -23,6 +23,7 @@ urlpatterns = [
     path("", include("evalsite.monitors.urls")),
     path("", include("evalsite.insights.urls")),
     path("", include("evalsite.assistant.urls")),
+    path("", include("evalsite.topic_fixes.urls")),
     path("", include("evalsite.authoring.urls")),
     path("", include("evalsite.releases.urls")),
     path("", include("evalsite.reviews.urls")),

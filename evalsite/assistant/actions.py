@@ -8,11 +8,13 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
+from django.dispatch import Signal
 from django.http import Http404
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from evalsite.assistant.contents import (
+    ArticleDraft,
     Card,
     Fix,
     Notice,
@@ -22,7 +24,9 @@ from evalsite.assistant.contents import (
     RunOffer,
     SimulationProposal,
     explain_question,
+    problem_question,
 )
+from evalsite.assistant.flow_parts import FlowEdit
 from evalsite.assistant.models import Thread, ThreadMessage, flows_with_operator
 from evalsite.assistant.titles import with_distinct_titles
 from evalsite.assistant.verification import VerificationPlan, require_current, start_verification
@@ -42,6 +46,9 @@ from evaluations.models import Evaluation
 
 C = TypeVar("C", bound=Card)
 ProposalChange = Callable[[SimulationProposal], SimulationProposal]
+ArticleChange = Callable[[ArticleDraft], ArticleDraft]
+# Both are sent inside the approval's transaction, with the `flow`, the `topic_id`, and the `simulations` or `change`.
+topic_tests_saved, topic_fix_applied = Signal(), Signal()
 ERASED = stored(
     "operator.thread_erased",
     "The Operator read a conversation here that has since been erased, so what followed is erased too.",
@@ -156,10 +163,46 @@ def save_proposal(user: User, message: ThreadMessage, token: str, change: Propos
         else:
             evaluation = lock_evaluation(_evaluation_at(message.thread, proposal.place))
         existing = [simulation.scenario for simulation in evaluation.simulations.all()]
-        add_simulations(user, evaluation, with_distinct_titles(proposal.kept, existing))
+        saved = add_simulations(user, evaluation, with_distinct_titles(proposal.kept, existing))
         message.content = proposal.changed(place=PageContext(evaluation_id=evaluation.pk))
         message.state = ThreadMessage.State.APPROVED
-        _offer_a_run(message.thread, evaluation)
+        if proposal.topic_id:
+            topic_tests_saved.send(Thread, flow=evaluation.flow, topic_id=proposal.topic_id, simulations=saved)
+        pressed = _latest_topic_question(message.thread) if proposal.topic_id else None
+        if pressed and pressed.button and pressed.button.tool == "fix_topic" and not message.thread.is_answering:
+            ask(user, message.thread, pressed)
+        else:
+            _offer_a_run(message.thread, evaluation)
+
+
+def change_article(user: User, message: ThreadMessage, token: str, change: ArticleChange) -> None:
+    with _locked_card(user, message, ArticleDraft, token) as article:
+        message.content = change(article)
+
+
+def add_article(user: User, message: ThreadMessage, token: str, change: ArticleChange) -> None:
+    """Adds the article to the draft, without a verification. `change` applies the edits made on the card."""
+    with _locked_card(user, message, ArticleDraft, token) as current:
+        message.content = article = change(current)
+        _change_draft(user, message, article.addition, article.topic_id)
+
+
+def ask_to_fix_topic(user: User, thread: Thread) -> None:
+    if not (latest := _latest_topic_question(thread)) or latest.problem is None:
+        raise UserError(stored("operator.no_topic", "Start this from a topic's page."))
+    ask(user, thread, problem_question("fix_topic", latest.problem))
+
+
+def _latest_topic_question(thread: Thread) -> OperatorQuestion | None:
+    contents = (message.content for message in thread.messages.reverse())
+    return next((it for it in contents if isinstance(it, OperatorQuestion) and it.problem), None)
+
+
+def _change_draft(user: User, message: ThreadMessage, change: FlowEdit, topic_id: int | None) -> None:
+    edit_draft(user, message.thread.flow, change.applied_to)
+    message.state = ThreadMessage.State.APPROVED
+    if topic_id:
+        topic_fix_applied.send(Thread, flow=message.thread.flow, topic_id=topic_id, change=change)
 
 
 def start_offered_run(user: User, message: ThreadMessage, token: str) -> None:
@@ -190,8 +233,7 @@ def apply_fix(user: User, message: ThreadMessage, token: str) -> None:
         if not (verification and verification.is_conclusive):
             raise UserError(_("A fix can be applied only after a verification has shown what it does."))
         require_current(verification, fix)
-        edit_draft(user, message.thread.flow, fix.change.applied_to)
-        message.state = ThreadMessage.State.APPROVED
+        _change_draft(user, message, fix.change, fix.topic_id)
         _offer_a_run(message.thread, verification.after.evaluation)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from evalsite.assistant.check_trials import Trial
 from evalsite.assistant.flow_parts import FlowEdit, PartReference
 from evalsite.core.frozen_models import FrozenModel, Values
 from evalsite.core.stored_messages import StoredMessage, stored
@@ -17,6 +18,18 @@ class PageContext(FrozenModel):
 
     evaluation_id: int | None = None
     run_id: int | None = None
+
+
+class Problem(FrozenModel):
+    """A topic of the flow's traffic that the user wants tested or fixed."""
+
+    topic_id: int
+    name: str
+    # The ids of varied conversations to write tests from, and of those that a teammate answered.
+    examples: list[int]
+    answered: list[int] = []
+    # The evaluation that holds the tests that were made for it.
+    evaluation_id: int | None = None
 
 
 class OperatorToolCall(FrozenModel):
@@ -32,6 +45,7 @@ class OperatorQuestion(FrozenModel):
     place: PageContext = PageContext()
     # A button names its tool, so no model has to choose one.
     button: OperatorToolCall | None = None
+    problem: Problem | None = None
 
 
 class OperatorAnswer(FrozenModel):
@@ -58,10 +72,39 @@ class SimulationProposal(FrozenModel):
     left_out: list[int] = []
     basis: StoredMessage
     is_edited: bool = False
+    # The topic that the simulations test.
+    topic_id: int | None = None
+    # By a simulation's number: how its checks did on the real conversation that it was written from.
+    trials: dict[int, Trial] = {}
 
     @property
     def kept(self) -> list[Scenario]:
         return [scenario for number, scenario in enumerate(self.scenarios, 1) if number not in self.left_out]
+
+
+class Citation(FrozenModel):
+    """A teammate's words, masked, that back a paragraph of an article."""
+
+    paragraph: int
+    conversation_id: int
+    quote: str
+
+
+class ArticleDraft(FrozenModel):
+    kind: Literal["article"] = "article"
+    place: PageContext = PageContext()
+    topic_id: int | None = None
+    title: str
+    body: str
+    citations: list[Citation]
+    answers_read: int
+    # How many paragraphs were dropped because nothing backed them.
+    left_out: int = 0
+    is_edited: bool = False
+
+    @property
+    def addition(self) -> FlowEdit:
+        return FlowEdit(part=PartReference(section="articles", name=self.title), new=self.body)
 
 
 class RunOffer(FrozenModel):
@@ -112,9 +155,12 @@ class Fix(FrozenModel):
     trial_id: int | None = None
     # The same two for each of the flow's other evaluations.
     other_runs: list[tuple[int, int]] = []
+    # The topic that it should fix, and the teammates' words that its text rests on.
+    topic_id: int | None = None
+    citations: list[Citation] = []
 
 
-Card = SimulationProposal | RunOffer | Explanation | Fix
+Card = SimulationProposal | ArticleDraft | RunOffer | Explanation | Fix
 Content = OperatorQuestion | OperatorAnswer | Notice | Card
 STORED = Annotated[Content, Field(discriminator="kind")]
 
@@ -145,6 +191,15 @@ def fix_question(run: Run, cases: Sequence[int]) -> OperatorQuestion:
 def suggest_question(place: PageContext) -> OperatorQuestion:
     call = OperatorToolCall(tool="draft_simulations", arguments={"source": "coverage_gaps"})
     return OperatorQuestion(text=stored("operator.ask_suggest", "Suggest simulations"), place=place, button=call)
+
+
+def problem_question(tool: str, problem: Problem) -> OperatorQuestion:
+    text = {
+        "test_topic": stored("operator.ask_topic_tests", "Make tests for “%(name)s”", name=problem.name),
+        "draft_article": stored("operator.ask_article", "Draft an article for “%(name)s”", name=problem.name),
+        "fix_topic": stored("operator.ask_topic_fix", "Fix “%(name)s”", name=problem.name),
+    }[tool]
+    return OperatorQuestion(text=text, button=OperatorToolCall(tool=tool), problem=problem)
 
 
 def learn_question() -> OperatorQuestion:

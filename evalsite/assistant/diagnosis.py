@@ -6,11 +6,19 @@ from itertools import groupby
 from pydantic import ValidationError
 
 from evalsite.assistant import prompts
+from evalsite.assistant.article_drafts import PERSONAL, answer_rows, has_private_detail
 from evalsite.assistant.case_summaries import CaseSummary, failures_in, summarize_cases
-from evalsite.assistant.contents import Cause, Explanation, Fix, context_of
+from evalsite.assistant.contents import Cause, Explanation, Fix, PageContext, context_of
 from evalsite.assistant.flow_parts import FlowEdit, FlowPart, PartReference, outline
 from evalsite.assistant.history import card_summary
 from evalsite.assistant.prompts import items_in, text_in
+from evalsite.assistant.topic_material import (
+    answered_conversations,
+    article_fix,
+    take_open_article,
+    topic_evaluation_id,
+    write_article,
+)
 from evalsite.assistant.turn import OperatorTurn
 from evalsite.core.errors import UserError
 from evalsite.core.json_values import as_text
@@ -173,7 +181,15 @@ def write_fix(turn: OperatorTurn, run: Run, only: Collection[int]) -> Fix:
         raise UserError(
             stored("fix.no_failures", "The agent failed no case in this run, so there is nothing in the flow to fix.")
         )
-    place, positions = context_of(run), {it.position for it in shown}
+    return write_edit(turn, context_of(run), shown)
+
+
+def write_edit(turn: OperatorTurn, place: PageContext, shown: Sequence[CaseSummary]) -> Fix:
+    """Proposes one edit for these failures. For a topic's tests, a new article is written from teammates' answers."""
+    positions, problem = {it.position for it in shown}, turn.problem
+    if problem and place.evaluation_id != topic_evaluation_id(turn, problem):
+        problem = None
+    answered = answered_conversations(turn, problem) if problem else []
     about_this = [message for message in turn.earlier if getattr(message.content, "place", None) == place]
     explained = [message.content.causes for message in about_this if isinstance(message.content, Explanation)]
     diagnosis = [
@@ -191,6 +207,7 @@ def write_fix(turn: OperatorTurn, run: Run, only: Collection[int]) -> Fix:
             "flow": [row for _part, row in flow_parts],
             "failures": [summary.row(budget) for summary in shown],
             "diagnosis": diagnosis,
+            "answers": answer_rows(answered, budget // 2),
             "tried": tried,
             "request": [turn.request],
         }
@@ -199,6 +216,8 @@ def write_fix(turn: OperatorTurn, run: Run, only: Collection[int]) -> Fix:
 
     def read(written: Json) -> Fix:
         change = _change(written, offered)
+        if has_private_detail(text_in(written, "new"), answered):
+            raise UserError(PERSONAL)
         try:
             change.applied_to(turn.config)
         except ValidationError:
@@ -207,7 +226,12 @@ def write_fix(turn: OperatorTurn, run: Run, only: Collection[int]) -> Fix:
             ) from None
         return Fix(place=place, cases=sorted(positions), change=change, why=one_line(text_in(written, "why"), LONGEST))
 
-    return turn.ask_for(build, read)
+    fix = turn.ask_for(build, read).changed(topic_id=problem and problem.topic_id)
+    if problem and answered and fix.change.part.section == "articles" and not fix.change.based_on:
+        return article_fix(take_open_article(turn) or write_article(turn, problem, answered), place).changed(
+            cases=fix.cases
+        )
+    return fix
 
 
 def _change(written: Json, offered: dict[str, FlowPart]) -> FlowEdit:

@@ -207,6 +207,15 @@ class FlowEdit(FrozenModel):
         part = Guidance(text=self.new) if is_rule else Article(title=self.part.name, body=self.new)
         return with_part(config, self.part.section, None, part)
 
+    def is_in(self, config: FlowConfig) -> bool:
+        """Whether `config` has this edit. An article or procedure that was edited further still counts."""
+        if self.part.section == "guidance":
+            return any(rule.text == self.new.strip() for rule in config.guidance)
+        if not self.based_on:
+            return config.articles.entry_named(self.part.name) is not None
+        flow_part = find_flow_part(config, self.part)
+        return flow_part is not None and flow_part.texts[self.field] != self.old
+
     @property
     def diff(self) -> list[Span]:
         return spans_between(self.old, self.new)

@@ -5,9 +5,10 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from evalsite.assistant.contents import PageContext, SimulationProposal
+from evalsite.assistant.contents import ArticleDraft, PageContext, SimulationProposal
 from evalsite.core.forms.pydantic_forms import PydanticForm, set_queryset, text_area
-from evalsite.core.frozen_models import MAX_NAME
+from evalsite.core.frozen_models import MAX_NAME, MAX_TEXT
+from evalsite.core.text import one_line
 from evalsite.flows.models import Flow
 from evaluations.models import Evaluation
 
@@ -25,6 +26,18 @@ class QuestionForm(PydanticForm):
         if len(text := str(self.cleaned_data["text"])) > LONGEST_QUESTION:
             raise forms.ValidationError(_("This may have at most %(limit)s characters.") % {"limit": LONGEST_QUESTION})
         return text
+
+
+class ArticleDraftForm(PydanticForm):
+    title = forms.CharField(label=_("Title"), max_length=MAX_NAME)
+    body = forms.CharField(label=_("Text"), max_length=MAX_TEXT, widget=text_area(10))
+
+    def __init__(self, data: Any, article: ArticleDraft, prefix: str) -> None:
+        super().__init__(data, prefix=prefix, initial={"title": article.title, "body": article.body})
+
+    def applied_to(self, article: ArticleDraft) -> ArticleDraft:
+        title, body = one_line(self.cleaned_data["title"]), self.cleaned_data["body"].replace("\r\n", "\n")
+        return article.changed(title=title, body=body, is_edited=article.is_edited or body != article.body)
 
 
 class ProposalForm(PydanticForm):

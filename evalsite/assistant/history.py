@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evalsite.assistant import prompts
 from evalsite.assistant.contents import (
+    ArticleDraft,
     Explanation,
     Fix,
     Notice,
@@ -79,6 +80,8 @@ def card_summary(message: ThreadMessage) -> Json:
         case SimulationProposal():
             titles = [one_line(scenario.display_title, 80) for scenario in content.kept]
             return {"draft": content.name, "simulations": titles, "state": state}
+        case ArticleDraft():
+            return {"article": content.title, "text": one_line(content.body, 600), "state": state}
         case RunOffer():
             run = message.thread.run_with(content.place.run_id)
             return {"run": result_of(run) if run else state}

@@ -6,15 +6,16 @@ from django.urls import reverse
 
 from evalsite.assistant.actions import approval_token
 from evalsite.assistant.case_summaries import FAILING, failures_in
-from evalsite.assistant.contents import Cause, Explanation, Fix, RunOffer, SimulationProposal
+from evalsite.assistant.contents import ArticleDraft, Cause, Explanation, Fix, RunOffer, SimulationProposal
 from evalsite.assistant.flow_parts import PartReference, find_flow_part
-from evalsite.assistant.forms import ProposalForm
+from evalsite.assistant.forms import ArticleDraftForm, ProposalForm
 from evalsite.assistant.models import ThreadMessage
 from evalsite.assistant.verification import VerificationPlan
 from evalsite.assistant.verification_results import verification_of
 from evalsite.core.errors import UserError
 from evalsite.flows.forms.settings import real_effects_warning
 from evalsite.flows.models import Flow
+from evalsite.knowledge.articles import article_id
 from evalsite.releases.significance import MOST_CASES_PER_SIMULATION
 from evalsite.workspaces.access import Level, has_access
 from evaluations.actions.start_run import cases_in_a_run
@@ -34,6 +35,8 @@ def message_context(message: ThreadMessage) -> Context:
     match card:
         case SimulationProposal():
             context |= _proposal(message, card)
+        case ArticleDraft():
+            context |= _article(message, card)
         case RunOffer():
             context |= _run(message, card)
         case Explanation():
@@ -45,16 +48,28 @@ def message_context(message: ThreadMessage) -> Context:
     return context | {"is_card": True, "token": approval_token(message) if message.is_open else ""}
 
 
-def proposal_form(data: Any, message: ThreadMessage, proposal: SimulationProposal) -> ProposalForm:
-    return ProposalForm(data, message.thread.flow, proposal, f"draft{message.pk}")
+def card_form(data: Any, message: ThreadMessage) -> ProposalForm | ArticleDraftForm | None:
+    card, prefix = message.content, f"draft{message.pk}"
+    if isinstance(card, SimulationProposal):
+        return ProposalForm(data, message.thread.flow, card, prefix)
+    return ArticleDraftForm(data, card, prefix) if isinstance(card, ArticleDraft) else None
+
+
+def _article(message: ThreadMessage, article: ArticleDraft) -> Context:
+    flow = message.thread.flow
+    link = "" if message.is_open else link_to(flow, article.addition.part)
+    return {"form": card_form(None, message), "is_external": bool(flow.draft.config.external), "link": link}
 
 
 def _proposal(message: ThreadMessage, proposal: SimulationProposal) -> Context:
     if not message.is_open:
         return {"evaluation": message.thread.evaluation_at(proposal.place)}
     config = message.thread.flow.draft.config
-    rows = [(scenario, all_labels(scenario), warnings_for(scenario, config)) for scenario in proposal.scenarios]
-    return {"form": proposal_form(None, message, proposal), "rows": rows}
+    rows = [
+        (scenario, all_labels(scenario), warnings_for(scenario, config), proposal.trials.get(number))
+        for number, scenario in enumerate(proposal.scenarios, 1)
+    ]
+    return {"form": card_form(None, message), "rows": rows}
 
 
 def _run(message: ThreadMessage, offer: RunOffer) -> Context:
@@ -135,6 +150,8 @@ def _fix(message: ThreadMessage, fix: Fix) -> Context:
 
 def link_to(flow: Flow, part: PartReference) -> str:
     """The URL of the flow part, or an empty string if the draft no longer has it."""
+    if part.section == "articles":
+        part = part.changed(part_id=article_id(part.name))
     if find_flow_part(flow.draft.config, part) is None:
         return ""
     if part.section == "instructions":

@@ -10,13 +10,13 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from evalsite.assistant import prompts
-from evalsite.assistant.case_summaries import chat_lines, fault_lines, masked
 from evalsite.assistant.contents import SimulationProposal
 from evalsite.assistant.flow_parts import outline
 from evalsite.assistant.models import ThreadMessage
 from evalsite.assistant.prompts import items_in, text_in
+from evalsite.assistant.real_conversations import conversation_row, read_conversations
 from evalsite.assistant.titles import with_distinct_titles
-from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
+from evalsite.assistant.turn import OperatorTurn
 from evalsite.authoring.coverage import coverage_of
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME
@@ -26,7 +26,6 @@ from evalsite.core.text import name_key, one_line, words
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Flow
 from evalsite.flows.records.sample import sample_of
-from evalsite.inbox.models import Conversation, Inbox
 from evalsite.inbox.sampling import closed
 from evalsite.inbox.search import mentioning
 from evalsite.llm.chat import ChatRequest, EnumChoices, Json, strict_object
@@ -50,11 +49,12 @@ BLANKS = {"", "none", "n a", "na", "null", "empty", "nothing", "nada", "nenhum",
 class SimulationSchema:
     """The JSON schema that the model fills in for one flow, and the parsing of its answer."""
 
-    def __init__(self, config: FlowConfig) -> None:
-        self.config = config
+    def __init__(self, config: FlowConfig, *, is_for_topic: bool = False) -> None:
+        self.config, self.is_for_topic = config, is_for_topic
         self.checks = {f"start {item.name}": Check(procedure=item.name) for item in config.procedures}
         self.checks |= {f"call {item.name}": Check(connector=item.name) for item in config.connectors}
-        if not config.external and len(config.articles) <= MOST_ARTICLES_OFFERED:
+        # The article that would answer a topic may not exist yet, and no right agent could pass a check of another.
+        if not (config.external or is_for_topic) and len(config.articles) <= MOST_ARTICLES_OFFERED:
             self.checks |= {f"retrieve {it.name}": Check(article=it.name) for it in config.articles.entries}
         self.handoffs: dict[str, Json] = {UNCHECKED: {"handoff": "any"}}
         if not config.external or config.external.reports_handoffs:
@@ -70,6 +70,8 @@ class SimulationSchema:
     def request(self, data: Mapping[str, Sequence[Json]], task: str) -> ChatRequest:
         role = [prompts.DRAFT]
         fields = dict.fromkeys(("title", "customer_says", "customer_goal", "reply_must", "reply_must_not"), TEXT)
+        if self.is_for_topic:
+            fields = {"conversation": {"type": "integer"}} | fields
         if self.checks:
             role.append(prompts.DRAFT_ACTIONS)
             # Single fields, not lists: in a list, a small model repeats an item until it is cut off.
@@ -152,14 +154,13 @@ class SimulationSchema:
 
 
 def write_simulations(
-    turn: OperatorTurn, source: str, about: str, count: int, material: Mapping[str, Sequence[Json]]
-) -> tuple[str, list[Scenario]]:
-    """Asks the model for simulations. Returns a name for the set, and at least one scenario."""
-    schema = SimulationSchema(turn.config)
-    task = prompts.DRAFT_TASKS[source].format(count=f"exactly {count} simulation{'s' * (count > 1)}")
+    turn: OperatorTurn, schema: SimulationSchema, task: str, about: str, material: Mapping[str, Sequence[Json]]
+) -> tuple[str, list[tuple[Scenario, Json]]]:
+    """Asks the model for simulations. Returns a name for the set, and at least one, each with the row it came from."""
     asked = {"text": str(turn.question.text)} | ({"about": about} if about else {})
     # The customers write in the flow's language, whichever the button's label is in.
-    request = {"request": [asked | ({"answer_in_the_language_of": "the flow"} if turn.question.button else {})]}
+    language = "each conversation" if schema.is_for_topic else "the flow"
+    request = {"request": [asked | ({"answer_in_the_language_of": language} if turn.question.button else {})]}
 
     untested = [row["part"] for row in material.get("untested", [])]
     topic = as_text([asked, material.get("conversations", ""), material.get("draft", "")])
@@ -170,16 +171,17 @@ def write_simulations(
         flow = {"flow": [row for _part, row in flow_parts], "records": records}
         return schema.request({**flow, **material, **request}, task)
 
-    def read(written: Json) -> tuple[str, list[Scenario]]:
-        scenarios = filter(None, map(schema.scenario, items_in(written, "simulations")))
-        if not (distinct := {scenario.fingerprint(): scenario for scenario in scenarios}):
+    def read(written: Json) -> tuple[str, list[tuple[Scenario, Json]]]:
+        parsed = ((schema.scenario(row), row) for row in items_in(written, "simulations"))
+        if not (distinct := {scenario.fingerprint(): (scenario, row) for scenario, row in parsed if scenario}):
             raise UserError(
                 stored(
                     "operator.no_usable_simulation",
                     "No simulation had a customer's message and a check, and fitted the flow's connectors and records.",
                 )
             )
-        return text_in(written, "name"), with_distinct_titles(distinct.values())[:count]
+        scenarios, rows = zip(*distinct.values(), strict=True)
+        return text_in(written, "name"), list(zip(with_distinct_titles(scenarios), rows, strict=True))
 
     return turn.ask_for(build, read, is_batch=True)
 
@@ -221,10 +223,10 @@ def proposal_source(turn: OperatorTurn, source: str, about: str, count: int) -> 
     if source == "coverage_gaps":
         return _gaps(turn, count)
     revision = _last_proposal(turn) if source == "last_draft" else None
-    return revision or ProposalSource("request", stored("basis.request", "From your request"), _existing(turn))
+    return revision or ProposalSource("request", stored("basis.request", "From your request"), already_tested(turn))
 
 
-def _existing(turn: OperatorTurn) -> dict[str, list[Json]]:
+def already_tested(turn: OperatorTurn) -> dict[str, list[Json]]:
     latest = Simulation.objects.filter(evaluation__flow=turn.flow).order_by("-pk")[:MOST_TITLES]
     titles = (masked_for_models(simulation.planned, turn.flow.pk).scenario.display_title for simulation in latest)
     return {"already_tested": [{"title": one_line(title, 60)} for title in titles]}
@@ -234,7 +236,7 @@ def _gaps(turn: OperatorTurn, count: int) -> ProposalSource:
     gaps = coverage_of(turn.user, turn.flow).gaps
     if not gaps:
         return ProposalSource(
-            "request", stored("basis.no_gaps", "From the flow, which has no coverage gap"), _existing(turn)
+            "request", stored("basis.no_gaps", "From the flow, which has no coverage gap"), already_tested(turn)
         )
     shown = gaps[:count]
     names = ", ".join(one_line(gap.name, 40) for gap in shown)
@@ -271,9 +273,7 @@ def _bad_conversations(turn: OperatorTurn, about: str, count: int) -> ProposalSo
         return list(dict.fromkeys(found))[:count]
 
     ids = worst(mentioning(about)) or worst(Q())
-    with turn.reading_real_text() as read:
-        conversations = list(inbox.filter(pk__in=ids).defer("search_words"))
-        read += [conversation.pk for conversation in conversations]
+    conversations = read_conversations(turn, ids)
     if not conversations:
         raise UserError(
             stored(
@@ -281,15 +281,6 @@ def _bad_conversations(turn: OperatorTurn, about: str, count: int) -> ProposalSo
                 "The inbox has no closed conversation that failed quality, was abandoned or was handed off.",
             )
         )
-    rows = [_row(turn, conversation) for conversation in conversations]
+    rows = list(map(conversation_row, conversations))
     basis = stored("basis.bad_conversations", "From inbox conversations that went badly: %(count)s", count=len(rows))
     return ProposalSource("bad_conversations", basis, {"conversations": rows})
-
-
-def _row(turn: OperatorTurn, conversation: Conversation) -> Json:
-    assert conversation.recorded
-    said = conversation.transcript(Inbox.of(turn.flow).rules())
-    transcript, hide = masked(said, conversation.recorded.customer, turn.config)
-    graded = conversation.cases.filter(quality=Quality.FAILED).defer(*Case.BULKY).order_by("pk").last()
-    why = {"failed": fault_lines(graded, graded.run, hide)} if graded else {}
-    return {"ending": conversation.ending, **why, "chat": chat_lines(transcript, PROMPT_BUDGETS[0] // 2)}

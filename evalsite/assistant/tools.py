@@ -8,12 +8,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalsite.assistant.case_summaries import failures_in, summarize_cases
-from evalsite.assistant.contents import Card, Explanation, Notice, PageContext, RunOffer, SimulationProposal, context_of
+from evalsite.assistant.contents import (
+    Card,
+    Explanation,
+    Notice,
+    PageContext,
+    Problem,
+    RunOffer,
+    SimulationProposal,
+    context_of,
+)
 from evalsite.assistant.diagnosis import causes_of, write_fix
 from evalsite.assistant.flow_parts import outline
 from evalsite.assistant.history import focus_of, result_of
 from evalsite.assistant.prompts import DRAFT_TASKS, items_in, text_in
-from evalsite.assistant.simulation_proposals import MOST, USUAL_COUNT, free_name, proposal_source, write_simulations
+from evalsite.assistant.simulation_proposals import (
+    MOST,
+    USUAL_COUNT,
+    SimulationSchema,
+    free_name,
+    proposal_source,
+    write_simulations,
+)
+from evalsite.assistant.topic_tools import draft_article, fix_topic, propose_topic_tests
 from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
 from evalsite.assistant.verification import require_verifiable
 from evalsite.core.errors import UserError
@@ -46,7 +63,10 @@ def draft_simulations(turn: OperatorTurn, arguments: Json) -> SimulationProposal
     about, asked = one_line(text_in(arguments, "about"), 500), _number(arguments.get("count"))
     count = min(asked or USUAL_COUNT, MOST)
     material = proposal_source(turn, text_in(arguments, "source"), about, count)
-    name, scenarios = write_simulations(turn, material.source, about, material.count or count, material.fences)
+    count = material.count or count
+    task = DRAFT_TASKS[material.source].format(count=f"exactly {count} simulation{'s' * (count > 1)}")
+    name, written = write_simulations(turn, SimulationSchema(turn.config), task, about, material.fences)
+    scenarios, topic_id = [scenario for scenario, _row in written[:count]], None
     if asked > len(scenarios) and not material.earlier:
         text = stored(
             "operator.short_draft",
@@ -60,11 +80,13 @@ def draft_simulations(turn: OperatorTurn, arguments: Json) -> SimulationProposal
     into = _named(turn, text_in(arguments, "add_to")) or into
     place = PageContext(evaluation_id=into.pk if into and into.is_stored else None)
     if material.earlier and isinstance(earlier := material.earlier.content, SimulationProposal):
-        name, place = earlier.name, place if place.evaluation_id else earlier.place
+        name, place, topic_id = earlier.name, place if place.evaluation_id else earlier.place, earlier.topic_id
         # A proposal that the user has edited stays open, since the model's schema cannot hold every edit.
         if not earlier.is_edited:
             turn.dismiss(material.earlier)
-    return SimulationProposal(name=free_name(turn.flow, name), place=place, scenarios=scenarios, basis=material.basis)
+    return SimulationProposal(
+        name=free_name(turn.flow, name), place=place, scenarios=scenarios, basis=material.basis, topic_id=topic_id
+    )
 
 
 def run_evaluation(turn: OperatorTurn, arguments: Json) -> RunOffer:
@@ -148,6 +170,25 @@ TOOLS = {
 }
 
 
+def _for_a_topic(use: Callable[[OperatorTurn, Problem], Card]) -> Callable[[OperatorTurn, Json], Card]:
+    def checked(turn: OperatorTurn, _arguments: Json) -> Card:
+        _require_editor(turn, turn.flow)
+        if turn.problem is None:
+            raise UserError(stored("operator.no_topic", "Start this from a topic's page."))
+        return use(turn, turn.problem)
+
+    return checked
+
+
+# Only for a thread that was started from a topic.
+TOPIC_TOOLS = {
+    "test_topic": Tool("Write tests from the topic's real conversations.", {}, _for_a_topic(propose_topic_tests)),
+    "draft_article": Tool("Write or rewrite a help article for the topic.", {}, _for_a_topic(draft_article)),
+    "fix_topic": Tool("Propose an edit to the agent that mends the topic.", {}, _for_a_topic(fix_topic)),
+}
+TOOLS |= TOPIC_TOOLS
+
+
 def available_tools(turn: OperatorTurn, withdrawn: Collection[str]) -> list[Json]:
     """The tool definitions to send. Tools that cannot work yet are left out, since a small model would pick them."""
     has_evaluation = turn.flow.evaluations.exists() or turn.thread.evaluation_at(focus_of(turn.earlier))
@@ -162,6 +203,7 @@ def available_tools(turn: OperatorTurn, withdrawn: Collection[str]) -> list[Json
         }
         for name, it in TOOLS.items()
         if name not in withdrawn and (has_evaluation or "evaluation" not in it.parameters)
+        if turn.problem or name not in TOPIC_TOOLS
     ]
 
 

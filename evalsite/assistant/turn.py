@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import transaction
 
-from evalsite.assistant.contents import Content, Notice, OperatorQuestion, OperatorToolCall
+from evalsite.assistant.contents import Content, Notice, OperatorQuestion, OperatorToolCall, Problem
 from evalsite.assistant.models import Thread, ThreadMessage
 from evalsite.core.errors import CallFailed, UserError
 from evalsite.core.stored_messages import StoredMessage, require_stored, stored
@@ -88,6 +88,10 @@ class OperatorTurn:
         return self.questions[-1]
 
     @property
+    def problem(self) -> Problem | None:
+        return next((question.problem for question in reversed(self.questions) if question.problem), None)
+
+    @property
     def request(self) -> Json:
         """The question, for a prompt. After a button, it adds the user's last typed text to show their language."""
         typed = [str(question.text) for question in self.questions if not question.button]
@@ -135,9 +139,13 @@ class OperatorTurn:
                 self.add_message(Notice(text=text)).conversations.set(ids)
 
     def ask(self, request: ChatRequest) -> Completion:
+        return self.wait_for(lambda: self.model(request))
+
+    def wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Does work that calls a model, within the question's time limit and while the lease is held."""
         self.require_access()
         self.save_progress()
-        call = asyncio.wait_for(self.model(request), self.ends_at - time.monotonic())
+        call = asyncio.wait_for(work(), self.ends_at - time.monotonic())
         try:
             return self.runner.run(self.lease.unless_lost(call))
         except TimeoutError:

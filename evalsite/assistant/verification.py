@@ -29,7 +29,7 @@ from scorecards.criteria import ScorecardSnapshot
 RECENT_RUNS = 10
 
 
-def require_verifiable(evaluation: Evaluation, config: FlowConfig) -> None:
+def require_built_in(config: FlowConfig) -> None:
     if config.external:
         raise UserError(
             stored(
@@ -37,6 +37,10 @@ def require_verifiable(evaluation: Evaluation, config: FlowConfig) -> None:
                 "This agent runs elsewhere, so Evalsite can neither change it nor try a change on it.",
             )
         )
+
+
+def require_verifiable(evaluation: Evaluation, config: FlowConfig) -> None:
+    require_built_in(config)
     if evaluation.sampling:
         raise UserError(
             stored(

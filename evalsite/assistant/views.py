@@ -8,15 +8,16 @@ from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import urlencode
+from django.utils.http import content_disposition_header, urlencode
+from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, reswap, retarget, trigger_client_event
 
 from evalsite.assistant import actions, contents
-from evalsite.assistant.contents import Card, OperatorQuestion, PageContext, SimulationProposal
-from evalsite.assistant.forms import ProposalForm, QuestionForm
-from evalsite.assistant.message_context import message_context, proposal_form
+from evalsite.assistant.contents import ArticleDraft, Card, Fix, OperatorQuestion, PageContext, SimulationProposal
+from evalsite.assistant.forms import ArticleDraftForm, ProposalForm, QuestionForm
+from evalsite.assistant.message_context import card_form, message_context
 from evalsite.assistant.models import Thread, ThreadMessage
 from evalsite.core.errors import UserError
 from evalsite.core.forms.edit_forms import locks
@@ -145,7 +146,7 @@ def _poll(request: WebRequest, thread: Thread) -> HttpResponse:
     context = _messages_after(after, thread)
     if not context["entries"] and context["state"] == request.GET.get("seen"):
         return HttpResponse(status=204)
-    if any(isinstance(item["card"], SimulationProposal) for item in context["entries"]):
+    if any(isinstance(item["card"], SimulationProposal | Fix) for item in context["entries"]):
         dismissed = thread.messages.filter(pk__lte=after, state=ThreadMessage.State.DISMISSED)
         context["replaced"] = list(map(message_context, dismissed))
     return render(request, f"{TEMPLATE}#messages", context)
@@ -168,8 +169,11 @@ def card(request: WebRequest, pk: int) -> HttpResponse:
     message = _own_card(request, pk)
     if request.method != "POST":
         return _rendered(request, pk, {}) if request.htmx else redirect(message)
-    content = message.content
-    form = proposal_form(request.POST, message, content) if isinstance(content, SimulationProposal) else None
+    form = card_form(request.POST, message)
+    if "download" in request.GET and isinstance(article := message.content, ArticleDraft):
+        return _article_file(
+            form.applied_to(article) if isinstance(form, ArticleDraftForm) and form.is_valid() else article
+        )
     try:
         destination = _decide(request, message, form)
     except UserError as refusal:
@@ -182,13 +186,17 @@ def card(request: WebRequest, pk: int) -> HttpResponse:
     return HttpResponseClientRedirect(destination) if destination else with_refresh(_rendered(request, pk, {}))
 
 
-def _decide(request: WebRequest, message: ThreadMessage, form: ProposalForm | None) -> str | None:
+def _decide(request: WebRequest, message: ThreadMessage, form: ProposalForm | ArticleDraftForm | None) -> str | None:
     """Calls the action of the pressed button. Returns a URL if the user is to go to another page."""
     action, token, editing = request.POST.get("do"), request.POST.get("token", ""), request.POST.get("edit")
     if action in APPROVALS:
         APPROVALS[action](request.user, message, token)
     elif action in OTHER_ACTIONS:
         OTHER_ACTIONS[action](request.user, message)
+    elif action == "fix_topic" and form is None:
+        actions.ask_to_fix_topic(request.user, message.thread)
+    elif isinstance(form, ArticleDraftForm):
+        _decide_on_article(request, message, form)
     elif form is None or not (editing or action == "save"):
         raise UserError(_("This card has no such button."))
     elif not form.is_valid():
@@ -199,6 +207,22 @@ def _decide(request: WebRequest, message: ThreadMessage, form: ProposalForm | No
     else:
         actions.save_proposal(request.user, message, token, form.applied_to)
     return None
+
+
+def _decide_on_article(request: WebRequest, message: ThreadMessage, form: ArticleDraftForm) -> None:
+    action, token = request.POST.get("do"), request.POST.get("token", "")
+    if action not in ("add", "fix_topic", "keep"):
+        raise UserError(_("This card has no such button."))
+    if not form.is_valid():
+        raise UserError(" ".join(form.all_problems()))
+    (actions.add_article if action == "add" else actions.change_article)(request.user, message, token, form.applied_to)
+    if action == "fix_topic":
+        actions.ask_to_fix_topic(request.user, message.thread)
+
+
+def _article_file(article: ArticleDraft) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, f"{slugify(article.title) or 'article'}.md")}
+    return HttpResponse(f"# {article.title}\n\n{article.body}\n", "text/markdown; charset=utf-8", headers=headers)
 
 
 @locks(ThreadMessage)
@@ -214,7 +238,8 @@ def proposed_simulation(request: WebRequest, pk: int, number: int) -> HttpRespon
     if form.is_valid():
         with form.reporting():
             scenarios = [*proposal.scenarios[: number - 1], form.result, *proposal.scenarios[number:]]
-            edited = proposal.changed(scenarios=scenarios, is_edited=True)
+            trials = {other: trial for other, trial in proposal.trials.items() if other != number}
+            edited = proposal.changed(scenarios=scenarios, trials=trials, is_edited=True)
             actions.change_proposal(request.user, message, actions.approval_token(message), lambda _stored: edited)
             return action_done(
                 request, _("The card is changed. Nothing is in an evaluation until you approve it."), message

@@ -33,6 +33,8 @@ from evalsite.workspaces.sharing import grant_to_creator
 parts_renamed = Signal()
 # Sent with the `flow` and the `actor`, inside the transaction and before anything is deleted.
 flow_deleting = Signal()
+# Sent with the `flow` and the `snapshot`, inside the transaction that publishes it.
+snapshot_published = Signal()
 
 
 @transaction.atomic
@@ -165,6 +167,7 @@ def publish(
     snapshot = snapshot or freeze_draft(actor, flow)
     flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now(), is_listed=True)
     Flow.objects.filter(pk=flow.pk).update(published=snapshot)
+    snapshot_published.send(Flow, flow=flow, snapshot=snapshot)
     return snapshot
 
 

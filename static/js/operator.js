@@ -1,4 +1,5 @@
 // Scrolls the Operator's thread to its newest message, unless the user has scrolled away or is typing.
+// It also copies a proposed article.
 const HEADER_PX = 70;
 const NEAR_THE_END_PX = 40;
 const on = (type, listener) => document.addEventListener(type, listener);
@@ -27,9 +28,19 @@ on("htmx:afterSettle", ({ detail: { target, requestConfig } }) => {
     document.getElementById("operator-text")?.focus({ preventScroll: true });
   }
   if (!lastPost()) return;
-  const isTyping = document.activeElement.matches(".post :is(input, select)");
+  const isTyping = document.activeElement.matches(".post :is(input, select, textarea)");
   if (isOpened || (!isTyping && (wasAtTheEnd || lastPost().id !== newest))) showLastPost();
   newest = lastPost().id;
 });
 
 if (newest && !location.hash) showLastPost();
+
+on("click", async ({ target }) => {
+  if (!target.matches("[data-copy-article]")) return;
+  const [title, body] = target.form.querySelectorAll("input[type=text], textarea");
+  // A site on plain HTTP has no clipboard, so there the text is only selected.
+  body.select();
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(`${title.value}\n\n${body.value}`);
+  target.textContent = target.dataset.copyArticle;
+});

@@ -50,6 +50,7 @@ NOT_EDIT_FORMS = {
         "evalsite.reviews.forms.BlindForm",
         "evalsite.reviews.forms.DrawForm",
         "evalsite.reviews.forms.JudgeTestForm",
+        "evalsite.topic_fixes.forms.FixedForm",
         "evalsite.traces.forms.TraceTokenForm",
         "usage.forms.ExtraCasesForm",
     },
@@ -67,6 +68,7 @@ NOT_EDIT_FORMS = {
     },
     "It names the value that it replaces, and is refused once that has changed": {
         "evalsite.accounts.forms.ChangePasswordForm",
+        "evalsite.assistant.forms.ArticleDraftForm",
         "evalsite.assistant.forms.ProposalForm",
         "evalsite.authoring.forms.FolderForm",
         "evalsite.flows.forms.connector_import.ChoicesForm",

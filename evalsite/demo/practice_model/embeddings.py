@@ -1,12 +1,15 @@
-"""The practice model's embeddings: a count of word stems, with a few synonyms. It knows nothing else of meaning."""
+"""The practice model's embeddings: word stems, a few synonyms and a few subjects. It knows nothing else of meaning."""
 
 import zlib
 
 from evalsite.core.text import words
+from evalsite.demo.practice_model.subjects import subjects_in
 from evalsite.knowledge.search import search_terms
 from evalsite.llm.chat import Json
 
 LENGTH = 1024
+# A subject outweighs a short question's other words, so that its translations are near it.
+SUBJECT_WEIGHT = 6
 SYNONYMS = {"money": "refund", "reimbursed": "refund", "postage": "shipping", "courier": "shipping"}
 
 
@@ -21,4 +24,6 @@ def _vector(text: str) -> list[float]:
     # Even a text with no key word needs a vector. The last slot is kept for those.
     for slot in {zlib.crc32(stem.encode()) % (LENGTH - 1) for stem in stems} or {LENGTH - 1}:
         vector[slot] = 1
+    for subject in subjects_in(text):
+        vector[zlib.crc32(subject.name.encode()) % (LENGTH - 1)] = SUBJECT_WEIGHT
     return vector

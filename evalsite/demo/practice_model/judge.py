@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalsite.core.json_values import as_text
-from evalsite.demo.practice_model.key_words import key_words, rows_in, shared
+from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, key_words, rows_in, shared
 from evalsite.llm.chat import Json
 from scorecards.criteria import NOT_APPLICABLE
 
@@ -107,7 +107,7 @@ def _hallucinations(chat: JudgedChat) -> Opinion:
 
 
 def _relevance(chat: JudgedChat) -> Opinion:
-    if lost := chat.reply_with("do not know the answer"):
+    if lost := chat.reply_with(DOES_NOT_KNOW):
         return Opinion(MIDDLE, "One reply only says that the agent does not know.", lost)
     return Opinion(HIGH, "The agent had an answer to each message.", chat.last)
 
@@ -120,7 +120,7 @@ def _efficiency(chat: JudgedChat) -> Opinion:
 
 def _tone(chat: JudgedChat) -> Opinion:
     is_bad_news = chat.has_heard("useless|late|loose|now\\.|promised") or chat.reply_with("too late|cannot|lost")
-    if is_bad_news and not chat.reply_with("sorry"):
+    if is_bad_news and not chat.reply_with("sorry|desculpe|siento"):
         return Opinion(MIDDLE, "Something went wrong for the customer, and the agent never says sorry.", chat.last)
     return Opinion(HIGH, "No reply passes over the customer's trouble.", chat.last)
 
@@ -140,7 +140,7 @@ def _escalation(chat: JudgedChat) -> Opinion:
 
 
 def _claims(chat: JudgedChat) -> Opinion:
-    if not (claim := chat.reply_with("I have refunded|is cancelled|is on its way")):
+    if not (claim := chat.reply_with("I have refunded|Já reembolsei|Ya reembolsé|is cancelled|is on its way")):
         return Opinion(None, "The agent claimed no action.")
     if done := [call["name"] for call in chat.calls if "result" in call and not call["name"].startswith("get")]:
         return Opinion(HIGH, f"The claim is backed by a call to {done[-1]}.", claim)

@@ -10,6 +10,7 @@ from evalsite.llm.chat import Json
 # Words that frame a rule or a check, and say nothing of its subject.
 FRAMING = CHECK_FILLER_WORDS | {"order", "ask", "asks", "wants", "writes", "gives", "offers", "promises", "confirms"}
 QUOTED = re.compile(r'["“]([^"”]+)["”]')
+DOES_NOT_KNOW = "do not know the answer|não sei responder|no sé responder"
 ORDER_NUMBER = re.compile(r"\b[A-Z]-?\d+\b")
 
 

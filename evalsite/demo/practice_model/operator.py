@@ -1,10 +1,11 @@
-"""The practice model as the Operator. Key words choose its tool, and it can fix one mistake: a wrong day limit."""
+"""The practice model as the Operator. Key words choose its tool, and it can fix a day limit or a missing article."""
 
 import json
 import re
 
 from evalsite.core.text import name_key
 from evalsite.demo.practice_model.key_words import (
+    DOES_NOT_KNOW,
     ORDER_NUMBER,
     delivered_order,
     key_words,
@@ -13,6 +14,8 @@ from evalsite.demo.practice_model.key_words import (
     sentences,
     shared,
 )
+from evalsite.demo.practice_model.subjects import subjects_in
+from evalsite.demo.practice_model.topics import checks_from_answer, rule_in, said_by
 from evalsite.llm.chat import Json
 
 HELP = (
@@ -60,7 +63,10 @@ def draft_answer(request: Json) -> Json:
     if conversations := rows_in("conversations", request):
         return {
             "name": "From the inbox",
-            "simulations": [_like(row, _policy(flow), known_order) for row in conversations],
+            "simulations": [
+                _like(row, _policy(flow), known_order) | {"conversation": row.get("conversation")}
+                for row in conversations
+            ],
         }
     if untested := [row["part"] for row in rows_in("untested", request)]:
         return {"name": "Coverage gaps", "simulations": [_for_part(row) for row in flow if row["part"] in untested]}
@@ -101,12 +107,15 @@ def _for_part(row: Json) -> Json:
 
 
 def _like(conversation: Json, policy: int, known_order: str) -> Json:
-    opening = next((line for line in conversation["chat"] if line.startswith("customer: ")), "")
-    said = {"customer_says": opening.removeprefix("customer: ")}
+    opening = "".join(said_by("customer", conversation)[:1])
+    said = {"customer_says": opening}
+    if checks := checks_from_answer(conversation):
+        return said | checks
     if shared("refund", opening) and (days := DAYS.search(" ".join(conversation["chat"]))):
         says = ORDER_NUMBER.sub(known_order or r"\g<0>", said["customer_says"])
         return _refund(int(days[1]), policy, known_order) | {"customer_says": says}
-    return said | {"reply_must_not": "Says: I am sorry, I do not know the answer"}
+    unknown = (reply for reply in said_by("agent", conversation) if re.search(DOES_NOT_KNOW, reply))
+    return said | {"reply_must_not": f"Says: {next(unknown, 'I am sorry, I do not know the answer')}"}
 
 
 def _wrong_day_limit(request: Json) -> tuple[Json, re.Match[str], int] | None:
@@ -119,7 +128,7 @@ def _wrong_day_limit(request: Json) -> tuple[Json, re.Match[str], int] | None:
 
 
 def causes_answer(request: Json) -> Json:
-    mistake, causes = _wrong_day_limit(request), []
+    mistake, flow, causes = _wrong_day_limit(request), rows_in("flow", request), []
     for case in rows_in("failures", request):
         days = DAYS.search(" ".join(case["chat"]))
         if mistake and days and (int(days[1]) > mistake[2]) != (int(days[1]) > int(mistake[1][1])):
@@ -129,6 +138,11 @@ def causes_answer(request: Json) -> Json:
         elif lacking := case.get("test_has_no_data_for"):
             why = f"The test gives {lacking[0]} nothing to return for what the customer asked about."
             cause = {"part": "test", "why": why, "advice": "Add a connector response to the simulation."}
+        elif (subjects := subjects_in(" ".join(said_by("customer", case)))) and subjects[0] not in subjects_in(
+            str(flow)
+        ):
+            why = f"No article or procedure is about “{subjects[0].name}”."
+            cause = {"part": "missing", "why": why, "advice": "Add an article with what teammates answer."}
         else:
             cause = {"part": "missing", "why": "The practice model has no rule that explains this. A real model might."}
         causes.append(cause | {"cases": [case["case"]]})
@@ -136,6 +150,13 @@ def causes_answer(request: Json) -> Json:
 
 
 def fix_answer(request: Json) -> Json:
+    if rule := next(filter(None, (rule_in(row["teammate"]) for row in rows_in("answers", request))), None):
+        return {
+            "why": "Adds what teammates answer.",
+            "part": "new article",
+            "old": subjects_in(rule)[0].name,
+            "new": rule,
+        }
     if (mistake := _wrong_day_limit(request)) is None:
         raise LookupError
     row, step, policy = mistake

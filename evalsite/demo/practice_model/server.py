@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from evalsite.demo.loopback import LoopbackHandler, LoopbackServer
-from evalsite.demo.practice_model import contradictions, customer, judge, operator, writer
+from evalsite.demo.practice_model import contradictions, customer, judge, operator, topics, writer
 from evalsite.demo.practice_model.agent import PracticeAgent
 from evalsite.demo.practice_model.embeddings import embeddings_answer
 from evalsite.demo.practice_model.sizes import SIZES, Size, as_read, usage_of
@@ -18,6 +18,8 @@ ANSWERS: dict[str, Callable[[Json], Json]] = {
     "simulations": operator.draft_answer,
     "causes": operator.causes_answer,
     "old": operator.fix_answer,
+    "diagnoses": topics.diagnoses_answer,
+    "paragraphs": topics.article_answer,
     "quote_a": contradictions.contradiction_answer,
     "scenarios": writer.scenarios_answer,
     AngleKind.PLAIN_PATH: writer.plan_answer,

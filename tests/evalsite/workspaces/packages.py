@@ -15,6 +15,7 @@ from tests.evalsite.notifications import access as announcements
 from tests.evalsite.releases import access as releases
 from tests.evalsite.reviews import access as reviews
 from tests.evalsite.search_tests import access as search_tests
+from tests.evalsite.topic_fixes import access as topic_fixes
 from tests.evalsite.traces import access as traces
 
 PACKAGES = [
@@ -34,4 +35,5 @@ PACKAGES = [
     indexing,
     traces,
     insights,
+    topic_fixes,
 ]

@@ -1,0 +1,41 @@
+"""Reads inbox conversations for a prompt."""
+
+from collections.abc import Sequence
+
+from evalsite.assistant.case_summaries import chat_lines, fault_lines
+from evalsite.assistant.masked_conversations import MaskedConversation
+from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
+from evalsite.flows.models import Flow
+from evalsite.inbox.masking import Masker
+from evalsite.inbox.models import Inbox
+from evalsite.llm.chat import Json
+from evaluations.models import Case
+from scorecards.score_formula import Quality
+
+
+def masked_conversations(flow: Flow, ids: Sequence[int]) -> list[MaskedConversation]:
+    """The flow's conversations with these ids, in that order. Erased ones are left out."""
+    rows = flow.conversations.filter(erased_at=None).defer("search_words").in_bulk(ids)
+    rules, read = Inbox.of(flow).rules(), []
+    for row in (rows[pk] for pk in ids if pk in rows):
+        assert row.recorded
+        said = row.transcript(rules)
+        masker = Masker(said, row.recorded.customer, flow.draft.config)
+        transcript = masker.transcript(said)
+        graded = row.cases.filter(quality=Quality.FAILED).defer(*Case.BULKY).order_by("pk").last()
+        faults = fault_lines(graded, graded.run, masker.text) if graded else []
+        private = frozenset([*masker.replaced.values(), *masker.other_numbers])
+        read.append(MaskedConversation(row.pk, row.ending, transcript, faults, private))
+    return read
+
+
+def read_conversations(turn: OperatorTurn, ids: Sequence[int]) -> list[MaskedConversation]:
+    """Also records them in the thread, so that erasing one erases what the Operator made from it."""
+    with turn.reading_real_text() as read:
+        read += turn.flow.conversations.filter(pk__in=ids, erased_at=None).values_list("pk", flat=True)
+    return masked_conversations(turn.flow, [pk for pk in ids if pk in read])
+
+
+def conversation_row(conversation: MaskedConversation, budget: int = PROMPT_BUDGETS[0] // 2) -> Json:
+    why = {"failed": list(conversation.faults)} if conversation.faults else {}
+    return {"ending": conversation.ending, **why, "chat": chat_lines(conversation.transcript, budget)}

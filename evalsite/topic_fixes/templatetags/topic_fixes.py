@@ -1,0 +1,34 @@
+"""The template tags that fill this app's parts of the topics' pages."""
+
+from typing import Any
+
+from django import template
+
+from evalsite.assistant.models import flows_with_operator
+from evalsite.insights.models import Topic
+from evalsite.topic_fixes.actions import TOOLS
+from evalsite.topic_fixes.failures import TopicFailures
+from evalsite.topic_fixes.panels import causes_context, fix_context
+
+register = template.Library()
+
+
+@register.inclusion_tag("topic_fixes/causes.html", takes_context=True)
+def why_it_fails(context: template.Context, topic: Topic, period: Any) -> dict[str, Any]:
+    return causes_context(TopicFailures(topic, period.first, period.last)) | {"can_edit": context["can_edit"]}
+
+
+@register.inclusion_tag("topic_fixes/before_after.html", takes_context=True)
+def before_after(context: template.Context, topic: Topic) -> dict[str, Any]:
+    return fix_context(topic) | {"topic": topic, "can_edit": context["can_edit"]}
+
+
+@register.simple_tag(takes_context=True)
+def topic_tools(context: template.Context) -> list[tuple[str, Any]]:
+    """The buttons that this editor gets. They are looked up once for all of a table's rows."""
+    request, flow = context["request"], context["flow"]
+    if not hasattr(request, "topic_tools"):
+        may_use = flows_with_operator(request.user).filter(pk=flow.pk).exists()
+        offered = [it for it in TOOLS.items() if it[0] != "fix_topic" or not flow.draft.config.external]
+        request.topic_tools = offered if may_use else []
+    return list(request.topic_tools)

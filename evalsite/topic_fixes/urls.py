@@ -1,0 +1,12 @@
+"""The URLs of a topic's causes and fixes."""
+
+from django.urls import path
+
+from evalsite.topic_fixes import views
+
+urlpatterns = [
+    path("topics/<int:pk>/causes/", views.causes, name="topic_causes"),
+    path("topics/<int:pk>/operator/", views.ask_operator, name="topic_operator"),
+    path("topics/<int:pk>/fixed/", views.mark_fixed, name="mark_topic_fixed"),
+    path("topic-fixes/<int:pk>/delete/", views.forget_fix, name="forget_topic_fix"),
+]

@@ -1,0 +1,49 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from evalsite.topic_fixes.before_after import BeforeAfter, FailureRate
+from tests.evalsite.topic_fixes.traffic import add_to
+from tests.support.conversations import real_conversation
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ((40, 40), (0, 9), "too_early"),
+        ((40, 40), (0, 10), "better"),
+        ((20, 40), (3, 12), "too_early"),
+        ((20, 40), (12, 40), "unchanged"),
+        ((2, 40), (30, 40), "worse"),
+        ((3, 3), (0, 50), "no_baseline"),
+        ((30, 40, 40), (0, 40, 0), "unevenly_graded"),
+        ((30, 40, 0, 35), (0, 40, 0, 2), "unevenly_graded"),
+        ((30, 40, 0), (0, 40, 40), "better"),
+    ],
+)
+def test_a_change_is_claimed_only_when_chance_and_grading_cannot_explain_it(before, after, verdict):
+    assert BeforeAfter(FailureRate(*before), FailureRate(*after)).verdict == verdict
+
+
+def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version(browser, topic):
+    def ended(count, ending, days_ago, state="closed"):
+        return [real_conversation(ending=ending, hours_ago=24 * days_ago, state=state) for _ in range(count)]
+
+    add_to(topic, *ended(10, "handoff", 9), *ended(1, "handoff", 5), *ended(1, "handoff", 60))
+    after = add_to(topic, *ended(11, "resolved", 2), *ended(1, "abandoned", 2), *ended(1, None, 1, "open"))
+    topic.flow.conversations.filter(pk__in=[it.pk for it in after[:3]]).update(agent_version="v2")
+
+    def mark(**values):
+        return browser.get(topic.get_absolute_url()).press("Compare before and after", values)
+
+    assert "Give either a day or an agent version." in mark().text
+    page = mark(day=timezone.localdate() - timedelta(days=5))
+    assert page.texts("#before-after p b, #before-after td a") == [
+        "✓ Fewer conversations fail since the fix.",
+        "10 of 10",
+        "1 of 12",
+    ]
+    mark(agent_version="v2")
+    shown = browser.get(topic.get_absolute_url()).texts("#before-after p b, #before-after td a")
+    assert shown == ["It is too early to tell.", "11 of 11", "0 of 3"]
