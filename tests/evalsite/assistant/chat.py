@@ -58,8 +58,8 @@ def finish_runs():
 
 
 def everything():
-    """Every row of the product's, but for the Operator's own."""
-    apart = {"assistant", "sessions", "django_q", "auth", "contenttypes"}
+    """Every row of the product's, but for the Operator's own and the record of its model calls."""
+    apart = {"assistant", "model_calls", "sessions", "django_q", "auth", "contenttypes"}
     tables = [table for table in apps.get_models() if table._meta.app_label not in apart]
     return {table._meta.label: list(table._base_manager.order_by("pk").values()) for table in tables}
 
