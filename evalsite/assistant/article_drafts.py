@@ -1,6 +1,7 @@
 """Writes a help article from teammates' answers. A paragraph stays only if a checked quote backs it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from evalsite.assistant import prompts
@@ -21,6 +22,8 @@ MOST_PARAGRAPHS, LONGEST_PARAGRAPH = 12, 1200
 MOST_CITATIONS_EACH = 3
 # A shorter detail, such as a house number, could be any figure.
 SHORTEST_DETAIL = 4
+# A number in this many conversations is no one customer's. It may be a product's, or an error code.
+SHARED_BY = 3
 PERSONAL = stored("article.personal", "The text had a customer's or teammate's name, number or address.")
 
 
@@ -80,12 +83,11 @@ def has_private_detail(text: str, conversations: Sequence[MaskedConversation]) -
     """Whether the text has a stand-in, or a number that belongs to one of the customers."""
     pieces = PIECE.findall(text)
     runs = {match_key("".join(pieces[start : start + size])) for start in range(len(pieces)) for size in range(1, 9)}
-    for detail in (detail for conversation in conversations for detail in conversation.private):
-        if len(key := match_key(detail)) >= SHORTEST_DETAIL and key in runs:
-            return True
-        if STAND_IN_WORDS.intersection(words(detail), words(text)):
-            return True
-    return False
+    stand_ins = {stand_in for conversation in conversations for stand_in in conversation.stand_ins}
+    numbers = Counter(number for conversation in conversations for number in conversation.numbers)
+    private = map(match_key, [*stand_ins, *(number for number, uses in numbers.items() if uses < SHARED_BY)])
+    has_name = STAND_IN_WORDS.intersection(words(" ".join(stand_ins)), words(text))
+    return bool(has_name) or any(len(key) >= SHORTEST_DETAIL and key in runs for key in private)
 
 
 def _citations(row: Json, conversations: Sequence[MaskedConversation], paragraph: int) -> list[Citation]:

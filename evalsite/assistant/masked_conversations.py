@@ -1,7 +1,7 @@
 """A real conversation as a model may read it: masked, and without internal notes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from evalsite.core.text import one_line
 from evalsite.flows.transcript import Handoff, Message, Transcript, visible_messages
@@ -16,8 +16,9 @@ class MaskedConversation:
     transcript: Transcript
     # The judge's reasons for failing it.
     faults: Sequence[str] = ()
-    # What only this customer has: the stand-ins of their details, and numbers such as their order's.
-    private: frozenset[str] = field(default_factory=frozenset)
+    # What replaced its personal details, and the other numbers that it names, such as an order's.
+    stand_ins: frozenset[str] = frozenset()
+    numbers: frozenset[str] = frozenset()
 
     def said_by(self, role: str) -> list[str]:
         return [message.text for message in visible_messages(self.transcript) if message.role == role]

@@ -24,8 +24,8 @@ def masked_conversations(flow: Flow, ids: Sequence[int]) -> list[MaskedConversat
         transcript = masker.transcript(said)
         graded = row.cases.filter(quality=Quality.FAILED).defer(*Case.BULKY).order_by("pk").last()
         faults = fault_lines(graded, graded.run, masker.text) if graded else []
-        private = frozenset([*masker.replaced.values(), *masker.other_numbers])
-        read.append(MaskedConversation(row.pk, row.ending, transcript, faults, private))
+        private = frozenset(masker.replaced.values()), frozenset(masker.other_numbers)
+        read.append(MaskedConversation(row.pk, row.ending, transcript, faults, *private))
     return read
 
 

@@ -91,6 +91,7 @@ def test_an_article_keeps_only_what_teammates_said_and_no_personal_detail(topic)
     for written in (article(paragraph(f"Sorry, {stand_in} {RULE}")), article() | {"title": "Order 884213"}):
         with pytest.raises(UserError, match="name, number or address"):
             checked_article(written, conversations)
+    assert checked_article(article() | {"title": "Code 884213"}, conversations * 3).title == "Code 884213"
 
 
 def test_an_article_is_added_as_edited_and_only_on_approval(chat, model, topic):
