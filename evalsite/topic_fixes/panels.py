@@ -28,6 +28,7 @@ def fix_context(topic: Topic) -> dict[str, Any]:
     fixes = list(topic.fixes.all())
     live = next((fix for fix in fixes if fix.is_live), None)
     return {
+        "topic": topic,
         "fix": live,
         "waiting": fixes[0] if fixes and not fixes[0].is_live else None,
         "comparison": live and before_and_after(live),

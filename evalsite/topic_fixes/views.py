@@ -14,7 +14,7 @@ from evalsite.topic_fixes import actions
 from evalsite.topic_fixes.failures import TopicFailures
 from evalsite.topic_fixes.forms import FixedForm
 from evalsite.topic_fixes.models import TopicFix
-from evalsite.topic_fixes.panels import causes_context
+from evalsite.topic_fixes.panels import causes_context, fix_context
 from evalsite.workspaces.access import Level, get_or_404, has_access
 from evalsite.workspaces.view_helpers import WebRequest, action_done
 
@@ -39,9 +39,12 @@ def ask_operator(request: WebRequest, pk: int) -> HttpResponse:
     return redirect(actions.ask_operator(request.user, topic, request.POST.get("do", "")))
 
 
-@require_POST
-def mark_fixed(request: WebRequest, pk: int) -> HttpResponse:
-    topic = get_or_404(Topic, request.user, pk, Level.EDIT)
+def before_after(request: WebRequest, pk: int) -> HttpResponse:
+    """A POST records a fix that was made elsewhere."""
+    topic = get_or_404(Topic, request.user, pk, Level.of(request))
+    if request.method != "POST":
+        context = fix_context(topic) | {"can_edit": has_access(request.user, Level.EDIT, topic)}
+        return render(request, "topic_fixes/before_after.html", context) if request.htmx else redirect(topic)
     if not (form := FixedForm(request.POST, topic.flow)).is_valid():
         raise UserError(" ".join(form.all_problems()))
     actions.mark_fixed(request.user, topic, form.cleaned_data["day"], form.cleaned_data.get("agent_version", ""))

@@ -20,7 +20,7 @@ def why_it_fails(context: template.Context, topic: Topic, period: Any) -> dict[s
 
 @register.inclusion_tag("topic_fixes/before_after.html", takes_context=True)
 def before_after(context: template.Context, topic: Topic) -> dict[str, Any]:
-    return fix_context(topic) | {"topic": topic, "can_edit": context["can_edit"]}
+    return fix_context(topic) | {"can_edit": context["can_edit"]}
 
 
 @register.simple_tag(takes_context=True)

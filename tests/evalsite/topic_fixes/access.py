@@ -8,10 +8,11 @@ from evalsite.topic_fixes.causes import Cause, Diagnosis
 from evalsite.topic_fixes.models import ConversationDiagnosis, DiagnosisJob, TopicFix, TopicThread
 from tests.support.expected_statuses import ABSENT, ACTION, DONE, NO_METHOD, SIGN_IN
 
+BACK_TO_TOPIC = [SIGN_IN, ABSENT, DONE, DONE, DONE]
 PAGES = {
-    "topic_causes": ("topic", [SIGN_IN, ABSENT, DONE, DONE, DONE], ACTION),
+    "topic_causes": ("topic", BACK_TO_TOPIC, ACTION),
     "topic_operator": ("topic", NO_METHOD, ACTION),
-    "mark_topic_fixed": ("topic", NO_METHOD, ACTION),
+    "topic_before_after": ("topic", BACK_TO_TOPIC, ACTION),
     "forget_topic_fix": ("topicfix", NO_METHOD, ACTION),
 }
 ADMIN = {}
