@@ -70,6 +70,7 @@ INSTALLED_APPS = [
     "evalsite.inbox.helpdesks",
     "evalsite.article_sources",
     "evalsite.search_tests",
+    "evalsite.mutation_tests",
     "evalsite.experiments",
     "evalsite.article_health",
     "evalsite.monitors",

@@ -31,6 +31,7 @@ urlpatterns = [
     path("", include("evalsite.inbox.helpdesks.urls")),
     path("", include("evalsite.article_sources.urls")),
     path("", include("evalsite.search_tests.urls")),
+    path("", include("evalsite.mutation_tests.urls")),
     path("", include("evalsite.experiments.urls")),
     path("", include("evalsite.article_health.urls")),
     path("", include("evalsite.api.urls")),

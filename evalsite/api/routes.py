@@ -14,6 +14,7 @@ from evalsite.api.candidate_routes import candidates_api
 from evalsite.api.errors import with_errors
 from evalsite.api.experiment_routes import experiments_api
 from evalsite.api.idempotency import start_once
+from evalsite.api.mutation_test_routes import mutation_tests_api
 from evalsite.api.parameters import KEY, ApiRequest, ListPage, Paging, Scope, body_file, file_body_schema
 from evalsite.api.search_routes import search_api
 from evalsite.core.dates import DateOrder
@@ -53,6 +54,7 @@ ROUTERS = (
     candidates_api,
     experiments_api,
     releases_api,
+    mutation_tests_api,
     reports_api,
     conversations_api,
     workspaces_api,

@@ -66,12 +66,13 @@ def latest_runs(
             if simulation.pk not in found:
                 is_edited = content != simulation.scenario.fingerprint()
                 found[simulation.pk] = LatestRun(snapshot, *snapshots[snapshot], is_edited)
-            run, names = found[simulation.pk], set(_used_in(transcript))
+            run, names = found[simulation.pk], set(used_in(transcript))
             run.used.update((kind, name_key(run.renames.new_name(f"{kind}s", it))) for kind, it in names)
     return found
 
 
-def _used_in(transcript: Transcript | None) -> Iterator[Key]:
+def used_in(transcript: Transcript | None) -> Iterator[Key]:
+    """The kind and name of each part that a conversation used."""
     for entry in transcript or []:
         match entry:
             case ProcedureStart(frozen=False) | ProcedureSwitch(frozen=False):

@@ -47,6 +47,7 @@ JOBS = [
             Tab("evaluations", _("Evaluations")),
             Tab("experiments", _("Experiments")),
             Tab("coverage", _("Coverage")),
+            Tab("mutation_tests", _("Test the tests")),
             Tab("scorecards", _("Scorecards"), "user"),
         ],
     ),

@@ -47,6 +47,8 @@ NOT_EDIT_FORMS = {
         "evalsite.inbox.forms.MappingForm",
         "evalsite.inbox.forms.ReplayForm",
         "evalsite.monitors.forms.ReviewForm",
+        "evalsite.mutation_tests.forms.ApprovalForm",
+        "evalsite.mutation_tests.forms.MutationTestForm",
         "evalsite.reviews.forms.BlindForm",
         "evalsite.reviews.forms.DrawForm",
         "evalsite.reviews.forms.JudgeTestForm",

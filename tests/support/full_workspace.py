@@ -18,6 +18,7 @@ from evalsite.workspaces.access import SYSTEM_ACTOR, Level
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.sharing import share
 from evaluations.actions.save_or_mask_replay import save_replay
+from tests.evalsite.mutation_tests.access import add_result
 from tests.support.conversations import part, store_conversation, tool_call
 from tests.support.factories import GroupFactory, UserFactory
 from tests.support.model_server import calls, requested_fields, says, writer
@@ -116,6 +117,7 @@ def fill_a_workspace(load, model, text):
 
     for evaluation in flow.evaluations.all():
         assert run_now(evaluation, admin).status == "completed"
+    add_result(flow, flow.evaluations.get(name=text).runs.get(), text)
     monitor = create_monitor(admin, flow, f"{text} watched", scorecard, MonitorRule(question=text))
     finish(check_now(SYSTEM_ACTOR, monitor))
     answer_grade(admin, first_grade(monitor.results.get().case), f"{text} bad", text)

@@ -14,6 +14,7 @@ from evalsite.demo.practice_model.key_words import (
     sentences,
     shared,
 )
+from evalsite.demo.practice_model.mistakes import simulation_for
 from evalsite.demo.practice_model.subjects import subjects_in
 from evalsite.demo.practice_model.topics import checks_from_answer, rule_in, said_by
 from evalsite.llm.chat import Json
@@ -60,6 +61,8 @@ def operator_message(request: Json) -> Json:
 def draft_answer(request: Json) -> Json:
     flow, (asked,) = rows_in("flow", request), rows_in("request", request)
     known_order = delivered_order(rows_in("records", request))
+    if mistakes := rows_in("mistake", request):
+        return {"name": "Missed mistakes", "simulations": list(map(simulation_for, mistakes))}
     if conversations := rows_in("conversations", request):
         return {
             "name": "From the inbox",

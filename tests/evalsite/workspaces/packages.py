@@ -11,6 +11,7 @@ from tests.evalsite.flows import access as flows
 from tests.evalsite.flows import indexing_access as indexing
 from tests.evalsite.inbox.helpdesks import access as helpdesks
 from tests.evalsite.insights import access as insights
+from tests.evalsite.mutation_tests import access as mutation_tests
 from tests.evalsite.notifications import access as announcements
 from tests.evalsite.releases import access as releases
 from tests.evalsite.reviews import access as reviews
@@ -22,6 +23,7 @@ PACKAGES = [
     authoring,
     article_sources,
     search_tests,
+    mutation_tests,
     experiments,
     article_health,
     releases,
