@@ -11,3 +11,4 @@ class InsightsApp(AppConfig):
 
     def ready(self) -> None:
         import_module("evalsite.insights.receivers")
+        import_module("evalsite.insights.inbox_changes")

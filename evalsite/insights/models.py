@@ -40,6 +40,18 @@ class TopicSet(PartOfFlow, LeasedModel):
     notice = PydanticField[StoredMessage | None](StoredMessage, null=True, verbose_name=_("message"))
     embedding_model = models.TextField(_("embedding model"), blank=True, editable=False)
     updated_at = models.DateTimeField(_("changed"), null=True, editable=False)
+    # The key of the model that made the vectors, and its `Space`.
+    embedding_key = models.CharField(max_length=16, blank=True, editable=False)
+    space = models.BinaryField(null=True)
+    # Hashes of the clauses that recur beside all kinds of questions.
+    boilerplate = models.JSONField(default=list, editable=False)
+    # Conversations read since boilerplate was last looked for, and questions grouped since the last survey.
+    unlearnt = models.PositiveIntegerField(default=0, editable=False)
+    unsurveyed = models.PositiveIntegerField(default=0, editable=False)
+    # Counts edits and erasures. An update that sees it change starts its grouping again.
+    version = models.PositiveIntegerField(default=0, editable=False)
+    # When a chat model was last asked about the topics that it had failed to name.
+    names_retried_at = models.DateTimeField(null=True, editable=False)
 
     queue, task = "topics", "evalsite.insights.tasks.update_topic_set"
 
@@ -68,6 +80,7 @@ class TopicSet(PartOfFlow, LeasedModel):
 
 
 class NamedBy(models.TextChoices):
+    NOBODY = "nobody", _("Not named yet")
     KEY_WORDS = "key_words", _("Named from key words")
     MODEL = "model", _("Named by a model")
     PERSON = "person", _("Named by a person")
@@ -98,8 +111,11 @@ class Topic(PartOfFlow):
     named_by = models.CharField(max_length=20, choices=NamedBy, default=NamedBy.KEY_WORDS, editable=False)
     # What a person who added it expects customers to write.
     examples = PydanticField[list[str]](list[str], default=list, verbose_name=_("examples"))
-    # A person added, merged or split it, so no update takes a new topic out of it or deletes it.
+    # A person added or changed it, so it stays even when it has no conversations.
     is_edited = models.BooleanField(default=False, editable=False)
+    # The last answer of `answering_articles`, and a hash of what it depended on.
+    article = models.TextField(blank=True, editable=False)
+    article_key = models.CharField(max_length=16, blank=True, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:
@@ -122,6 +138,53 @@ class MergedTopic(PartOfFlow):
 
     class Meta:
         default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Centre(models.Model):
+    """The mean vector of some of a topic's conversations. A merged topic has several."""
+
+    topic = models.ForeignKey(Topic, models.CASCADE, related_name="centres")
+    # None until the next update, after one of its conversations was erased or the model changed.
+    vector = models.BinaryField(null=True)
+    # It stands for what a person wrote, and stays near the vector of that, which is `anchor`.
+    is_anchored = models.BooleanField(default=False)
+    anchor = models.BinaryField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class ConversationVector(models.Model):
+    """The vector of what a conversation's customer asked. The text itself is not kept."""
+
+    class State(models.IntegerChoices):
+        UNREAD = 0
+        # A change to the conversation makes it UNREAD again, so the worker knows that what it read is out of date.
+        READING = 1
+        READ = 2
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, primary_key=True, related_name="+")
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
+    state = models.PositiveSmallIntegerField(choices=State, default=State.UNREAD)
+    # It has been read, and has yet to be placed.
+    is_new = models.BooleanField(default=False)
+    # A hash of the question.
+    key = models.BigIntegerField(null=True)
+    centre = models.ForeignKey(Centre, models.SET_NULL, null=True, related_name="members")
+    # A person merged, split or added its topic, so no topic that is found later takes it.
+    is_fixed = models.BooleanField(default=False)
+    # None if the customer asked nothing.
+    vector = models.BinaryField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["flow", "state", "is_new", "conversation"], name="vectors_to_read")]
 
     def __str__(self) -> str:
         return str(self.pk)

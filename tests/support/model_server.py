@@ -67,8 +67,16 @@ def fenced_rows(request, label):
     return [json.loads(line) for line in fence[1].split("\n")]
 
 
+def names_from_samples(request):
+    """A judge script that names a topic or a group by the first two words of its first sample."""
+    name = " ".join(fenced_rows(request, "samples")[0]["text"].split()[:2]).capitalize()
+    return json.dumps({"topic_name": name, "description": f"About {name}."})
+
+
 def passes_everything(request):
-    """A judge script that gives each item its first option, or 100."""
+    """A judge script that gives each item its first option, or 100. The judge's model also names topics."""
+    if "topic_name" in requested_fields(request):
+        return names_from_samples(request)
     return rates(
         **{key: it["properties"]["rating"].get("enum", [100])[0] for key, it in requested_fields(request).items()}
     )

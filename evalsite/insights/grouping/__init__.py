@@ -1,0 +1,1 @@
+"""Finds topics in texts and vectors. Nothing here needs Django."""
