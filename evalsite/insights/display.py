@@ -28,7 +28,7 @@ def percent(part: float, whole: float) -> str:
 
 
 def thousands(count: int) -> str:
-    return number_format(count, force_grouping=True)
+    return number_format(count, force_grouping=True) if count >= 1000 else str(count)
 
 
 def failures_sentence(figures: Figures) -> str:
@@ -62,7 +62,12 @@ def inbox_links(flow: Flow, chosen: ConversationFilter, period: Period) -> dict[
         "rated": {"rating": chosen.rating or "rated"},
         "scored": {"quality": "graded"},
     }
-    return {name: f"{address}?{urlencode(parameters | more, doseq=True)}" for name, more in narrowings.items()}
+    encoded = _encoded(parameters)
+    return {name: f"{address}?{'&'.join((encoded | _encoded(more)).values())}" for name, more in narrowings.items()}
+
+
+def _encoded(parameters: dict[str, Any]) -> dict[str, str]:
+    return {name: urlencode({name: value}, doseq=True) for name, value in parameters.items()}
 
 
 @dataclass(frozen=True)

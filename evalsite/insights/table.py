@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,16 +22,40 @@ from evalsite.workspaces.access import Actor, Level, require_access
 
 # With fewer conversations than this, a change in percent would only show chance.
 LEAST_FOR_A_CHANGE = 10
+# The first of some days, with their figures.
+Span = tuple[date, Figures]
 
 
 @dataclass(frozen=True)
 class Trend:
-    # The figures of each of the period's parts, the earliest first.
-    parts: list[Figures]
-    recent: Figures
-    earlier: Figures
-    # The recent conversations that it would have had with its earlier share. None with no earlier traffic.
-    expected: float | None
+    """How a row's figures changed within the period. Only the rows that are shown work it out."""
+
+    period: Period
+    spans: list[Span]
+    # All the table's conversations of the recent days, and of the earlier ones.
+    volumes: tuple[int, int]
+
+    @cached_property
+    def parts(self) -> list[Figures]:
+        """The figures of each of the period's parts, the earliest first."""
+        return [self._within(part) for part in reversed(self.period.parts())]
+
+    @cached_property
+    def recent(self) -> Figures:
+        return self._within(self.period.recent)
+
+    @cached_property
+    def earlier(self) -> Figures:
+        return self._within(Period(self.period.first, self.period.recent.first - timedelta(days=1)))
+
+    @property
+    def expected(self) -> float | None:
+        """The recent conversations that it would have had with its earlier share. None with no earlier traffic."""
+        all_recent, all_earlier = self.volumes
+        return self.earlier.conversations * all_recent / all_earlier if all_earlier else None
+
+    def _within(self, days: Period) -> Figures:
+        return Figures.total(figures for first, figures in self.spans if days.first <= first <= days.last)
 
     @property
     def is_new(self) -> bool:
@@ -93,11 +118,10 @@ class TopicTable:
     def __init__(self, actor: Actor, flow: Flow, period: Period, only: ConversationFilter | None = None) -> None:
         require_access(actor, Level.READ, flow)
         self.flow, self.period, self.filter = flow, period, period.narrow(only)
-        self._parts, self._recent_from = period.parts()[::-1], period.recent.first
         self._aggregates = aggregates_for(flow)
-        firsts = sorted({self._recent_from, *(part.first for part in self._parts)}, reverse=True)
+        firsts = sorted({period.recent.first, *(part.first for part in period.parts())}, reverse=True)
         counted = self.conversations.annotate(span=position_among(firsts)).values_list("placement__topic", "span")
-        self._spans: defaultdict[int | None, list[tuple[Any, Figures]]] = defaultdict(list)
+        self._spans: defaultdict[int | None, list[Span]] = defaultdict(list)
         for topic, span, *figures in counted.annotate(**self._aggregates).order_by():
             self._spans[topic].append((firsts[span], Figures(*figures)))
 
@@ -175,14 +199,9 @@ class TopicTable:
     def _counted(self, topics: Sequence[int | None], **narrowing: Any) -> dict[str, Any]:
         """The figures, trend and filter of a row that joins these topics."""
         spans = [span for topic in topics for span in self._spans.get(topic, [])]
-        recent = Figures.total(figures for first, figures in spans if first >= self._recent_from)
-        earlier = Figures.total(figures for first, figures in spans if first < self._recent_from)
-        parts = [Figures.total(it for first, it in spans if part.first <= first <= part.last) for part in self._parts]
-        all_recent, all_earlier = self._volumes
-        expected = earlier.conversations * all_recent / all_earlier if all_earlier else None
         return {
-            "figures": Figures.total([recent, earlier]),
-            "trend": Trend(parts, recent, earlier, expected),
+            "figures": Figures.total(figures for _first, figures in spans),
+            "trend": Trend(self.period, spans, self._volumes),
             "filter": self.filter.model_copy(update=narrowing),
         }
 
@@ -190,5 +209,6 @@ class TopicTable:
     def _volumes(self) -> tuple[int, int]:
         """All the conversations of the recent days, and of the earlier ones."""
         spans = [(first, it.conversations) for spans in self._spans.values() for first, it in spans]
-        recent = sum(count for first, count in spans if first >= self._recent_from)
+        recent_from = self.period.recent.first
+        recent = sum(count for first, count in spans if first >= recent_from)
         return recent, sum(count for _first, count in spans) - recent

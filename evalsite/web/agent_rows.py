@@ -1,12 +1,15 @@
 """Home's row for each agent: its traffic, its worst topics, the reviews that wait and the state of its release."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+from django.core.cache import cache
 from django.db.models import Count, Max, Q, QuerySet
+from django.utils import timezone
 
 from evalsite.flows.models import Flow
 from evalsite.insights.periods import Period
-from evalsite.insights.table import TopicTable
+from evalsite.insights.table import Row, TopicRow, TopicTable
 from evalsite.monitors.models import Monitor
 from evalsite.releases.check_result import CheckState
 from evalsite.releases.models import ReleaseCheck
@@ -17,11 +20,41 @@ from evaluations.models import Evaluation
 MOST_REVIEWS_COUNTED = 1000
 
 
+# Counting this many conversations takes about 30 ms, so Home keeps the figures of a larger flow for a short time.
+LARGE_FLOW, KEPT_SECONDS = 20_000, 120
+PROBLEMS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """A flow's last month of conversations."""
+
+    period: Period
+    total: Row
+    problems: list[TopicRow]
+    has_topics: bool
+    # Set if the figures are kept, so that the page can say how old they are.
+    counted_at: datetime | None
+
+    @classmethod
+    def of(cls, user: User, flow: Flow) -> "Traffic":
+        key = f"traffic:{flow.pk}"
+        kept: Traffic | None = cache.get(key)
+        if kept:
+            return kept
+        table = TopicTable(user, flow, Period.latest(flow))
+        counted_at = timezone.now() if table.total.figures.conversations >= LARGE_FLOW else None
+        traffic = cls(table.period, table.total, table.problems[:PROBLEMS_SHOWN], bool(table.topics), counted_at)
+        if counted_at:
+            cache.set(key, traffic, KEPT_SECONDS)
+        return traffic
+
+
 @dataclass(frozen=True)
 class AgentRow:
     # Annotated with `evaluation_count`, `published_number` and `edited_at`.
     flow: Flow
-    table: TopicTable
+    traffic: Traffic
     # Each monitor that has reviews waiting, with their number.
     queues: list[tuple[Monitor, int]]
     check: ReleaseCheck | None
@@ -55,7 +88,7 @@ def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
     return [
         AgentRow(
             flow,
-            TopicTable(user, flow, Period.latest(flow)),
+            Traffic.of(user, flow),
             [(monitor, count) for monitor, count in queues if count and monitor.evaluation.flow_id == flow.pk],
             checks.get(flow.pk),
         )

@@ -68,6 +68,9 @@ def topic(request: WebRequest, pk: int) -> HttpResponse:
     listed = row.filter.changed(failed=only_failed)
     found = with_group(shown.flow.conversations.filter(listed.condition(shown.flow)), "rating")
     ordered = found.annotate(has_failed=FAILED).defer(*Conversation.BULKY).order_by("-last_at", "-pk")
+    pages = Paginator(ordered, PAGE_SIZE)
+    # The table has counted them already.
+    pages.count = row.figures.failed if only_failed else row.figures.conversations
     key = form.cleaned_data.get("group_by")
     context = _context(request, form, table) | {
         "topic": shown,
@@ -77,7 +80,7 @@ def topic(request: WebRequest, pk: int) -> HttpResponse:
         "headline": failures_sentence(row.figures),
         "field_rows": table.by_field(key, shown) if key else [],
         "only_failed": only_failed,
-        "page": Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": pages.get_page(request.GET.get("page")),
         "simulations": simulations_covering(shown).select_related("evaluation")[:SIMULATIONS_SHOWN],
     }
     return render(request, "insights/topic.html", context)

@@ -1,3 +1,5 @@
+from django.core.cache.backends.locmem import LocMemCache
+
 from evalsite.workspaces.access import SYSTEM_ACTOR, Level
 from evalsite.workspaces.sharing import share
 from evaluations.actions.start_run import start_run
@@ -36,3 +38,13 @@ def test_a_run_names_its_agent_but_not_to_someone_who_has_only_its_evaluation(br
     assert "Shop" not in home
     assert "Double charge" not in home
     assert [Browser(guest).open(*page).status for page in (("topics", flow.pk), ("topic", topic.pk))] == [404, 404]
+
+
+def test_a_large_flows_figures_are_kept_for_a_while_and_say_so(browser, flow, monkeypatch):
+    monkeypatch.setattr("evalsite.web.agent_rows.LARGE_FLOW", 3)
+    monkeypatch.setattr("evalsite.web.agent_rows.cache", LocMemCache("home", {}))
+    shown = []
+    for _visit in range(3):
+        traffic(TopicFactory(flow=flow), 2, ending="handoff")
+        shown.append(browser.open("home").texts("#agents td")[1].split(" at ")[0])
+    assert shown == ["2 30 days", "4 30 days counted", "4 30 days counted"]
