@@ -39,14 +39,14 @@ def failures_sentence(figures: Figures) -> str:
 
 
 def worst_sentence(table: TopicTable) -> str:
-    """Names the topic to fix first. Empty if none has a failure."""
+    """Names the topic with the most failures. Empty if none has a failure."""
     if not table.problems:
         return ""
     worst = table.problems[0]
     values = {"name": worst.name, "failed": thousands(worst.figures.estimated_failed)}
     if worst.figures.is_failed_estimated:
-        return _("Fix “%(name)s” first: it has about %(failed)s of the failures.") % values
-    return _("Fix “%(name)s” first: it has %(failed)s of the failures.") % values
+        return _("“%(name)s” has the most failures: about %(failed)s.") % values
+    return _("“%(name)s” has the most failures: %(failed)s.") % values
 
 
 def inbox_links(flow: Flow, chosen: ConversationFilter, period: Period) -> dict[str, str]:
@@ -60,7 +60,7 @@ def inbox_links(flow: Flow, chosen: ConversationFilter, period: Period) -> dict[
         "handed_off": {"ending": chosen.ending or "handoff"},
         "resolved": {"ending": chosen.ending or "resolved"},
         "rated": {"rating": chosen.rating or "rated"},
-        "scored": {"quality": "graded"},
+        "scored": {"quality": "scored"},
     }
     encoded = _encoded(parameters)
     return {name: f"{address}?{'&'.join((encoded | _encoded(more)).values())}" for name, more in narrowings.items()}

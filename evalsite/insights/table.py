@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from math import sqrt
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
@@ -20,8 +21,8 @@ from evalsite.insights.periods import Period, position_among
 from evalsite.insights.rising import Rise
 from evalsite.workspaces.access import Actor, Level, require_access
 
-# With fewer conversations than this, a change in percent would only show chance.
-LEAST_FOR_A_CHANGE = 10
+# A change of share is shown from this size, and from this many standard deviations of a count.
+LEAST_CHANGE, LEAST_DEVIATIONS = 0.25, 3
 # The first of some days, with their figures.
 Span = tuple[date, Figures]
 
@@ -63,10 +64,12 @@ class Trend:
 
     @property
     def change(self) -> int | None:
-        """How its share of conversations changed, in percent."""
-        if not self.expected or self.recent.conversations + self.expected < LEAST_FOR_A_CHANGE:
+        """How its share of conversations changed, in percent. None if that is small, or may be chance."""
+        count, expected = self.recent.conversations, self.expected
+        if not expected:
             return None
-        return round(100 * (self.recent.conversations / self.expected - 1))
+        least = max(LEAST_CHANGE * expected, LEAST_DEVIATIONS * sqrt((count + expected) / 2))
+        return round(100 * (count / expected - 1)) if abs(count - expected) >= least else None
 
 
 @dataclass(frozen=True, kw_only=True)

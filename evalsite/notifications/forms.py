@@ -17,7 +17,7 @@ from evalsite.notifications.models import Destination, Topic
 
 MOST_RECIPIENTS = 20
 LONGEST_URL = 2000
-USUAL_TOPICS = [Topic.REGRESSION, Topic.MONITOR, Topic.QUOTA]
+USUAL_TOPICS = [Topic.REGRESSION, Topic.MONITOR, Topic.RISING, Topic.QUOTA]
 
 
 class NotificationDestinationForm(KeyFields, EditForm):

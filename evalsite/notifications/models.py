@@ -28,6 +28,7 @@ class Topic(models.TextChoices):
     RUN = "run", _("A finished run")
     REGRESSION = "regression", _("A regression, or a scheduled run that could not be made")
     MONITOR = "monitor", _("A monitor's alert")
+    RISING = "rising", _("A rising topic")
     QUOTA = "quota", _("The quota at 80% and 100%")
 
 

@@ -1,4 +1,4 @@
-"""Signal receivers that turn the events of runs, schedules, monitors and the quota into notifications."""
+"""Signal receivers that turn the events of runs, schedules, monitors, topics and the quota into notifications."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -11,6 +11,9 @@ from django.urls import reverse
 from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.flows.actions import flow_deleting
 from evalsite.flows.models import Flow
+from evalsite.insights import models as insights
+from evalsite.insights.rises import topic_rose
+from evalsite.insights.rising import Rise
 from evalsite.monitors.alerts import RecentScores, monitor_failed, score_fell
 from evalsite.monitors.models import Monitor
 from evalsite.notifications.actions import detach_destinations
@@ -126,6 +129,12 @@ def announce_monitor_fault(monitor: Monitor) -> None:
     text = stored("notify.monitor_failed", "Monitor “%(name)s” cannot grade. Its page says why.", name=str(monitor))
     data = {"monitor": str(monitor)}
     _announce(monitor.flow, Topic.MONITOR, "monitor.failed", text, monitor.get_absolute_url(), data)
+
+
+@on(topic_rose)
+def announce_rising_topic(topic: insights.Topic, rise: Rise, text: StoredMessage) -> None:
+    data = {"topic": topic.name, "days": rise.days, "conversations": rise.count, "expected": round(rise.expected, 1)}
+    _announce(topic.flow, Topic.RISING, "topic.rising", text, topic.get_absolute_url(), data)
 
 
 @on(level_reached)

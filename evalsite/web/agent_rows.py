@@ -31,6 +31,7 @@ class Traffic:
 
     period: Period
     total: Row
+    # The topics with the most failures. Those that are rising come first.
     problems: list[TopicRow]
     has_topics: bool
     # Set if the figures are kept, so that the page can say how old they are.
@@ -44,7 +45,8 @@ class Traffic:
             return kept
         table = TopicTable(user, flow, Period.latest(flow))
         counted_at = timezone.now() if table.total.figures.conversations >= LARGE_FLOW else None
-        traffic = cls(table.period, table.total, table.problems[:PROBLEMS_SHOWN], bool(table.topics), counted_at)
+        problems = sorted(table.problems, key=lambda row: not row.rise)[:PROBLEMS_SHOWN]
+        traffic = cls(table.period, table.total, problems, bool(table.topics), counted_at)
         if counted_at:
             cache.set(key, traffic, KEPT_SECONDS)
         return traffic

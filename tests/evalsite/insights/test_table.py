@@ -56,7 +56,7 @@ def test_a_conversation_fails_by_its_grade_its_rating_or_an_ending_that_no_monit
 
 def test_the_page_ranks_by_failures_and_gives_each_figure_its_denominator(browser, flow, charges):
     page = browser.open("topics", flow.pk)
-    assert page.texts("h1") == ["6 of 32 conversations failed. Fix “Double charge” first: it has 5 of the failures."]
+    assert page.texts("h1") == ["6 of 32 conversations failed. “Double charge” has the most failures: 5."]
     assert page.texts("td.name") == ["Double charge Payments", "Delivery Orders", "No topic", "All"]
     first = page.texts("#topics-table tbody tr")[0]
     for figure in ("5 56% of 9", "9 28% of 32", "7 in the last 7 days", "33% 3 of 9", "≈ 70 estimate, 6 of 9"):
@@ -89,7 +89,7 @@ def test_the_trend_is_the_change_in_share_and_not_in_volume(flow):
     for topic, earlier, recent in ((steady, 10, 50), (growing, 10, 100), (None, 20, 50)):
         traffic(topic, earlier, flow=flow, days_ago=15)
         traffic(topic, recent, flow=flow)
-    assert {row.topic: row.trend.change for row in table_of(flow).topics} == {steady: 0, growing: 100}
+    assert {row.topic: row.trend.change for row in table_of(flow).topics} == {steady: None, growing: 100}
 
 
 @pytest.mark.parametrize(
