@@ -16,4 +16,4 @@ class EvalsiteApp(AppConfig):
         proxy.configured = getattr(settings, "OUTBOUND_PROXY", None)
         translation.translate = gettext
         translation.format_number = partial(number_format, force_grouping=True)
-        translation.format_day = partial(date_format, format="SHORT_DATE_FORMAT")
+        translation.format_day = partial(date_format, format="DATE_FORMAT")

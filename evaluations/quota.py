@@ -1,14 +1,21 @@
 """Reserves a run's quota when it starts, and settles it when it ends."""
 
+from collections.abc import Iterator
+
 from django.db.models import Q
 
 from evalsite.core.stored_messages import StoredMessage, stored, verbatim
 from evalsite.flows.turns import ErrorOrigin
+from evalsite.llm.calls.models import CallTotal
 from evaluations.models import Case, Evaluation, Run
 from evaluations.results import tokens_of
+from usage.charges import NOBODY
 from usage.ledger import reserve, settle
 from usage.monthly_reports import close_past_months
 from usage.report import BreakdownLabel, Labels, ModelUsage
+from usage.spending import priced_sums
+from usage.spending_cap import notify_of_spending
+from usage.tokens import TokenUse
 
 SOURCES: dict[str, StoredMessage] = {
     Evaluation.Source.STORED: stored("usage.stored", "Simulations"),
@@ -21,7 +28,7 @@ SOURCES: dict[str, StoredMessage] = {
 def reserve_quota(run: Run, cases_to_play: int) -> None:
     evaluation, starter = run.evaluation, run.started_by
     flow = evaluation.flow
-    person = verbatim(starter.display_name) if starter else stored("usage.system", "Commands and schedules")
+    person = verbatim(starter.display_name) if starter else NOBODY
     labels: Labels = {
         "flow": BreakdownLabel(key=str(flow.pk), name=verbatim(flow.name)),
         "evaluation": BreakdownLabel(key=str(evaluation.pk), name=verbatim(f"{flow.name} · {evaluation.name}")),
@@ -40,7 +47,18 @@ def settle_quota(run: Run) -> None:
     cut_short = Q(ending__in=Case.CUT_SHORT)
     outage = Q(error_origin__in=[ErrorOrigin.PROVIDER, ErrorOrigin.SANDBOX])
     counted = started.exclude(cut_short & (outage | stopped)).count()
-    # An external agent's own tokens are not spent through this site.
-    tokens = {role: use for role, use in tokens_of(run).items() if not (role == "agent" and run.settings.is_external)}
-    spent = [ModelUsage(role=role, model=run.settings.model_for(role), use=use) for role, use in tokens.items()]
-    close_past_months(settle(run.pk, counted, spent).workspace)
+    workspace = settle(run.pk, counted, list(_unrecorded_usage(run))).workspace
+    close_past_months(workspace)
+    notify_of_spending(workspace)
+
+
+def _unrecorded_usage(run: Run) -> Iterator[ModelUsage]:
+    """The tokens that a run had used before an upgrade brought the table of model calls."""
+    # Calls are saved before the cases that count them, so reading in this order misses none.
+    counted = tokens_of(run)
+    recorded = list(priced_sums(CallTotal.objects.filter(run_id=run.pk), {}, "role"))
+    for role, use in counted.items():
+        known = TokenUse.total([it.use for it in recorded if it.key == (role,)])
+        if use.calls > known.calls and not (role == "agent" and run.settings.is_external):
+            rest = {name: max(count - getattr(known, name), 0) for name, count in use}
+            yield ModelUsage(role=role, model=run.settings.model_for(role), use=TokenUse(**rest))

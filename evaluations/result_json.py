@@ -11,6 +11,7 @@ from evalsite.flows.resent_turns import was_resent
 from evalsite.flows.sandbox.teardowns import failed_teardowns
 from evalsite.flows.transcript import transcript_json
 from evalsite.inbox.models import Conversation
+from evaluations.costs import AgentFigures, agent_figures_by, run_cost
 from evaluations.late_calls import late_calls, late_replies
 from evaluations.models import Case, Grade, Run
 from evaluations.results import counts_in, criterion_results, pass_rate_of, tokens_of
@@ -32,6 +33,7 @@ def _run_json(run: Run) -> dict[str, Any]:
     late = late_calls(run_id=run.pk) if run.settings.is_external else ()
     replies = late_replies(run_id=run.pk) if run.settings.is_external else ()
     teardowns = failed_teardowns(run_id=run.pk) if run.settings.has_real_effects else ()
+    paid, figures = run_cost(run), agent_figures_by("pk", run)
     return {
         "format": RESULT_FORMAT,
         "id": run.pk,
@@ -63,10 +65,12 @@ def _run_json(run: Run) -> dict[str, Any]:
         "endings": dict(Counter(case.ending for case in cases if case.status == Case.Status.DONE)),
         "criteria": {result.criterion.name: result.mean for result in criterion_results(run)},
         "tokens": {role: use.model_dump() for role, use in tokens_of(run).items()},
+        "cost": {"agent": paid.agent.as_json(), "testing": paid.testing.as_json(), "spent": paid.spent.as_json()},
+        "agent": AgentFigures.total(figures.values()).as_json(),
         "failed_teardowns": [{"case_id": it.case_id, "error": str(it.problem)} for it in teardowns],
         "late_calls": [{"case_id": it.case_id, "connector": it.name, "seconds": it.seconds} for it in late],
         "late_replies": [{"case_id": it.case_id, "text": it.reply, "seconds": it.seconds} for it in replies],
-        "cases": [_case_json(case) for case in cases],
+        "cases": [_case_json(case, figures.get(case.pk, AgentFigures())) for case in cases],
     }
 
 
@@ -75,7 +79,7 @@ def pass_rate_json(rate: PassRate, repeats: int) -> dict[str, Any]:
     return {"pass_rate": rate.share, "interval": rate.interval and list(rate.interval), "pass_k": all_pass}
 
 
-def _case_json(case: Case) -> dict[str, Any]:
+def _case_json(case: Case, agent: AgentFigures) -> dict[str, Any]:
     return {
         "title": str(case),
         "conversation": case.conversation.source_id if case.conversation and not case.is_erased else None,
@@ -93,6 +97,8 @@ def _case_json(case: Case) -> dict[str, Any]:
         "quality": case.quality or None,
         "quality_note": case.quality_note and str(case.quality_note),
         "grades": [_grade_json(grade) for kind in Grade.Kind.values for grade in case.finished_grades(kind)],
+        "agent_cost": agent.cost.as_json() if agent.conversations else None,
+        "reply_times_ms": agent.reply_times,
         "history_resent": was_resent(case.transcript or []),
         "transcript": transcript_json(case.transcript or []),
         "changes": [change.model_dump(mode="json") for change in case.changes],

@@ -1,7 +1,8 @@
-"""Actions that change a workspace's quota and prices."""
+"""Actions that change a workspace's quota, prices and spending cap."""
 
 from collections.abc import Sequence
 from datetime import date
+from decimal import Decimal
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -13,9 +14,11 @@ from evalsite.core.stored_messages import numeral, stored
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit
 from evalsite.workspaces.models import Workspace
+from usage.costs import currency_code, stored_money
 from usage.ledger import current_month, notify_admins, open_month
-from usage.models import MOST_CASES, Month, Price
+from usage.models import MOST_CASES, Month, Price, SpendingCap
 from usage.monthly_reports import close_past_months
+from usage.spending_cap import notify_of_spending
 
 LARGEST_VOLUME = 2_000_000_000
 
@@ -60,3 +63,18 @@ def set_prices(actor: Actor, workspace: Workspace, prices: Sequence[Price]) -> N
     workspace.prices.all().delete()
     workspace.prices.add(*prices, bulk=False)
     audit(actor, workspace, Kind.SETTINGS, stored("audit.prices_saved", "Saved the prices of models."))
+
+
+@transaction.atomic
+def set_spending_cap(actor: Actor, workspace: Workspace, amount: Decimal | None, currency: str) -> None:
+    """Caps each month's spending on models. An `amount` of None removes the cap."""
+    require_access(actor, Level.EDIT, workspace)
+    if amount is None:
+        if SpendingCap.objects.filter(workspace=workspace).delete()[0]:
+            audit(actor, workspace, Kind.QUOTA, stored("audit.cap_removed", "Removed the monthly spending cap."))
+        return
+    fields = {"amount": amount, "currency": currency_code(currency)}
+    cap = SpendingCap.objects.update_or_create(workspace=workspace, defaults=fields)[0]
+    notify_of_spending(workspace)
+    text = stored("audit.cap_set", "Capped monthly spending at %(cap)s.", cap=stored_money(amount, cap.currency))
+    audit(actor, workspace, Kind.QUOTA, text)

@@ -152,7 +152,7 @@ class QuotaGrantAdmin(ProductFormAdmin):
 class PriceAdmin(ProductFormAdmin):
     owner = "workspace"
     is_form_per_owner = True
-    list_display = ["model", "workspace", "input", "output", "currency"]
+    list_display = ["model", "workspace", "input", "cached_input", "output", "currency"]
     list_filter = [("workspace", AccessibleFilter)]
     search_fields = ["model"]
     # A price is deleted by removing its row from the form.

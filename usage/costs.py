@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from evalsite.core import translation
 from evalsite.core.frozen_models import FrozenModel
+from evalsite.core.stored_messages import NUMBER, StoredMessage, stored
 from evalsite.core.translation import gettext as _
 from evalsite.llm.calls.list_prices import LIST_CURRENCY, MILLION, PRACTICE_PRICES
 from usage.tokens import TokenUse
@@ -20,7 +20,7 @@ class Cost(FrozenModel):
 
     # The known part, by currency.
     amounts: dict[str, Decimal] = {}
-    # The models that have no price.
+    # The models that have no price. An empty name stands for those that an old report did not list.
     unpriced: tuple[str, ...] = ()
     # Some calls came without token counts.
     lacks_tokens: bool = False
@@ -64,7 +64,7 @@ class Cost(FrozenModel):
 
     def ratio_to(self, other: "Cost") -> float | None:
         """How many times the other cost this is. None unless both are known, in one currency, and that is not 0."""
-        if self.amount is None or not other.amount or self.currency != other.currency:
+        if self.amount is None or not other.amount or self.currency not in (other.currency, ""):
             return None
         return float(self.amount / other.amount)
 
@@ -77,8 +77,12 @@ class Cost(FrozenModel):
     @property
     def note(self) -> str:
         """What a reader must know about the figure, or nothing."""
+        names = ", ".join(filter(None, self.unpriced))
+        unpriced = (
+            _("No price is known for %(models)s.") % {"models": names} if names else _("Some models have no price.")
+        )
         notes = [
-            _("No price is known for %(models)s.") % {"models": ", ".join(self.unpriced)} if self.unpriced else "",
+            unpriced if self.unpriced else "",
             _("Some token counts were not reported.") if self.lacks_tokens else "",
             _("The practice models' prices are made up.") if self.is_made_up else "",
         ]
@@ -104,7 +108,12 @@ def rounded(amount: Decimal) -> Decimal:
 
 
 def money(amount: Decimal, currency: str) -> str:
-    return f"{currency} {translation.format_number(rounded(amount))}"
+    return str(stored_money(amount, currency))
+
+
+def stored_money(amount: Decimal, currency: str) -> StoredMessage:
+    number = StoredMessage(template=NUMBER, values={"number": f"{rounded(amount):f}"})
+    return stored("cost.money", "%(currency)s %(amount)s", currency=currency, amount=number)
 
 
 def currency_code(typed: str) -> str:
@@ -123,16 +132,23 @@ class OwnPrice:
     # None charges cached input as any other.
     cached_input: Decimal | None = None
 
+    @property
+    def is_free(self) -> bool:
+        return not (self.input or self.output or self.cached_input)
+
 
 Prices = Mapping[str, OwnPrice]
 
 
 def cost_of(model: str, use: TokenUse, prices: Prices, listed: Decimal | None = None) -> Cost:
     """The cost at the workspace's own price if it has one, or else the `listed` cost of these calls."""
-    if own := prices.get(model):
+    if (own := prices.get(model)) and own.is_free:
+        # Nothing is the same in every currency.
+        return Cost()
+    if own:
         cached = own.input if own.cached_input is None else own.cached_input
         sent = (use.input_tokens - use.cached_tokens) * own.input + use.cached_tokens * cached
         return Cost(amounts={currency_code(own.currency): (sent + use.output_tokens * own.output) / MILLION})
     if listed is None:
-        return Cost(unpriced=(model or "?",))
+        return Cost(unpriced=(model,))
     return Cost(amounts={LIST_CURRENCY: listed}, is_made_up=model in PRACTICE_PRICES)

@@ -1,4 +1,4 @@
-"""The forms for the reported volume, extra cases, prices and a new workspace."""
+"""The forms for the reported volume, extra cases, prices, the spending cap and a new workspace."""
 
 from datetime import date
 from decimal import Decimal
@@ -19,9 +19,13 @@ from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.workspaces.actions import create_workspace
 from evalsite.workspaces.models import User, Workspace
 from usage.actions import LARGEST_VOLUME, report_volume
+from usage.costs import currency_code
 from usage.ledger import current_month
-from usage.models import MOST_CASES, Price
+from usage.models import MOST_CASES, Price, SpendingCap
 from usage.months import month_after
+from usage.spending import totals_in
+
+MOST_OFFERED = 50
 
 
 def volume_field() -> NumberField:
@@ -53,9 +57,9 @@ class ExtraCasesForm(PydanticForm):
 
 
 class PriceField(forms.DecimalField):
-    def __init__(self, label: Any) -> None:
+    def __init__(self, label: Any, **options: Any) -> None:
         super().__init__(
-            label=label, required=False, min_value=0, max_digits=12, decimal_places=4, widget=number_input()
+            label=label, required=False, min_value=0, max_digits=12, decimal_places=4, widget=number_input(), **options
         )
 
     def prepare_value(self, value: Any) -> Any:
@@ -71,17 +75,21 @@ class PriceField(forms.DecimalField):
 class PriceRow(PydanticForm):
     model = forms.CharField(label=_("Model"), max_length=MAX_NAME)
     input = PriceField(_("A million input tokens"))
+    cached_input = PriceField(_("A million cached input tokens"))
     output = PriceField(_("A million output tokens"))
 
     def build(self, values: dict[str, Any]) -> dict[str, Any] | None:
         missing = [name for name in ("input", "output") if values[name] is None]
-        if len(missing) == 1:
+        if len(missing) == 1 or (missing and values["cached_input"] is not None):
             raise UserErrorAt(missing, _("Give both prices, or neither."))
         return None if missing else values
 
 
 class PricesForm(EditForm):
-    about = _("Copy them from your provider's price list. They apply to all of this month, and change no closed one.")
+    about = _(
+        "Well-known providers' list prices are built in, in US dollars. Your own prices replace them, for all of "
+        "this month and no closed one. Cached input without a price costs the same as other input."
+    )
     linked_fields = {"currency": ("prices",)}
 
     currency = forms.CharField(label=_("Currency"), max_length=10, help_text=_("Such as USD, BRL or EUR."))
@@ -89,13 +97,31 @@ class PricesForm(EditForm):
 
     def __init__(self, data: Any, workspace: Workspace) -> None:
         stored, in_use = list(workspace.prices.all()), set(model_roles_of(workspace.pk).models.values())
-        rows = [{"model": row.model, "input": row.input, "output": row.output} for row in stored]
+        unlisted = totals_in(workspace.pk, current_month(workspace)).filter(is_listed=False).exclude(model="")
+        in_use |= set(unlisted.values_list("model", flat=True).distinct()[:MOST_OFFERED])
+        rows = [{name: getattr(row, name) for name in PriceRow.declared_fields} for row in stored]
         rows += [{"model": model} for model in sorted(in_use - {row.model for row in stored})]
         super().__init__(data, initial={"currency": stored[0].currency if stored else "USD", "prices": rows})
 
     def build(self, values: dict[str, Any]) -> list[Price]:
         require_unique(row["model"] for row in values["prices"])
         return [Price(currency=values["currency"], **row) for row in values["prices"]]
+
+
+class SpendingCapForm(EditForm):
+    about = _(
+        "At the cap, runs start no more cases, and new runs, monitors, topics and the Operator wait for the next "
+        "month or a higher cap. A model that has no price in this currency cannot be used for them."
+    )
+    linked_fields = {"currency": ("amount",)}
+
+    amount = PriceField(_("Most to spend on models in a month"), help_text=_("Leave it empty for no cap."))
+    currency = forms.CharField(label=_("Currency"), max_length=10, help_text=_("List prices are in USD."))
+
+    def __init__(self, data: Any, workspace: Workspace) -> None:
+        cap, price = SpendingCap.objects.filter(workspace=workspace).first(), workspace.prices.first()
+        currency = cap.currency if cap else currency_code(price.currency) if price else "USD"
+        super().__init__(data, initial={"amount": cap and cap.amount, "currency": currency})
 
 
 class NewWorkspaceForm(PydanticForm):

@@ -8,9 +8,10 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Sum
 from django.dispatch import Signal
+from django.urls import reverse
 from django.utils import timezone
 
-from evalsite.core.errors import UserError
+from evalsite.core.errors import LimitReached
 from evalsite.core.stored_messages import StoredMessage, calendar_day, stored
 from evalsite.inbox.models import Conversation
 from evalsite.workspaces.models import Workspace
@@ -108,13 +109,13 @@ def open_month(workspace: Workspace, first_day: date | None = None) -> Month:
 
 @transaction.atomic
 def reserve(workspace: Workspace, run_id: int, cases: int, labels: Labels) -> None:
-    """Reserves the cases, or raises UserError. A free run reserves 0, so that its tokens are recorded in a month."""
+    """Reserves the cases, or raises UserError. A free run reserves 0, so that it belongs to a month."""
     month = open_month(workspace)
     # The limit follows the inbox, so it may have changed since the last run ended.
     notify_admins(month)
     with_room = Month.objects.filter(pk=month.pk, used__lte=month.limit - cases)
     if cases and not with_room.update(used=F("used") + cases):
-        raise UserError(quota_exceeded_message(cases, Allowance.of(month)))
+        raise quota_refusal(workspace, cases, Allowance.of(month))
     today = timezone.localdate(timezone=workspace.zone)
     day = today if today.replace(day=1) == month.first_day else month.first_day
     month.entries.create(run_id=run_id, kind=LedgerEntry.Kind.RESERVED, cases=cases, day=day, labels=labels)
@@ -122,7 +123,7 @@ def reserve(workspace: Workspace, run_id: int, cases: int, labels: Labels) -> No
 
 @transaction.atomic
 def settle(run_id: int, counted: int, spent: Sequence[ModelUsage]) -> Month:
-    """Gives back a run's unused cases and records its tokens, in the month in which it started. Returns that month."""
+    """Gives back a run's unused cases, in the month in which it started. Returns that month."""
     reserved = LedgerEntry.objects.get(run_id=run_id, kind=LedgerEntry.Kind.RESERVED)
     unused = max(reserved.cases - counted, 0)
     Month.objects.filter(pk=reserved.month_id).update(used=F("used") - unused)
@@ -133,11 +134,16 @@ def settle(run_id: int, counted: int, spent: Sequence[ModelUsage]) -> Month:
     return month
 
 
+def quota_refusal(workspace: Workspace, cases: int, allowance: Allowance) -> LimitReached:
+    page = reverse("usage", args=[workspace.pk], fragment="volume")
+    return LimitReached(quota_exceeded_message(cases, allowance), page)
+
+
 def quota_exceeded_message(cases: int, allowance: Allowance) -> StoredMessage:
     return stored(
         "quota.too_low",
         "The monthly quota is too low for this run. Cases needed: %(cases)s. Remaining: %(remaining)s of %(limit)s. "
-        "It resets on %(day)s. To raise it, an admin reports last month's volume under Workspace → Usage, "
+        "It resets on %(day)s. To raise it, an admin reports last month's volume under Settings → Usage, "
         "or a superuser grants extra cases.",
         cases=cases,
         remaining=allowance.remaining,

@@ -1,4 +1,4 @@
-"""Quota segments, months, the ledger, grants of extra cases, and prices."""
+"""Quota segments, months, the ledger, grants of extra cases, prices and spending caps."""
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
@@ -102,6 +102,7 @@ class LedgerEntry(MonthRecord):
     cases = models.IntegerField(_("cases"))
     day = models.DateField(_("day on which the run started"))
     labels = PydanticField[Labels](Labels, default=dict, editable=False)
+    # Only tokens that are not in the table of model calls, because they were used before it existed.
     spent = PydanticField[list[ModelUsage]](list[ModelUsage], default=list, editable=False)
     at = models.DateTimeField(_("time"), default=timezone.now)
 
@@ -148,5 +149,19 @@ class Price(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+    permission_filter = staticmethod(for_workspace_admins)
+
+
+class SpendingCap(models.Model):
+    workspace = models.OneToOneField(Workspace, models.CASCADE, related_name="+", verbose_name=_("workspace"))
+    amount = models.DecimalField(max_digits=12, decimal_places=4)
+    currency = models.CharField(_("currency"), max_length=10)
+    # The alert level that was last worked out, and for which month.
+    notified_month = models.DateField(null=True, editable=False)
+    notified_percent = models.PositiveSmallIntegerField(default=0, editable=False)
+
+    def __str__(self) -> str:
+        return f"{self.currency} {self.amount}"
 
     permission_filter = staticmethod(for_workspace_admins)

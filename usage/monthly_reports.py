@@ -4,21 +4,30 @@ from collections.abc import Iterator
 from datetime import date
 
 from django.db import transaction
+from django.db.models import Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from evalsite.core.files.spreadsheet_export import Value
 from evalsite.workspaces.models import Workspace
 from usage import report
+from usage.charges import charges_in
+from usage.costs import Cost
 from usage.ledger import basis_for, current_month, month_as_of_now
 from usage.models import LedgerEntry, Month
-from usage.report import DIMENSION_LABELS, ExtraCases, RunCharge, UsageReport, UsageTotal
+from usage.months import month_before
+from usage.report import DIMENSION_LABELS, ExtraCases, UsageReport, UsageTotal
+from usage.spending import totals_in
 
 
 @transaction.atomic
 def close_past_months(workspace: Workspace) -> None:
     """Closes the past months whose runs have all ended. Call it before changing prices or the time zone."""
-    over = workspace.months.filter(closed_at=None, first_day__lt=current_month(workspace))
+    current = current_month(workspace)
+    # A month in which only “Try it” or the Operator called a model has no row yet.
+    if totals_in(workspace.pk, last := month_before(current)).exists():
+        workspace.months.get_or_create(first_day=last, defaults={"basis": lambda: basis_for(workspace, last)})
+    over = workspace.months.filter(closed_at=None, first_day__lt=current)
     for month in over.select_for_update(no_key=True).order_by("first_day"):
         if not month.open_reservations().exists():
             month.closed_at, month.final_report = timezone.now(), _build_report(month)
@@ -36,43 +45,42 @@ def month_and_report(workspace: Workspace, first_day: date) -> tuple[Month, Usag
 
 
 def _build_report(month: Month) -> UsageReport:
-    entries = LedgerEntry.objects.filter(month_id=month.pk or 0).order_by("pk")
-    settled = entries.filter(kind=LedgerEntry.Kind.SETTLED).values_list("run_id", "cases", "spent")
-    started = entries.filter(kind=LedgerEntry.Kind.RESERVED).values_list("run_id", "cases", "day", "labels")
-    given_back, spent = ({row[0]: row[column] for row in settled} for column in (1, 2))
-    charges = [
-        RunCharge(day, labels, cases + given_back.get(run, 0), spent.get(run, []))
-        for run, cases, day, labels in started
-    ]
-    listed = list(month.workspace.prices.all())
-    prices = {price.model: (price.input, price.output) for price in listed}
+    charges, external = charges_in(month)
+    spent = [item for charge in charges for item in charge.spent]
     grants = month.grants.all() if month.pk else []
+    settled = LedgerEntry.objects.filter(month_id=month.pk or 0, kind=LedgerEntry.Kind.SETTLED)
     return UsageReport(
         month=month.first_day,
         time_zone=month.workspace.time_zone,
         basis=month.basis,
         extras=[ExtraCases(cases=it.cases, reason=it.reason, by=it.granted_by, at=it.at) for it in grants],
-        total=report.total(charges, prices),
-        given_back=-sum(given_back.values()),
+        total=report.total(charges),
+        given_back=-settled.aggregate(cases=Sum("cases", default=0))["cases"],
         daily=report.daily(month.first_day, charges),
-        breakdowns=report.breakdowns(charges, prices),
-        by_model=report.by_model(charges, prices),
-        currency=listed[0].currency if listed else "",
+        breakdowns=report.breakdowns(charges),
+        by_model=report.by_model(charges),
+        agent_cost=Cost.total(item.cost for item in spent if item.is_agent),
+        other_cost=Cost.total(item.cost for item in spent if not item.is_agent),
+        external=report.by_model(external),
     )
 
 
 def report_rows(report: UsageReport, *, is_closed: bool) -> Iterator[list[Value]]:
-    """The report as one table, which can be filtered by its first column."""
+    """The report as one table, which can be filtered by its first column. Each currency has its own column."""
+    used = dict.fromkeys(currency for row in (report.total, *report.external) for currency in row.cost.amounts)
+    first, *others = used or [""]
 
     def figures(part: str, name: str, row: UsageTotal, *, has_cases: bool = True) -> list[Value]:
-        cost = None if row.cost is None else float(row.cost)
-        note = _("Some models have no price.") if row.cost is not None and row.lacks_prices else None
-        tokens = [row.use.calls, row.use.input_tokens, row.use.output_tokens]
-        return [part, name, row.cases if has_cases else None, row.runs, *tokens, cost, note]
+        amounts, use = {currency: float(amount) for currency, amount in row.cost.amounts.items()}, row.use
+        cost = amounts.get(first, 0 if use.calls and row.cost.amount == 0 else None)
+        counts = [row.cases if has_cases else None, row.runs, use.calls, use.input_tokens, use.output_tokens]
+        parts = [use.cached_tokens, use.reasoning_tokens]
+        return [part, name, *counts, cost, row.cost.note or None, *parts, *map(amounts.get, others)]
 
-    cost = _("Cost (%(currency)s)") % {"currency": report.currency} if report.currency else _("Cost")
+    cost, *more = (_("Cost (%(currency)s)") % {"currency": it} if it else _("Cost") for it in (first, *others))
     tokens = [_("Model calls"), _("Input tokens"), _("Output tokens")]
-    yield [_("Part"), _("Name"), _("Cases"), _("Runs"), *tokens, cost, _("Note")]
+    parts = [_("Cached input tokens"), _("Reasoning tokens")]
+    yield [_("Part"), _("Name"), _("Cases"), _("Runs"), *tokens, cost, _("Note"), *parts, *more]
     state = _("closed") if is_closed else _("still open")
     yield figures(_("Total"), f"{report.month:%Y-%m} ({report.time_zone}, {state})", report.total)
     yield [_("Limit"), None, report.limit]
@@ -83,5 +91,6 @@ def report_rows(report: UsageReport, *, is_closed: bool) -> Iterator[list[Value]
     for dimension, rows in report.breakdowns.items():
         yield from (figures(str(DIMENSION_LABELS[dimension]), str(row.name), row) for row in rows)
     yield from (figures(_("Model"), str(row.name), row, has_cases=False) for row in report.by_model)
+    yield from (figures(_("External agents"), str(row.name), row, has_cases=False) for row in report.external)
     for day, cases in enumerate(report.daily, 1):
         yield [_("Day"), report.month.replace(day=day), cases]

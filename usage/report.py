@@ -1,18 +1,21 @@
 """The records of a monthly report, the sums of its cases, tokens and cost, and its chart's coordinates."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Decimal
-from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple, get_args
+from itertools import accumulate, chain, pairwise
+from typing import Any, Literal, NamedTuple, get_args
+
+from pydantic import model_validator
 
 from evalsite.core.frozen_models import FrozenModel
 from evalsite.core.stored_messages import DisplayText, StoredMessage, stored
 from evalsite.core.translation import gettext_lazy as _
-from evalsite.llm.config import ROLE_LABELS, Role
+from evalsite.llm.calls.reporting import CALL_ROLE_LABELS
+from evalsite.llm.config import Role
+from usage.costs import Cost
 from usage.months import days_in
 from usage.quota_table import QuotaBasis, QuotaLevel, level_of
 from usage.tokens import TokenUse
@@ -24,8 +27,6 @@ DIMENSION_LABELS: dict[Dimension, DisplayText] = {
     "source": _("Source"),
     "person": _("Person"),
 }
-# By model name: the price of a million input tokens, and of a million output tokens.
-Prices = Mapping[str, tuple[Decimal, Decimal]]
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,7 @@ class UsageTotal(FrozenModel):
     runs: int = 0
     cases: int = 0
     use: TokenUse = TokenUse()
-    # None where no model has a price.
-    cost: Decimal | None = None
-    lacks_prices: bool = False
+    cost: Cost = Cost()
 
 
 class UsageReport(FrozenModel):
@@ -74,7 +73,23 @@ class UsageReport(FrozenModel):
     daily: list[int]
     breakdowns: dict[Dimension, list[UsageTotal]]
     by_model: list[UsageTotal]
-    currency: str
+    # The part of the total that answered simulated customers. None in a report from before this was kept apart.
+    agent_cost: Cost | None = None
+    other_cost: Cost | None = None
+    # By model. External agents pay for these themselves, so they are in no other figure.
+    external: list[UsageTotal] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_one_currency(cls, data: Any) -> Any:
+        """Reads the reports of format 1, which have one currency, and a number or null as each cost."""
+        if not (isinstance(data, dict) and "currency" in data):
+            return data
+        currency = data.pop("currency")
+        for row in chain([data["total"]], data["by_model"], *data["breakdowns"].values()):
+            amounts = {} if row["cost"] is None else {currency: row["cost"]}
+            row["cost"] = {"amounts": amounts, "unpriced": [""] if row.pop("lacks_prices") else []}
+        return data
 
     @property
     def limit(self) -> int:
@@ -91,58 +106,64 @@ class UsageReport(FrozenModel):
         return math.floor(self.total.cases * days_in(self.month) / today.day + 0.5)
 
 
-class RunCharge(NamedTuple):
-    """One run's entries, added up."""
+class PricedUsage(NamedTuple):
+    role: str
+    model: str
+    use: TokenUse
+    cost: Cost
+    is_agent: bool
+
+
+class Charge(NamedTuple):
+    """One run's cases and calls, or else some calls that belong to no run."""
 
     day: date
     labels: Labels
     cases: int
-    spent: list[ModelUsage]
+    spent: list[PricedUsage]
+    runs: int = 1
 
 
-def daily(month: date, charges: Iterable[RunCharge]) -> list[int]:
+def daily(month: date, charges: Iterable[Charge]) -> list[int]:
     days = [0] * days_in(month)
     for charge in charges:
         days[charge.day.day - 1] += charge.cases
     return days
 
 
-def total(charges: list[RunCharge], prices: Prices, name: StoredMessage | None = None) -> UsageTotal:
+def total(charges: list[Charge], name: StoredMessage | None = None) -> UsageTotal:
     spent = [item for charge in charges for item in charge.spent]
-    return _sum_usage(spent, prices, name, runs=len(charges), cases=sum(charge.cases for charge in charges))
+    return sum_usage(spent, name, sum(it.runs for it in charges), sum(it.cases for it in charges))
 
 
-def breakdowns(charges: list[RunCharge], prices: Prices) -> dict[Dimension, list[UsageTotal]]:
-    """Totals for each dimension, the most cases first. `charges` must be in the order of their runs."""
+def breakdowns(charges: list[Charge]) -> dict[Dimension, list[UsageTotal]]:
+    """Totals for each dimension, the most cases first. A group takes the name in its last charge."""
     found: dict[Dimension, list[UsageTotal]] = {}
     for dimension in get_args(Dimension):
-        groups: defaultdict[str, list[RunCharge]] = defaultdict(list)
+        groups: defaultdict[str, list[Charge]] = defaultdict(list)
         for charge in charges:
             groups[charge.labels[dimension].key].append(charge)
-        sums = [total(group, prices, group[-1].labels[dimension].name) for group in groups.values()]
+        sums = [total(group, group[-1].labels[dimension].name) for group in groups.values()]
         found[dimension] = sorted(sums, key=lambda row: (-row.cases, -row.use.input_tokens))
     return found
 
 
-def by_model(charges: list[RunCharge], prices: Prices) -> list[UsageTotal]:
-    groups: defaultdict[tuple[Role, str], list[ModelUsage]] = defaultdict(list)
-    for item in (item for charge in charges for item in charge.spent):
-        groups[item.role, item.model].append(item)
+def by_model(charges: list[Charge]) -> list[UsageTotal]:
+    groups, runs = defaultdict[tuple[str, str], list[PricedUsage]](list), Counter[tuple[str, str]]()
+    for charge in charges:
+        for item in charge.spent:
+            groups[item.role, item.model].append(item)
+        runs.update(dict.fromkeys(((item.role, item.model) for item in charge.spent), charge.runs))
     rows = []
-    for role, model in sorted(groups, key=lambda group: (list(ROLE_LABELS).index(group[0]), group[1])):
-        name = stored("usage.role_model", "%(role)s · %(model)s", role=ROLE_LABELS[role], model=model)
-        rows.append(_sum_usage(groups[role, model], prices, name, runs=len(groups[role, model])))
+    for role, model in sorted(groups, key=lambda group: (list(CALL_ROLE_LABELS).index(group[0]), group[1])):
+        name = stored("usage.role_model", "%(role)s · %(model)s", role=CALL_ROLE_LABELS[role], model=model)
+        rows.append(sum_usage(groups[role, model], name, runs[role, model]))
     return rows
 
 
-def _sum_usage(
-    spent: list[ModelUsage], prices: Prices, name: StoredMessage | None, runs: int, cases: int = 0
-) -> UsageTotal:
-    priced = [(item.use, prices[item.model]) for item in spent if item.model in prices]
-    millionths = sum(use.input_tokens * price[0] + use.output_tokens * price[1] for use, price in priced)
-    cost = Decimal(millionths) / 1_000_000 if priced else None
-    use = TokenUse.total([item.use for item in spent])
-    return UsageTotal(name=name, runs=runs, cases=cases, use=use, cost=cost, lacks_prices=len(priced) < len(spent))
+def sum_usage(spent: list[PricedUsage], name: StoredMessage | None, runs: int, cases: int = 0) -> UsageTotal:
+    use, cost = TokenUse.total([item.use for item in spent]), Cost.total(item.cost for item in spent)
+    return UsageTotal(name=name, runs=runs, cases=cases, use=use, cost=cost)
 
 
 class UsageChart:

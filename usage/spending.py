@@ -1,13 +1,15 @@
 """Sums recorded model calls in SQL, and prices the sums."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet, Sum
 
 from evalsite.llm.calls.models import PICODOLLAR, CallTotal, ModelCall
 from usage.costs import UNKNOWN_COST, Cost, OwnPrice, Prices, cost_of
-from usage.models import Price
+from usage.models import LedgerEntry, Price
+from usage.months import month_after
 from usage.tokens import TokenUse
 
 
@@ -30,5 +32,19 @@ def priced_sums(rows: QuerySet[ModelCall] | QuerySet[CallTotal], prices: Prices,
     for row in rows.order_by().values(*{*by, "model", "is_listed", "is_counted"}).annotate(sum_calls=calls, **sums):
         use = TokenUse(**{name: row[f"sum_{name}"] for name in TokenUse.model_fields})
         listed = row["sum_list_picodollars"] * PICODOLLAR if row["is_listed"] else None
-        cost = cost_of(row["model"], use, prices, listed) if row["is_counted"] else UNKNOWN_COST
+        is_known = row["is_counted"] or (row["model"] in prices and prices[row["model"]].is_free)
+        cost = cost_of(row["model"], use, prices, listed) if is_known else UNKNOWN_COST
         yield PricedSum(tuple(row[name] for name in by), use, cost)
+
+
+def totals_in(workspace_id: int, month: date) -> QuerySet[CallTotal]:
+    return CallTotal.objects.filter(workspace=workspace_id, day__gte=month, day__lt=month_after(month))
+
+
+def spent_in(workspace_id: int, month: date) -> Cost:
+    """What the workspace has spent in the month. An external agent pays for its own calls."""
+    prices = prices_of(workspace_id)
+    recorded = priced_sums(totals_in(workspace_id, month).filter(is_external=False), prices)
+    entries = LedgerEntry.objects.filter(month__workspace=workspace_id, month__first_day=month).exclude(spent=[])
+    older = (cost_of(it.model, it.use, prices) for spent in entries.values_list("spent", flat=True) for it in spent)
+    return Cost.total([*(it.cost for it in recorded), *older])

@@ -1,10 +1,12 @@
-"""The scheduled task of the quota."""
+"""The scheduled tasks of the quota and the spending cap."""
 
 from django.db import transaction
 
 from evalsite.workspaces.models import Workspace
 from usage.ledger import notify_admins, open_month
+from usage.models import SpendingCap
 from usage.monthly_reports import close_past_months
+from usage.spending_cap import notify_of_spending
 
 
 def close_months() -> None:
@@ -13,3 +15,8 @@ def close_months() -> None:
         with transaction.atomic():
             close_past_months(workspace)
             notify_admins(open_month(workspace))
+
+
+def check_spending_caps() -> None:
+    for cap in SpendingCap.objects.select_related("workspace"):
+        notify_of_spending(cap.workspace)

@@ -1,4 +1,4 @@
-"""The monthly report, its spreadsheet, prices and extra cases. Admins only: the report names every flow and user."""
+"""The monthly report, its spreadsheet, prices, the cap and extra cases. Admins only: it names every flow and user."""
 
 from datetime import date
 
@@ -15,8 +15,8 @@ from evalsite.core.forms.pydantic_forms import posted
 from evalsite.workspaces.access import Level, get_or_404
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.view_helpers import WebRequest, action_done, spreadsheet_response
-from usage.actions import grant_cases, report_volume, set_prices
-from usage.forms import ExtraCasesForm, PricesForm, VolumeForm
+from usage.actions import grant_cases, report_volume, set_prices, set_spending_cap
+from usage.forms import ExtraCasesForm, PricesForm, SpendingCapForm, VolumeForm
 from usage.ledger import current_month, months_of
 from usage.monthly_reports import month_and_report, report_rows
 from usage.months import month_after
@@ -86,3 +86,13 @@ def prices(request: WebRequest, pk: int) -> HttpResponse:
         set_prices(request.user, workspace, form.result)
         return action_done(request, _("The prices are saved."), reverse("usage", args=[pk]))
     return render(request, "usage/form.html", FRAME | {"form": form, "heading": _("Prices")})
+
+
+@locks(Workspace)
+def spending_cap(request: WebRequest, pk: int) -> HttpResponse:
+    workspace = get_or_404(Workspace, request.user, pk, Level.EDIT)
+    form = SpendingCapForm(posted(request), workspace)
+    if form.is_valid():
+        set_spending_cap(request.user, workspace, form.result["amount"], form.result["currency"])
+        return action_done(request, _("The spending cap is saved."), reverse("usage", args=[pk]))
+    return render(request, "usage/form.html", FRAME | {"form": form, "heading": _("Spending cap")})

@@ -8,6 +8,7 @@ from evalsite.core.errors import UserError
 from evalsite.flows.models import Flow
 from evalsite.jobs.models import NO_LEASE
 from evalsite.workspaces.access import Actor, Level, require_access
+from usage.spending_cap import require_under_cap
 
 
 @transaction.atomic
@@ -16,6 +17,7 @@ def start_health_check(actor: Actor, flow: Flow) -> HealthCheck:
     require_access(actor, Level.EDIT, flow)
     if not flow.draft.config.articles:
         raise UserError(_("The flow has no articles to check."))
+    require_under_cap(flow.workspace, "judge")
     check = HealthCheck.objects.get_or_create(flow=flow)[0]
     fresh = {"stage": HealthCheck.Stage.INDEX, "percent": 0, "calls": 0, "error": None}
     if HealthCheck.objects.filter(pk=check.pk, stage="").update(**fresh, **NO_LEASE):

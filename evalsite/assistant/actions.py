@@ -43,6 +43,7 @@ from evalsite.workspaces.models import User
 from evaluations.actions.edit_evaluation import EvaluationSettings, add_simulations, create_evaluation, lock_evaluation
 from evaluations.actions.start_run import cases_in_a_run, start_run
 from evaluations.models import Evaluation
+from usage.spending_cap import require_under_cap
 
 C = TypeVar("C", bound=Card)
 ProposalChange = Callable[[SimulationProposal], SimulationProposal]
@@ -79,6 +80,7 @@ def start_thread(user: User, flow: Flow, question: OperatorQuestion) -> Thread:
 @transaction.atomic
 def ask(user: User, thread: Thread, question: OperatorQuestion) -> None:
     require_own(user, thread)
+    require_under_cap(thread.flow.workspace, "operator")
     idle = Thread.objects.filter(pk=thread.pk, is_answering=False)
     if not idle.update(is_answering=True, language=get_language(), asked_at=Now(), **NO_LEASE):
         raise UserError(_("The Operator is still working. Wait for it, or stop it."))

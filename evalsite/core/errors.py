@@ -19,6 +19,14 @@ class UserError(ValueError):
         self.reason = reason
 
 
+class LimitReached(UserError):
+    """A workspace's quota or spending cap refuses the work. `page` is the page on which an admin changes that."""
+
+    def __init__(self, reason: StoredMessage, page: str) -> None:
+        super().__init__(reason)
+        self.page = page
+
+
 class ConfigurationError(StorableError):
     """Every call would fail in this way, such as with a bad key. The reason says what to do."""
 

@@ -203,6 +203,7 @@ class ExternalTurn:
             if not (isinstance(entry, Handoff) and handoff_in(self.transcript)):
                 self.transcript.append(entry.model_copy(update=common | (marks if isinstance(entry, Message) else {})))
         self.proven |= response.proven
+        self.session.calls += response.calls
         self._keep_session(response)
         if common.get("frozen") and handoff_in(response.entries):
             raise TurnFailed(ErrorOrigin.SIMULATION, HANDED_OFF_EARLY)

@@ -10,6 +10,7 @@ SCHEDULES = {
     "Start article syncs": ("evalsite.article_sources.tasks.start_scheduled_syncs", 5, "evalsite"),
     "Check topics": ("evalsite.insights.tasks.check_topic_sets", 30, "evalsite"),
     "Close usage months": ("usage.tasks.close_months", 15, "evalsite"),
+    "Check spending caps": ("usage.tasks.check_spending_caps", 1, "evalsite"),
     "Apply retention": ("evaluations.tasks.apply_retention", 60, "cleanup"),
     "Maintain search indexes": ("evalsite.flows.indexing.tasks.maintain_indexes", 60, "cleanup"),
     "Delete abandoned uploads": ("evalsite.inbox.tasks.delete_abandoned_uploads", 60, "cleanup"),

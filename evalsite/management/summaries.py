@@ -18,7 +18,7 @@ COMMANDS = {
     "publish": "Publishes a flow's draft.",
     "ingest": "Imports real conversations into a flow's inbox.",
     "conversations": "Prints a flow's inbox as JSON Lines.",
-    "usage": "Prints this month's use of the quota.",
+    "usage": "Prints this month's use of the quota, and its spending.",
     "backup": "Writes the database and the keys to one file. The site may stay running.",
     "restore": "Restores the database and the keys from a backup. Stop the site first.",
 }

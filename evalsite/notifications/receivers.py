@@ -25,11 +25,13 @@ from evalsite.releases.check_result import CheckState, ReleaseCheckResult, RowRe
 from evalsite.releases.comparison import Comparison, ComparisonRow, compare_runs, previous_full_run
 from evalsite.releases.models import ReleaseCheck, Schedule
 from evalsite.releases.release_checks import check_finished, checks_with
+from evalsite.workspaces.models import Workspace
 from evaluations.actions.end_run import result_notice, run_ended
 from evaluations.models import Evaluation, Run
 from evaluations.results import counts_of
 from usage.ledger import Allowance, level_reached
 from usage.models import Month
+from usage.spending_cap import CappedSpending, cap_level_reached
 
 logger = logging.getLogger(__name__)
 
@@ -143,6 +145,15 @@ def announce_quota(month: Month, allowance: Allowance, text: StoredMessage) -> N
     figures = {"used": allowance.used, "limit": allowance.limit, "resets_on": str(allowance.resets_on)}
     data, path = {"workspace": workspace.name, **figures}, reverse("usage", args=[workspace.pk])
     payload = NotificationPayload(type=f"quota.{allowance.level}", text=text, path=path, data=data)
+    queue_deliveries(subscribed_destinations(workspace, Topic.QUOTA), payload)
+
+
+@on(cap_level_reached)
+def announce_spending(workspace: Workspace, spending: CappedSpending, text: StoredMessage) -> None:
+    figures = {"spent": float(spending.spent), "cap": float(spending.cap), "currency": spending.currency}
+    data, path = {"workspace": workspace.name, **figures}, reverse("spending_cap", args=[workspace.pk])
+    kind = "spending.reached" if spending.is_reached else "spending.warning"
+    payload = NotificationPayload(type=kind, text=text, path=path, data=data)
     queue_deliveries(subscribed_destinations(workspace, Topic.QUOTA), payload)
 
 

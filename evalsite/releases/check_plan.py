@@ -8,7 +8,6 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import fingerprint
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
@@ -21,7 +20,7 @@ from evaluations.models import Evaluation, Run
 from evaluations.models.frozen import PlannedSimulation
 from evaluations.run_settings import can_be_played, settings_for
 from scorecards.criteria import ScorecardSnapshot
-from usage.ledger import allowance_of, quota_exceeded_message
+from usage.ledger import allowance_of, quota_refusal
 
 # How many of the published snapshot's latest runs are searched for one to reuse.
 RUNS_CONSIDERED = 10
@@ -130,4 +129,4 @@ def require_quota(flow: Flow, cases: int) -> None:
     """Refuse if the quota is short. Each run checks too, but its error would give only its own share of the cases."""
     allowance = allowance_of(flow.workspace)
     if cases > allowance.remaining:
-        raise UserError(quota_exceeded_message(cases, allowance))
+        raise quota_refusal(flow.workspace, cases, allowance)

@@ -15,6 +15,7 @@ from evalsite.workspaces.access import Level, accessible, has_access
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.views import bell_state
 from usage.ledger import allowance_of
+from usage.spending_cap import capped_spending
 
 
 class FormRenderer(TemplatesSetting):
@@ -32,6 +33,7 @@ def base_context(request: HttpRequest) -> dict[str, Any]:
         "other_workspaces": accessible(Workspace, user).exclude(pk=workspace.pk) if workspace else [],
         "is_workspace_admin": cache(lambda: workspace is not None and has_access(user, Level.EDIT, workspace)),
         "allowance": cache(lambda: workspace and allowance_of(workspace)),
+        "capped_spending": cache(lambda: workspace and capped_spending(workspace)),
         "is_practice": lambda: PRACTICE_MODEL in roles().models.values(),
         "missing_model": lambda: None if roles().is_complete else NO_PROVIDER,
         "first_steps": cache(lambda: first_steps(user, workspace)),

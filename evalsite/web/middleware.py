@@ -10,12 +10,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone, translation
 from django.utils.cache import patch_cache_control, patch_vary_headers
+from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
+from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
-from evalsite.core.errors import UserError
+from evalsite.core.errors import LimitReached, UserError
 from evalsite.web import unsaved_forms
-from evalsite.workspaces.access import accessible
+from evalsite.workspaces.access import Level, accessible, has_access
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.view_helpers import WebRequest, action_done, whole_number
 
@@ -47,7 +49,19 @@ class PageMiddleware:
             return None
         origin = request.headers.get("Referer", "")
         is_ours = url_has_allowed_host_and_scheme(origin, {request.get_host()})
-        return action_done(request, str(exception), origin if is_ours and "/" in origin else "home", messages.ERROR)
+        notice = _refusal(request, exception)
+        return action_done(request, notice, origin if is_ours and "/" in origin else "home", messages.ERROR)
+
+
+def _refusal(request: WebRequest, error: UserError) -> str:
+    """The error's text. An admin also gets a link to the page that raises a limit."""
+    if (
+        isinstance(error, LimitReached)
+        and request.workspace
+        and has_access(request.user, Level.EDIT, request.workspace)
+    ):
+        return format_html('{} <a href="{}">{}</a>', error, error.page, _("Change it now"))
+    return str(error)
 
 
 def needs_sign_in(request: WebRequest) -> bool:

@@ -26,6 +26,7 @@ from evaluations.replay_masking import masked_for_models
 from evaluations.report import sample_shortfall, scenario_shortfall
 from evaluations.run_settings import live_settings, require_playable, settings_for
 from scorecards.criteria import ScorecardSnapshot
+from usage.spending_cap import require_under_cap
 
 
 @transaction.atomic
@@ -191,6 +192,8 @@ def create_run(actor: Actor, evaluation: Evaluation, *, cases_to_play: int, **fi
     asked: Iterable[Role] = ["judge"] if fields.get("purpose") == Run.Purpose.REGRADE else RUN_ROLES
     if settings.MODEL_PROVIDER is None and any(used.model_for(role) for role in asked if role not in used.providers):
         raise UserError(NO_PROVIDER)
+    if models := [(used.model_for(role), used.providers.get(role)) for role in asked if used.model_for(role)]:
+        require_under_cap(evaluation.flow.workspace, models=models)
     if (
         cases_to_play
         and used.is_external

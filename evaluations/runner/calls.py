@@ -1,13 +1,17 @@
 """Records a run's model calls through the writer, and adds them to the token counts of the run and its cases."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from uuid import UUID
+from uuid import UUID, uuid5
+
+from yarl import URL
 
 from evalsite.llm.calls.recording import Caller
 from evalsite.llm.calls.reporting import Call, Listener, calls_reported_to
+from evalsite.llm.calls.tokens import ReportedCall
 from evalsite.llm.chat import ChatModel, ChatRequest, Completion
 from evalsite.llm.config import Role
-from evaluations.models import Run
+from evaluations.models import Case, Run
 from evaluations.runner.writer import RunWriter
 from usage.models import LedgerEntry
 from usage.tokens import TokensByRole, TokenUse
@@ -33,6 +37,17 @@ class RunCalls:
                 tally[role] = tally.get(role, TokenUse()) + TokenUse.of(call.tokens)
 
         return record
+
+    def record_external(self, case: Case, calls: Sequence[ReportedCall], agent_url: str) -> None:
+        """Records what an external agent reported for a case. A model that it did not name goes by the agent's host."""
+        if not (calls and case.play_id):
+            return
+        caller = replace(self.caller, role="agent", play_id=case.play_id)
+        for number, it in enumerate(calls):
+            # Another worker may read the same spans again.
+            call_id, model = uuid5(case.play_id, str(number)), it.model or URL(agent_url).host or ""
+            self.writer.calls.append((caller, Call(model, it.address, it.tokens, is_external=True, id=call_id)))
+        case.tokens["agent"] = TokenUse.total([TokenUse.of(it.tokens) for it in calls if it.tokens])
 
     def record_search(self, call: Call) -> None:
         """For the embeddings of the judge's and the scenario writer's searches."""

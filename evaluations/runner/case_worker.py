@@ -21,6 +21,7 @@ from evalsite.flows.runtime import AgentRuntime
 from evalsite.flows.transcript import Transcript, awaited_traces, handoff_in
 from evalsite.flows.turns import ErrorOrigin, TurnFailed, new_case_id
 from evalsite.llm.calls.reporting import calls_reported_to
+from evalsite.llm.calls.tokens import ReportedCall
 from evalsite.llm.chat import ChatModel
 from evalsite.llm.config import Role
 from evaluations.actions.erase_conversation import ERASED
@@ -44,7 +45,6 @@ from simulations.endings import Ending
 from simulations.grading import Graded, grade
 from simulations.play import Played, play
 from simulations.starting_records import apply_history, customer_rows, start_problem
-from usage.tokens import TokenUse
 
 MAX_ATTEMPTS = 3
 PLAYED = ("transcript", "final_records", "ending", "error", "error_origin", "tokens", "play_id", "reply_times")
@@ -117,24 +117,30 @@ class CaseWorker:
         if case.transcript is None and self._acts_for_real(case):
             case.sent_id = new_case_id()
         await self._save(case, "status", "attempts", "started_at", "sent_id")
+        reported: list[ReportedCall] = []
         if case.transcript is None:
             async with self.sandbox.open(case.sent_id) if self.sandbox and case.sent_id else nullcontext() as sandbox:
                 case.play_id, case.reply_times = uuid.uuid4(), []
                 # The agent's searches are part of its cost.
                 with calls_reported_to(self.calls.listener("agent", case.tokens, case.play_id)):
-                    await self._play(case, sandbox)
+                    await self._play(case, sandbox, reported)
+                if not awaited_traces(case.transcript or []):
+                    self._record_external(case, reported)
                 await self._save(case, *PLAYED)
         if awaited_traces(case.transcript or []):
-            await self._add_spans(case, case_slots)
+            await self._add_spans(case, case_slots, reported)
         return (
             None if may_wait and self.evidence.is_needed_by(case, self.scorecard_snapshot) else await self._grade(case)
         )
 
-    async def _add_spans(self, case: Case, case_slots: asyncio.Semaphore) -> None:
+    async def _add_spans(self, case: Case, case_slots: asyncio.Semaphore, reported: list[ReportedCall]) -> None:
         """Waits for the case's spans, and lends its case slot to another case meanwhile."""
         case_slots.release()
         try:
-            await self.evidence.record(await add_spans(case, self.evidence.flow_id, self.runtime.config, self.writer))
+            proven, traced = await add_spans(case, self.evidence.flow_id, self.runtime.config, self.writer)
+            await self.evidence.record(proven)
+            # Spans and answers report the same calls.
+            self._record_external(case, traced or reported)
             await self._save(case, "transcript", "ending", "error", "error_origin", "tokens", "tool_span_count")
         except Exception:
             # Not in `finally`: a cancelled case must not wait for a slot.
@@ -167,7 +173,8 @@ class CaseWorker:
             marks += graded.checks + graded.criteria
         return [Grade.of(mark, case.pk, position) for position, mark in enumerate(marks, 1)]
 
-    async def _play(self, case: Case, sandbox: CaseSandbox | None) -> None:
+    async def _play(self, case: Case, sandbox: CaseSandbox | None, reported: list[ReportedCall]) -> None:
+        """`reported` gains the model calls that an external agent's answers report."""
         scenario = case.scenario
         assert scenario
         config, canned_only = self.runtime.config, not self._acts_for_real(case)
@@ -214,9 +221,8 @@ class CaseWorker:
             raise
         await self.evidence.record(proven_by(agent) | _proven_by_state(case.final_records, final))
         await self.evidence.record_reply(played.transcript)
-        if isinstance(agent, ExternalAgent) and (reported := agent.session.tokens):
-            uses = [TokenUse(calls=1, input_tokens=sent, output_tokens=written) for sent, written in reported]
-            case.tokens.setdefault("agent", TokenUse.total(uses))
+        if isinstance(agent, ExternalAgent):
+            reported += [call.changed(address=agent.connection.url) for call in agent.session.calls]
         case.transcript, case.ending = played.transcript, played.ending
         if played.failure:
             case.error, case.error_origin = played.failure.reason, played.failure.origin
@@ -224,6 +230,10 @@ class CaseWorker:
             # It may have handed off after its last reply.
             case.ending = Ending.HANDOFF if handoff_in(played.transcript) else played.ending
             self.late_watch.add(agent, played.transcript)
+
+    def _record_external(self, case: Case, calls: Sequence[ReportedCall]) -> None:
+        if external := self.runtime.config.external:
+            self.calls.record_external(case, calls, external.url)
 
     def _acts_for_real(self, case: Case) -> bool:
         """Whether the case calls a real service. A replay gets only canned connector results."""

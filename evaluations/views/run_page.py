@@ -23,6 +23,7 @@ from evalsite.workspaces.view_helpers import WebRequest, page_or_partial
 from evaluations.actions.expect_case import expectation_of
 from evaluations.actions.retry_or_regrade import can_grade_again, can_retry
 from evaluations.actions.start_run import run_with_scenarios
+from evaluations.costs import agent_figures
 from evaluations.models import Case, Evaluation, Grade, Run
 from evaluations.models.case_queries import severity
 from evaluations.report import Counts, headline
@@ -86,6 +87,7 @@ def _run_context(request: WebRequest, table: CaseTable, context: dict[str, Any])
         "headline": headline(run.status, counts, run.pass_mark),
         "problems": list(_problems(table, counts)),
         "tokens": SimpleLazyObject(lambda: TokenUse.total(tokens_of(run).values())),
+        "agent": SimpleLazyObject(lambda: agent_figures(run)),
         "figures": SimpleLazyObject(lambda: _figures(table)),
         # Viewers of a live run share its rendered cards and table, which are the same for everyone.
         "cache_seconds": context["poll_interval"] if run.is_evaluating else 0,

@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions. It keeps no session, so the whole conversation is sent each time."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from yarl import URL
@@ -18,6 +18,7 @@ from evalsite.flows.protocols.shared.failures import ErrorAnswer, failed_while_a
 from evalsite.flows.protocols.shared.setting_fields import SettingField
 from evalsite.flows.transcript import Handoff, Reasoning
 from evalsite.flows.turns import CUT_SHORT
+from evalsite.llm.calls.tokens import ReportedCall, calls_in
 from evalsite.llm.chat import Json
 from evalsite.llm.chat_completions import read_completion
 
@@ -57,11 +58,13 @@ class OpenAiChat(AgentProtocol):
     async def _read(self, body: AnswerBody) -> AgentResponse:
         try:
             if (await body.start()).startswith("{"):
-                return _read_choice(self.connection, parse_json(await body.text())["choices"][0])
+                answer = parse_json(await body.text())
+                return replace(_read_choice(self.connection, answer["choices"][0]), calls=calls_in(answer))
             stream = await _read_stream(body)
             response = _read_choice(self.connection, stream.choice, stream.words.first_word_ms)
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError("not a chat completion") from error
+        response.calls = stream.reported
         if stream.error is not None:
             response.problem = failed_while_answering(stream.error)
         elif not stream.has_ended:
@@ -141,6 +144,7 @@ class StreamedCompletion:
     finish_reason: str | None = None
     has_ended: bool = False
     error: object = None
+    reported: list[ReportedCall] = field(default_factory=list)
 
     @property
     def choice(self) -> Json:
@@ -153,7 +157,8 @@ class StreamedCompletion:
         if error := chunk.get("error"):
             self.error = error
             return
-        # A chunk that only gives the usage has no choices.
+        # Some servers repeat the usage so far in every chunk. A chunk that only gives it has no choices.
+        self.reported = calls_in(chunk) or self.reported
         for choice in chunk.get("choices") or []:
             if not choice.get("index"):
                 self._add_delta(choice.get("delta") or {})

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evalsite.core.frozen_models import FrozenModel
+from evalsite.core.text import storable
 
 # No model takes this many in one call. A larger count is a fault, and could overflow a sum.
 MOST_TOKENS = 100_000_000
@@ -27,6 +28,21 @@ class CallTokens(FrozenModel):
         if not 0 < sent + written <= MOST_TOKENS:
             return None
         return cls(input=sent, output=written, cached=cached, cache_written=cache_written, reasoning=reasoning)
+
+
+class ReportedCall(FrozenModel):
+    """A model call that an external agent says it made. The model and its provider's address may be unknown."""
+
+    tokens: CallTokens | None
+    model: str = ""
+    address: str = ""
+
+
+def calls_in(answer: Any) -> list[ReportedCall]:
+    """The call that an OpenAI-style answer reports in its `usage`, if it does."""
+    tokens = read_usage(answer.get("usage")) if isinstance(answer, dict) else None
+    model = answer.get("model") if tokens else None
+    return [ReportedCall(tokens=tokens, model=storable(model) if isinstance(model, str) else "")] if tokens else []
 
 
 def read_usage(usage: Any) -> CallTokens | None:

@@ -23,6 +23,7 @@ from scorecards.actions import change_scorecard
 from scorecards.criteria import Criterion
 from scorecards.evaluation_criteria import EvaluationCriteria
 from scorecards.models import Scorecard
+from usage.spending_cap import require_under_cap
 
 MAX_CASES = 200
 
@@ -50,6 +51,7 @@ def start_judge_test(
         require_access(actor, Level.EDIT, flow.workspace)
     if not (flow.workspace.providers.filter(pk=provider).exists() if provider else settings.MODEL_PROVIDER):
         raise UserError(NO_PROVIDER)
+    require_under_cap(flow.workspace, models=[(model, provider)])
     changes_judge = changes_provider or model != model_roles.models["judge"]
     proposal = JudgeChange(
         criterion=use and use[1], description=description, model=model, provider=provider, changes_judge=changes_judge

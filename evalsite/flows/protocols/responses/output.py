@@ -7,6 +7,7 @@ from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.flows.protocols.shared.answer_body import CUT_OFF, StreamedText
 from evalsite.flows.protocols.shared.failures import failed_while_answering
 from evalsite.flows.turns import CUT_SHORT
+from evalsite.llm.calls.tokens import ReportedCall, calls_in
 from evalsite.llm.chat import Json
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -57,9 +58,8 @@ class Output:
         return self.finished + self._unfinished
 
     @property
-    def tokens(self) -> list[tuple[int, int]]:
-        usages = (usage for response in self.responses if isinstance(usage := response.get("usage"), dict))
-        return [(_count(usage.get("input_tokens")), _count(usage.get("output_tokens"))) for usage in usages]
+    def calls(self) -> list[ReportedCall]:
+        return [call for response in self.responses for call in calls_in(response)]
 
     @property
     def problem(self) -> StoredMessage | None:
@@ -84,10 +84,6 @@ class Output:
     def _unfinished(self) -> list[Json]:
         text = "".join(self.pending_text)
         return self.pending + ([{"type": "message", "role": "assistant", "content": text}] if text else [])
-
-
-def _count(value: object) -> int:
-    return value if isinstance(value, int) and 0 < value < 2**31 else 0
 
 
 def _identity(item: Json) -> list[object]:

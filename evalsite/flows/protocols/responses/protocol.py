@@ -96,7 +96,7 @@ class Responses(AgentProtocol):
             response = read_items(output.items, self.connection.handoff_tool, output.words.first_word_ms)
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError("not a response") from error
-        request.session.tokens += output.tokens
+        response.calls = output.calls
         response.problem = output.problem or response.problem
         if not response.problem:
             self._remember(request.session, sent, output)

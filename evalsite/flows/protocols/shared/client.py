@@ -26,6 +26,7 @@ from evalsite.flows.protocols.shared.failures import ErrorAnswer, failure_for
 from evalsite.flows.protocols.shared.rate_limits import RateLimitWaits
 from evalsite.flows.transcript import Message, Transcript
 from evalsite.flows.turns import CASE_ATTRIBUTE, CASE_HEADER, EMPTY, ErrorOrigin, TurnFailed
+from evalsite.llm.calls.tokens import ReportedCall
 from evalsite.llm.chat import Json
 from evalsite.llm.provider_errors import HIDDEN, read_error
 
@@ -45,8 +46,8 @@ class AgentSession(BaseModel):
     # The last turn ended because the agent went quiet, so more of its answer may come.
     may_say_more: bool = False
     seen: set[str] = set()
-    # The input and output tokens of each of its responses, if the agent says.
-    tokens: list[tuple[int, int]] = []
+    # The model calls that its answers have reported.
+    calls: list[ReportedCall] = []
 
     def is_new(self, message: Any) -> bool:
         """True only the first time that it is given this JSON value, such as a message's id."""
@@ -100,6 +101,7 @@ class AgentResponse:
     if_silent: StoredMessage = EMPTY
     # The connection's settings by which the answer reported something.
     proven: set[str] = field(default_factory=set)
+    calls: list[ReportedCall] = field(default_factory=list)
     # The rest is for an agent that answers later. Whether it says that its turn is over:
     is_done: bool = False
     # The id of the turn that this answers, if the agent says so.
