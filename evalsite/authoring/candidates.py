@@ -19,8 +19,9 @@ from evalsite.flows.key_addresses import called_urls, require_no_key_to_new_addr
 from evalsite.flows.models import Draft, Flow, Snapshot
 from evalsite.flows.renames import with_inferred_renames
 from evalsite.releases.actions.check import NOTHING_STORED, ONLY_STORED, start_check
+from evalsite.releases.budgets import Budgets
 from evalsite.releases.check_plan import PlannedEvaluation, require_quota
-from evalsite.releases.models import ReleaseCheck
+from evalsite.releases.models import FlowBudgets, ReleaseCheck
 from evalsite.workspaces.access import Actor
 from evalsite.workspaces.audit import Kind, audit
 from evalsite.workspaces.models import Workspace
@@ -55,6 +56,7 @@ class Candidate:
     snapshot: Snapshot
     evaluations: list[LoadedEvaluation]
     notes: list[str]
+    budgets: Budgets
 
     def planned(self, loaded: LoadedEvaluation) -> PlannedEvaluation:
         """Its simulations in the hidden evaluation that holds its candidates' runs, which is locked."""
@@ -87,7 +89,9 @@ def prepare_candidate(actor: Actor, workspace: Workspace, suite: SuiteFile, only
         text = stored("audit.candidate_calls", "A candidate of “%(flow)s” may really call: %(urls)s", **names)
         audit(actor, workspace, Kind.SETTINGS, text)
     notes += _left_out(flow, evaluations) if only is None else []
-    return Candidate(flow, freeze_variant(actor, flow, config), evaluations, notes)
+    return Candidate(
+        flow, freeze_variant(actor, flow, config), evaluations, notes, suite.budgets or FlowBudgets.of(flow)
+    )
 
 
 def _as_if_loaded(actor: Actor, flow: Flow, suite: SuiteFile, only: str | None) -> list[LoadedEvaluation]:
@@ -188,4 +192,6 @@ def check_candidate(actor: Actor, candidate: Candidate, repeats: int, *, confirm
     if any(it.generation for it in candidate.evaluations):
         raise UserError(ONLY_STORED)
     planned = list(map(candidate.planned, candidate.evaluations))
-    return start_check(actor, candidate.snapshot, planned, repeats, confirm=confirm, is_candidate=True)
+    return start_check(
+        actor, candidate.snapshot, planned, repeats, candidate.budgets, confirm=confirm, is_candidate=True
+    )

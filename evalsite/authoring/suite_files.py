@@ -24,6 +24,9 @@ from evalsite.flows.actions import create_flow, replace_draft
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
+from evalsite.releases.actions.budgets import set_budgets
+from evalsite.releases.budgets import Budgets
+from evalsite.releases.models import FlowBudgets
 from evalsite.workspaces.access import Actor, Level, accessible, has_access, require_access
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.unique_names import name_filter
@@ -129,6 +132,8 @@ class SuiteEvaluation(FrozenModel):
 class SuiteFile(FrozenModel):
     format: int
     flow: SuiteFlow
+    # If omitted, the flow keeps its budgets.
+    budgets: Budgets | None = None
     scorecards: list[SuiteScorecard] = []
     evaluations: list[SuiteEvaluation] = []
 
@@ -166,6 +171,8 @@ def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
         require_editable(actor, flow)
         if not suite.flow.is_only_a_name:
             replace_draft(actor, flow, suite.flow.config)
+    if suite.budgets:
+        set_budgets(actor, flow, suite.budgets)
     for position, card in enumerate(suite.scorecards):
         try:
             _load_scorecard(actor, workspace, card)
@@ -230,6 +237,7 @@ def dump_suite(actor: Actor, flow: Flow) -> str:
     suite = {
         "format": SUITE_FORMAT,
         "flow": {"name": flow.name, **config},
+        **({"budgets": budgets.brief()} if (budgets := FlowBudgets.of(flow)).amounts else {}),
         **({"scorecards": [{"name": item.name, **item.card.brief()} for item in used]} if used else {}),
         "evaluations": [_written(evaluation) for evaluation in evaluations],
     }

@@ -102,7 +102,7 @@ def announce_comparison(comparison: Comparison) -> None:
 
 @on(check_finished)
 def announce_check(check: ReleaseCheck, result: ReleaseCheckResult) -> None:
-    if result.state == CheckState.BROKE and not check.is_candidate:
+    if result.state in (CheckState.BROKE, CheckState.OVER_BUDGET) and not check.is_candidate:
         text = stored(
             "notify.release_regression", "Release check, against the published snapshot: %(news)s", news=result.headline
         )

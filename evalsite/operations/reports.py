@@ -12,12 +12,14 @@ from evalsite.flows.indexing.status import keyword_notice
 from evalsite.operations.schemas import CommandReport, ReportFormat, RunState
 from evalsite.releases import reports
 from evalsite.releases.broke_or_fixed import ChangeClass
+from evalsite.releases.budgets import in_seconds
 from evalsite.releases.check_result import RowResult
 from evalsite.releases.comparison import Comparison, ComparisonRow
 from evalsite.releases.junit import check_junit, runs_junit
 from evalsite.releases.models import ReleaseCheck
 from evalsite.releases.release_checks import result_of
 from evaluations import results
+from evaluations.costs import AgentFigures, agent_figures, run_cost
 from evaluations.models import Case, Run
 from evaluations.report import exit_status, headline, summary
 from evaluations.result_json import RESULT_FORMAT, result_json
@@ -65,6 +67,10 @@ def check_report(check: ReleaseCheck, formats: Collection[ReportFormat]) -> Comm
     def lines() -> Iterator[str]:
         for evaluation in result.evaluations:
             yield from [printable(evaluation.name), *_change_lines(evaluation.rows), ""]
+        for budget in result.budgets:
+            yield printable(f"{reports.BUDGET_LABELS[budget.status]!s:13} {budget.name}: {budget.reason}")
+        if result.cost_change:
+            yield str(result.cost_change.sentence)
         yield str(result.headline)
 
     runs = Run.objects.filter(pk__in=result.run_ids).exclude(purpose=Run.Purpose.CONFIRM).order_by("pk")
@@ -74,7 +80,9 @@ def check_report(check: ReleaseCheck, formats: Collection[ReportFormat]) -> Comm
 
 
 def comparison_report(comparison: Comparison, formats: Collection[ReportFormat]) -> CommandReport:
-    lines = [*_change_lines(comparison.rows), "", str(comparison.headline)]
+    figures = zip((comparison.old, comparison.new), map(_agent_line, comparison.figures), strict=True)
+    lines = [*_change_lines(comparison.rows), "", *(f"{printable(str(run))}: {line}" for run, line in figures if line)]
+    lines += [str(it) for it in (comparison.cost_change and comparison.cost_change.sentence, comparison.headline) if it]
     data, markdown = partial(reports.comparison_json, comparison), partial(reports.comparison_markdown, comparison)
     return _report(formats, comparison.exit_status, [comparison.problem], lines, data, markdown)
 
@@ -117,9 +125,27 @@ def _result_lines(run: Run) -> Iterator[str]:
         yield ""
     for rated in results.criterion_results(run):
         yield f"{format_score(rated.mean):>4}  {printable(str(rated.criterion.label))} ({len(rated.values)})"
+    yield from _cost_lines(run)
     result = summary(run.status, results.counts_in(cases), run.pass_mark)
     ending = _("%(evaluation)s (run id %(id)s): %(result)s")
     yield from ["", printable(ending % {"evaluation": run.evaluation.name, "id": run.pk, "result": result})]
+
+
+def _agent_line(agent: AgentFigures) -> str:
+    parts = []
+    if agent.conversations:
+        parts.append(_("The agent's cost per conversation: %(cost)s.") % {"cost": agent.cost_per_conversation})
+    if agent.median_ms is not None and agent.p95_ms is not None:
+        times = {"median": in_seconds(agent.median_ms / 1000), "slow": in_seconds(agent.p95_ms / 1000)}
+        parts.append(_("Reply time: median %(median)s, and 95%% within %(slow)s.") % times)
+    return printable(" ".join(parts))
+
+
+def _cost_lines(run: Run) -> list[str]:
+    paid = run_cost(run)
+    costs = _("This run's cost: agent %(agent)s, testing %(testing)s.") % {"agent": paid.agent, "testing": paid.testing}
+    lines = [_agent_line(agent_figures(run)), printable(f"{costs} {paid.total.note}".strip())]
+    return [] if run.is_evaluating else ["", *filter(None, lines)]
 
 
 def _change_lines(rows: Sequence[ComparisonRow | RowResult]) -> Iterator[str]:

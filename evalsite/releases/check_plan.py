@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from evalsite.core.frozen_models import fingerprint
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
+from evalsite.releases.budgets import Budgets
 from evalsite.releases.comparison import has_every_result
 from evalsite.releases.significance import MOST_CASES_PER_SIMULATION
 from evalsite.workspaces.access import Actor
@@ -53,10 +54,11 @@ def planned_evaluations(flow: Flow, *, locked: bool = False, only: Evaluation | 
     ]
 
 
-def suite_hash_of(evaluations: Sequence[PlannedEvaluation]) -> str:
-    """Hash the evaluations' ids, simulations and criteria. A check is outdated once this hash changes."""
+def suite_hash_of(evaluations: Sequence[PlannedEvaluation], budgets: Budgets) -> str:
+    """Hash the evaluations' ids, simulations and criteria, and any budgets. A check is outdated once it changes."""
     texts = ((it, sorted(f"{key}:{text}" for key, text in it.hashes)) for it in evaluations)
-    return fingerprint([[it.evaluation.pk, hashes, it.scorecard and it.scorecard.brief()] for it, hashes in texts])
+    parts = [[it.evaluation.pk, hashes, it.scorecard and it.scorecard.brief()] for it, hashes in texts]
+    return fingerprint([*parts, budgets.brief()] if budgets.amounts else parts)
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,22 @@ class CheckPlan:
         return self.cases + compared * MOST_CASES_PER_SIMULATION
 
 
-def plan_check(flow: Flow, evaluations: Sequence[PlannedEvaluation], content: str, repeats: int) -> CheckPlan:
+def plan_check(
+    flow: Flow, evaluations: Sequence[PlannedEvaluation], content: str, repeats: int, budgets: Budgets
+) -> CheckPlan:
     """Plan a check of the configuration whose fingerprint is `content`."""
-    return CheckPlan([_step(planned, flow.published, content, repeats) for planned in evaluations], repeats)
+    return CheckPlan([_step(planned, flow.published, content, repeats, budgets) for planned in evaluations], repeats)
 
 
-def _step(planned: PlannedEvaluation, published: Snapshot | None, content: str, repeats: int) -> CheckStep:
+def _step(
+    planned: PlannedEvaluation, published: Snapshot | None, content: str, repeats: int, budgets: Budgets
+) -> CheckStep:
     if published is None:
         return CheckStep(planned)
     if published.config.external or not can_be_played(published):
         return CheckStep(planned, _run_nearest_publication(planned, published))
-    baseline = _comparable_run(planned, published, repeats)
+    # A provider's speed and its cache change from hour to hour, so a rise is measured with both sides played together.
+    baseline = None if budgets.limits_a_rise else _comparable_run(planned, published, repeats)
     articles = published.config.articles
     is_same = published.fingerprint == content and published.search == method_to_freeze(published.flow, articles)
     return CheckStep(planned, baseline, plays_published=not (is_same or baseline))

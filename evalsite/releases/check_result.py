@@ -7,14 +7,17 @@ from uuid import UUID
 from evalsite.core.frozen_models import FrozenModel
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass
+from evalsite.releases.budgets import BudgetResult
+from evalsite.releases.cost_change import CostChange
 
 
 class CheckState(StrEnum):
     NOT_CHECKED = "not_checked"
     RUNNING = "running"
     BROKE = "broke"
+    OVER_BUDGET = "over_budget"
     INCONCLUSIVE = "inconclusive"
-    # The simulations or criteria are no longer those that were checked.
+    # The simulations, criteria or budgets are no longer those that were checked.
     OUTDATED = "outdated"
     CLEAR = "clear"
 
@@ -64,6 +67,8 @@ class ReleaseCheckResult(FrozenModel):
     agent_model: str
     # True if nothing is left to retry or confirm.
     is_complete: bool
+    budgets: list[BudgetResult] = []
+    cost_change: CostChange | None = None
 
     def rows_with(self, effect: Effect) -> list[RowResult]:
         return [row for evaluation in self.evaluations for row in evaluation.rows_with(effect)]
@@ -88,4 +93,4 @@ class ReleaseCheckResult(FrozenModel):
 
     @property
     def exit_status(self) -> int:
-        return {CheckState.CLEAR: 0, CheckState.BROKE: 1}.get(self.state, 2)
+        return {CheckState.CLEAR: 0, CheckState.BROKE: 1, CheckState.OVER_BUDGET: 1}.get(self.state, 2)

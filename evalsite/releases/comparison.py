@@ -12,10 +12,12 @@ from django.urls import reverse
 from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.flows.turns import ErrorOrigin
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass, SimulationDiff, SimulationTrials, Trial
+from evalsite.releases.cost_change import CostChange, cost_change
 from evalsite.releases.models import Confirmation, ConfirmationRound, RunPair
 from evalsite.releases.old_rules import confirmed_in_one_round
 from evalsite.releases.search_change import with_search_change
 from evalsite.releases.shared_criteria import SharedCriteria, trials_by_simulation
+from evaluations.costs import AgentFigures, agent_figures
 from evaluations.models import Case, Run
 from evaluations.statistics import PassRate
 
@@ -138,6 +140,22 @@ class Comparison:
         compared = [row.initial for row in self.rows if row.initial.change not in left_out]
         before, after = [it.before for it in compared if it.before], [it.after for it in compared if it.after]
         return ComparisonSide(self.old, before), ComparisonSide(self.new, after)
+
+    @cached_property
+    def figures(self) -> tuple[AgentFigures, AgentFigures]:
+        """Each agent's cost and reply times, in the simulations that both runs played unchanged."""
+        sides = ((row.key, row.initial.before, row.initial.after) for row in self.rows)
+        keys = [
+            key
+            for key, before, after in sides
+            if before and after and before.scenario_hash == after.scenario_hash and before.counted and after.counted
+        ]
+        before, now = (agent_figures(run, run.cases.filter(simulation_key__in=keys)) for run in (self.old, self.new))
+        return before, now
+
+    @property
+    def cost_change(self) -> CostChange | None:
+        return cost_change(*self.figures)
 
     @property
     def is_incomplete(self) -> bool:

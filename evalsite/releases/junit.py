@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from evalsite.core.stored_messages import DisplayText
 from evalsite.core.text import printable
+from evalsite.releases.budgets import BudgetResult
 from evalsite.releases.check_result import EvaluationResult, ReleaseCheckResult, RowResult
 from evalsite.releases.models import ReleaseCheck
 from evalsite.releases.reports import LABELS
@@ -23,6 +24,7 @@ Test = tuple[str, Outcome, float]
 MOST_CHANGES = 20
 COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 ELEMENTS = {"regression": "failure", "unknown": "error", "old_failure": "skipped"}
+BUDGET_ELEMENTS = {"over_budget": "failure", "inconclusive": "error", "not_applicable": "skipped"}
 
 
 def runs_junit(runs: Sequence[Run]) -> bytes:
@@ -31,7 +33,15 @@ def runs_junit(runs: Sequence[Run]) -> bytes:
 
 def check_junit(check: ReleaseCheck, result: ReleaseCheckResult) -> bytes:
     """Report a release check. Only what blocks the release fails, and an old failure is skipped."""
-    return _document(_evaluation_suite(check, evaluation) for evaluation in result.evaluations)
+    suites = [_evaluation_suite(check, evaluation) for evaluation in result.evaluations]
+    if tests := [_budget_test(budget) for budget in result.budgets]:
+        suites.append(_suite(check.flow.name, _("Budgets"), check.started_at, tests, None))
+    return _document(suites)
+
+
+def _budget_test(budget: BudgetResult) -> Test:
+    element = BUDGET_ELEMENTS.get(budget.status)
+    return str(budget.name), (element, printable(str(budget.reason))) if element else None, 0
 
 
 def _outcome_of_trials(trials: Sequence[Case]) -> Outcome:

@@ -1,4 +1,4 @@
-"""Release checks, confirmations, publications and schedules."""
+"""Release checks, confirmations, publications, budgets and schedules."""
 
 from uuid import UUID
 
@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.core.models import PydanticField
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.models import Flow, PartOfFlow, Snapshot
+from evalsite.releases.budgets import Budgets
 from evalsite.releases.check_result import ReleaseCheckResult
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.models import User
@@ -92,6 +93,8 @@ class ReleaseCheck(PartOfFlow):
     simulation_count = models.PositiveIntegerField(_("simulations"), default=0)
     # It tested a suite file, so it never counts for publishing.
     is_candidate = models.BooleanField(default=False, db_default=False, editable=False)
+    # As they were when it started.
+    budgets = PydanticField[Budgets | None](Budgets, null=True, editable=False)
     # Null until it has finished. Read it with `release_checks.result_of`.
     result = PydanticField[ReleaseCheckResult | None](ReleaseCheckResult, null=True, editable=False)
 
@@ -149,6 +152,19 @@ class Publication(PartOfFlow):
 
     def __str__(self) -> str:
         return str(self.snapshot)
+
+
+class FlowBudgets(PartOfFlow):
+    flow = models.OneToOneField(Flow, models.CASCADE, related_name="+", verbose_name=_("flow"))
+    budgets = PydanticField[Budgets](Budgets, editable=False)
+
+    def __str__(self) -> str:
+        return str(self.flow)
+
+    @classmethod
+    def of(cls, flow: Flow) -> Budgets:
+        found: Budgets | None = cls.objects.filter(flow=flow).values_list("budgets", flat=True).first()
+        return found or Budgets()
 
 
 class Schedule(models.Model):

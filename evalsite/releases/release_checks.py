@@ -8,8 +8,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
-from evalsite.core.stored_messages import StoredMessage, stored
+from evalsite.core.stored_messages import StoredMessage, stored, with_detail
 from evalsite.releases.broke_or_fixed import SimulationDiff
+from evalsite.releases.budget_results import Measurements, budget_headline, budget_results
+from evalsite.releases.budgets import BudgetResult
 from evalsite.releases.check_result import CheckState, Effect, EvaluationResult, ReleaseCheckResult, RowResult
 from evalsite.releases.comparison import (
     Comparison,
@@ -19,11 +21,13 @@ from evalsite.releases.comparison import (
     effective_run,
     headline_of,
 )
+from evalsite.releases.cost_change import cost_change
 from evalsite.releases.models import ConfirmationRound, Publication, ReleaseCheck, RunPair
 from evalsite.releases.old_rules import LegacyDiff
 from evalsite.releases.reports import comparison_json
 from evalsite.releases.search_change import with_search_change
 from evalsite.releases.shared_criteria import SharedCriteria, trials_by_simulation
+from evaluations.costs import AgentFigures
 from evaluations.models import Run
 from evaluations.report import summary
 from evaluations.results import counts_of
@@ -123,14 +127,34 @@ def compute_result(check: ReleaseCheck) -> ReleaseCheckResult:
         state = CheckState.INCONCLUSIVE if is_incomplete else CheckState.CLEAR
     comparisons = [it.comparison for it in analyses if it.comparison]
     headline = with_search_change(headline_of(rows, is_incomplete=is_incomplete), check.against, check.snapshot)
+    headline, is_running = _headline_of_state(check, state, comparisons) or headline, state == CheckState.RUNNING
+    budgets = [] if is_running else _budget_results(check, analyses)
+    if about_budgets := budget_headline(budgets):
+        is_over = any(it.status == "over_budget" for it in budgets)
+        if state == CheckState.BROKE:
+            headline = with_detail(headline, about_budgets)
+        else:
+            state = CheckState.OVER_BUDGET if is_over else CheckState.INCONCLUSIVE
+            headline = with_detail(about_budgets, headline)
+    before, now = (AgentFigures.total(it.figures[side] for it in comparisons) for side in (0, 1))
     return ReleaseCheckResult(
         state=state,
-        headline=_headline_of_state(check, state, comparisons) or headline,
+        headline=headline,
+        budgets=budgets,
+        cost_change=None if is_running else cost_change(before, now),
         evaluations=evaluations,
         repeats=analyses[0].run.repeats if analyses else 0,
         agent_model=analyses[0].run.settings.agent_model if analyses else "",
         is_complete=not (is_incomplete or any(row.diff.is_suspect for row in rows)),
     )
+
+
+def _budget_results(check: ReleaseCheck, analyses: list[EvaluationAnalysis]) -> list[BudgetResult]:
+    if not (check.budgets and check.budgets.amounts):
+        return []
+    runs = [(it.comparison.old if it.comparison else None, it.run) for it in analyses]
+    has_baseline = not all(it.is_its_own_baseline for it in analyses)
+    return budget_results(check.budgets, Measurements.of(runs, has_baseline=has_baseline))
 
 
 def _has_lost_rows(check: ReleaseCheck, rows: list[ComparisonRow]) -> bool:

@@ -7,11 +7,14 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.stored_messages import DisplayText
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass, SimulationTrials
+from evalsite.releases.budgets import BudgetStatus
 from evalsite.releases.candidate_markdown import cost_lines, failure_lines
 from evalsite.releases.check_result import CheckState, ReleaseCheckResult, RowResult
 from evalsite.releases.comparison import Comparison, ComparisonRow, ComparisonSide
+from evalsite.releases.cost_change import CostChange
 from evalsite.releases.markdown import code_span, limited_list
 from evalsite.releases.models import ReleaseCheck
+from evaluations.costs import AgentFigures
 from evaluations.models import Case, Grade, Run
 from evaluations.report import summary
 from evaluations.result_json import RESULT_FORMAT, pass_rate_json, result_json
@@ -29,11 +32,17 @@ LABELS: dict[str, DisplayText] = {
     ChangeClass.NOT_COMPARED: _("Not compared"),
     ChangeClass.UNCHANGED: _("Unchanged"),
 }
+BUDGET_LABELS: dict[BudgetStatus, DisplayText] = {
+    "met": _("Within budget"),
+    "over_budget": _("Over budget"),
+    "inconclusive": _("Inconclusive"),
+    "not_applicable": _("Not applicable"),
+}
 EFFECT_CHECKS = (ActionsCheck.kind, EndStateCheck.kind)
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    old, new = map(_side_json, comparison.sides)
+    old, new = map(_side_json, comparison.sides, comparison.figures)
     return {
         "format": RESULT_FORMAT,
         "evaluation": comparison.new.evaluation.name,
@@ -54,6 +63,7 @@ def check_json(check: ReleaseCheck, result: ReleaseCheckResult) -> dict[str, Any
         "snapshot": check.snapshot.fingerprint,
         "published": check.against.fingerprint if check.against else None,
         **_titles(result.rows),
+        "budgets": [it.model_dump(exclude={"reason"}) | {"reason": str(it.reason)} for it in result.budgets],
         "comparisons": [it.comparison_json for it in result.evaluations if it.comparison_json],
         "runs": [result_json(runs[it.run_id]) for it in result.evaluations if it.run_id in runs],
     }
@@ -64,9 +74,9 @@ def _titles(rows: Sequence[ComparisonRow | RowResult]) -> dict[str, list[str]]:
     return classes | {"unconfirmed": [row.title for row in rows if row.is_unconfirmed]}
 
 
-def _side_json(side: ComparisonSide) -> dict[str, Any]:
+def _side_json(side: ComparisonSide, agent: AgentFigures) -> dict[str, Any]:
     run = side.run
-    figures = pass_rate_json(side.pass_rate, run.repeats) | {"score": side.score}
+    figures = pass_rate_json(side.pass_rate, run.repeats) | {"score": side.score, "agent": agent.as_json()}
     return {"id": run.pk, "status": run.status, "snapshot": run.snapshot.fingerprint, "repeats": run.repeats, **figures}
 
 
@@ -98,6 +108,7 @@ def comparison_markdown(comparison: Comparison) -> str:
         [
             heading,
             "",
+            *_change_markdown(comparison.cost_change),
             _run_markdown(comparison.new),
             "",
             *rows_markdown(comparison.rows),
@@ -108,13 +119,18 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 
 def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
-    mark = {CheckState.CLEAR: "✅", CheckState.BROKE: "❌"}.get(result.state, "⚠️")
-    lines = [f"### {mark} Evalsite: {result.headline}", ""]
+    mark = {CheckState.CLEAR: "✅", CheckState.BROKE: "❌", CheckState.OVER_BUDGET: "❌"}.get(result.state, "⚠️")
+    lines = [f"### {mark} Evalsite: {result.headline}", "", *_change_markdown(result.cost_change)]
     if check.against:
         numbers = {"new": check.snapshot.number, "old": check.against.number, "flow": code_span(check.flow.name)}
         of_candidate = _("A candidate of %(flow)s, against the published snapshot %(old)s.")
         of_snapshot = _("Snapshot %(new)s of %(flow)s, against the published snapshot %(old)s.")
         lines += [(of_candidate if check.is_candidate else of_snapshot) % numbers, ""]
+    if result.budgets:
+        lines += [
+            *(f"- **{BUDGET_LABELS[it.status]}** {it.name}: {code_span(str(it.reason))}" for it in result.budgets),
+            "",
+        ]
     for evaluation in result.evaluations:
         lines += [f"{code_span(evaluation.name)}: {evaluation.summary}", ""]
         if evaluation.problem:
@@ -126,6 +142,10 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
     if reasons := list(failure_lines(run_ids, regressions) if check.is_candidate else _wrong_effects(run_ids)):
         lines += [*reasons[1:], ""]
     return "\n".join(lines)
+
+
+def _change_markdown(change: CostChange | None) -> list[str]:
+    return [f"**{change.sentence}**", ""] if change else []
 
 
 def runs_markdown(runs: Sequence[Run]) -> str:

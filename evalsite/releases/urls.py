@@ -9,6 +9,7 @@ urlpatterns = [
     path("runs/<int:pk>/compare/<int:old_pk>/<uuid:key>/", views.compared_simulation, name="compared_simulation"),
     path("flows/<int:pk>/release/", views.release, name="release"),
     path("flows/<int:pk>/release/rule/", views.set_publishing_rule, name="release_rule"),
+    path("flows/<int:pk>/release/budgets/", views.budgets, name="budgets"),
     path("release-checks/<int:pk>/", views.check, name="release_check"),
     path("release-checks/<int:pk>/confirm/", views.confirm_all, name="confirm_release"),
     path("release-checks/<int:pk>/cancel/", views.cancel, name="cancel_release"),

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 from evalsite.core.forms.edit_forms import locks
 from evalsite.core.forms.pydantic_forms import posted
 from evalsite.flows.models import Flow, Snapshot
+from evalsite.releases.actions.budgets import set_budgets
 from evalsite.releases.actions.check import cancel_check, check_release, confirm_check
 from evalsite.releases.actions.confirm import confirm
 from evalsite.releases.actions.publish import MAX_REASON, PublishGate, publish_release, require_checks
@@ -22,8 +23,8 @@ from evalsite.releases.check_plan import plan_check, planned_evaluations
 from evalsite.releases.check_result import CheckState
 from evalsite.releases.comparison import compare_runs
 from evalsite.releases.display import ComparisonDisplay, check_context, release_context, side_by_side
-from evalsite.releases.forms import ScheduleForm
-from evalsite.releases.models import ReleaseCheck, Schedule
+from evalsite.releases.forms import BudgetsForm, ScheduleForm
+from evalsite.releases.models import FlowBudgets, ReleaseCheck, Schedule
 from evalsite.releases.release_checks import result_of
 from evalsite.releases.reports import check_markdown
 from evalsite.releases.significance import MOST_CASES_PER_SIMULATION
@@ -48,15 +49,15 @@ def release(request: WebRequest, pk: int) -> HttpResponse:
     draft, evaluations = flow.draft.config, planned_evaluations(flow)
     repeats = min(max(chosen_repeats(request), 1), Run.MAX_REPEATS)
     context = _flow_context(request, flow) | {"repeats": repeats, "repeat_choices": Run.USUAL_REPEATS}
-    context["most_cases_each"] = MOST_CASES_PER_SIMULATION
+    context |= {"most_cases_each": MOST_CASES_PER_SIMULATION, "budgets": FlowBudgets.of(flow)}
     if request.htmx.target == "forecast":
-        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats)
+        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, context["budgets"])
         return page_or_partial(request, "releases/release.html", "forecast", context)
     gate = PublishGate.of(flow, draft.fingerprint())
     scenarios = [it.scenario for planned in evaluations for it in planned.simulations]
     context["missing_evidence"] = missing_evidence(flow, scenarios, [planned.scorecard for planned in evaluations])
     if gate.state != CheckState.RUNNING:
-        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats)
+        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, context["budgets"])
     context |= release_context(request.user, flow, gate)
     return page_or_partial(request, "releases/release.html", "release", context)
 
@@ -99,6 +100,16 @@ def set_publishing_rule(request: WebRequest, pk: int) -> HttpResponse:
     on = _("Publishing now takes a check in which nothing broke, or a reason.")
     off = _("Publishing no longer takes a check.")
     return action_done(request, on if is_required else off, reverse("release", args=[flow.pk]))
+
+
+@locks(Flow)
+def budgets(request: WebRequest, pk: int) -> HttpResponse:
+    flow = get_or_404(Flow, request.user, pk, Level.EDIT)
+    form = BudgetsForm(posted(request), flow)
+    if form.is_valid():
+        set_budgets(request.user, flow, form.result)
+        return action_done(request, _("The budgets are saved."), reverse("release", args=[pk]))
+    return render(request, "releases/budgets.html", {"flow": flow, "nav": "release", "form": form})
 
 
 def publish_draft(request: WebRequest, pk: int) -> HttpResponse:

@@ -60,6 +60,8 @@ STATES = {
     "not_compared": ("–", _("Not compared")),
     "not_checked": ("○", _("Not checked")),
     "inconclusive": ("?", _("Inconclusive")),
+    "over_budget": ("✕", _("Over budget")),
+    "met": ("✓", _("Within budget")),
     "outdated": ("○", _("Out of date")),
     "clear": ("✓", _("Nothing broke")),
 }

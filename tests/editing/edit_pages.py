@@ -272,6 +272,10 @@ EDIT_PAGES = {
         at("drafted_simulation", drafted_card, 1), ("title", "Theirs", "Mine"), ("says-0-text", "Hello")
     ),
     "usage.forms.PricesForm": EditPage(at("prices", prices), ("prices-0-input", "31", "41"), ("prices-1-input", "5")),
+    "usage.forms.SpendingCapForm": EditPage(at("spending_cap", workspace), ("amount", "300", "400"), None),
+    "evalsite.releases.forms.BudgetsForm": EditPage(
+        at("budgets", lambda flow: flow), ("cost_rise_percent", "30", "40"), ("median_reply_seconds", "5")
+    ),
     "usage.forms.VolumeForm": EditPage(at("usage", workspace), ("volume", "300", "400"), None, "Report the volume"),
     "evalsite.llm.providers.forms.ProviderForm: in admin": EditPage(
         at("admin:providers_workspaceprovider_change", provider), NAME, ("model", "larger")

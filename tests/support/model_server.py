@@ -50,6 +50,18 @@ def completion(finish_reason="stop", **message):
     return RawResponse(200, {"choices": [{"message": message, "finish_reason": finish_reason}], "usage": usage})
 
 
+def using(text, sent, written, cached=0, reasoning=0):
+    """An answer with these token counts."""
+    answer = completion(content=text)
+    answer.body["usage"] = {
+        "prompt_tokens": sent,
+        "completion_tokens": written,
+        "prompt_tokens_details": {"cached_tokens": cached},
+        "completion_tokens_details": {"reasoning_tokens": reasoning},
+    }
+    return answer
+
+
 def failure(status, code=None, message="No.", **headers):
     return RawResponse(status, {"error": {"code": code, "message": message}}, headers)
 

@@ -17,6 +17,7 @@ from evalsite.flows.protocols.shared.json_paths import values_at
 from evalsite.flows.protocols.shared.setting_fields import SettingField
 from evalsite.flows.reported_documents import reported_document
 from evalsite.flows.transcript import ConnectorCall, Reasoning, Retrieval
+from evalsite.llm.calls.tokens import calls_in
 from evalsite.llm.chat import Json
 
 # Error codes that mean the app is misconfigured, so the run stops.
@@ -97,6 +98,9 @@ class Dify(AgentProtocol):
             response.entries.append(Retrieval(query="", articles=list(map(reported_document, resources))))
             response.proven.add(ARTICLES_PATH)
         response.entries += _calls(events)
+        response.calls = [
+            call for it in events if it["event"] == "message_end" for call in calls_in(it.get("metadata"))
+        ]
         files = [it for it in events if it["event"] == "message_file" and it.get("belongs_to") != "user"]
         response.add_reply(answer, [as_text(file.get("type") or "file") for file in files])
         return response

@@ -10,6 +10,7 @@ from evalsite.core.errors import UserError
 from evalsite.flows.actions import freeze_draft
 from evalsite.flows.models import Flow, Snapshot
 from evalsite.releases.actions.confirm import CANCELLED, confirm, confirm_suspects, finish_confirmation
+from evalsite.releases.budgets import Budgets
 from evalsite.releases.check_plan import (
     PlannedEvaluation,
     plan_check,
@@ -17,7 +18,7 @@ from evalsite.releases.check_plan import (
     require_quota,
     suite_hash_of,
 )
-from evalsite.releases.models import ReleaseCheck, RunPair
+from evalsite.releases.models import FlowBudgets, ReleaseCheck, RunPair
 from evalsite.releases.release_checks import analyse_evaluations, is_closed, save_result
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evaluations.actions.edit_evaluation import lock_evaluation
@@ -79,7 +80,7 @@ def check_release(
 ) -> ReleaseCheck:
     """Run the stored evaluations on the draft, and on the published snapshot where no earlier run can be reused."""
     snapshot, evaluations = _freeze_flow(actor, flow, repeats, only)
-    return start_check(actor, snapshot, evaluations, repeats, confirm=confirm)
+    return start_check(actor, snapshot, evaluations, repeats, FlowBudgets.of(flow), confirm=confirm)
 
 
 def start_check(
@@ -87,6 +88,7 @@ def start_check(
     snapshot: Snapshot,
     evaluations: list[PlannedEvaluation],
     repeats: int,
+    budgets: Budgets,
     *,
     confirm: bool,
     is_candidate: bool = False,
@@ -94,12 +96,13 @@ def start_check(
     """Start a check's runs. The caller has checked permission, and locked the evaluations."""
     flow = Flow.objects.get(pk=snapshot.flow_id)
     purpose = Run.Purpose.CANDIDATE if is_candidate else Run.Purpose.FULL
-    plan = plan_check(flow, evaluations, snapshot.fingerprint, repeats)
+    plan = plan_check(flow, evaluations, snapshot.fingerprint, repeats, budgets)
     require_quota(flow, plan.cases)
     check = flow.release_checks.create(
         snapshot=snapshot,
         against=flow.published,
-        suite_hash=suite_hash_of(evaluations),
+        suite_hash=suite_hash_of(evaluations, budgets),
+        budgets=budgets,
         simulation_count=sum(len(planned.simulations) for planned in evaluations),
         started_by=user_of(actor),
         is_candidate=is_candidate,

@@ -13,7 +13,7 @@ from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
 from evalsite.releases.check_plan import planned_evaluations, suite_hash_of
 from evalsite.releases.check_result import CheckState, ReleaseCheckResult
-from evalsite.releases.models import Publication, ReleaseCheck
+from evalsite.releases.models import FlowBudgets, Publication, ReleaseCheck
 from evalsite.releases.release_checks import result_of, save_result
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit
@@ -42,7 +42,8 @@ class PublishGate:
         )
         if not (latest := checks.first()):
             return cls(flow, CheckState.NOT_CHECKED)
-        current = list(checks.filter(suite_hash=suite_hash_of(planned_evaluations(flow)))[:CHECKS_CONSIDERED])
+        suite_hash = suite_hash_of(planned_evaluations(flow), FlowBudgets.of(flow))
+        current = list(checks.filter(suite_hash=suite_hash)[:CHECKS_CONSIDERED])
         check = current[0] if current else latest
         result = result_of(check)
         if not current and result.state != CheckState.RUNNING:

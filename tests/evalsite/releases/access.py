@@ -14,6 +14,7 @@ PAGES = {
     "compared_simulation": ("run run key", READERS, READERS),
     "release": ("flow", READERS, ACTION),
     "release_rule": ("flow", NO_METHOD, ACTION),
+    "budgets": ("flow", EDITORS, EDITORS),
     "release_check": ("releasecheck", READERS, READERS),
     "confirm_release": ("releasecheck", NO_METHOD, ACTION),
     "cancel_release": ("releasecheck", NO_METHOD, ACTION),
