@@ -49,7 +49,7 @@ def test_costs_equal_a_hand_calculation_everywhere_and_a_retry_pays_only_for_wha
     workspace = flow.workspace
     workspace.prices.create(model="agent", input=2, cached_input="0.5", output=10, currency="USD")
     workspace.prices.create(model="judge", input=1, output=5, currency="USD")
-    # 600 × 2 + 400 × 0.5 + 300 × 10 and 2,000 × 1 + 100 × 5, for a million tokens.
+    # 600 * 2 + 400 * 0.5 + 300 * 10 and 2,000 * 1 + 100 * 5, for a million tokens.
     turn, grading = Decimal("0.0044"), Decimal("0.0025")
     answer, refusals = using("Hello.", 1000, 300, cached=400, reasoning=200), [failure(429, retry_after=1)]
     model.agent = lambda request: failure(400) if "Pizza" in json.dumps(request) else (refusals or [answer]).pop()

@@ -79,7 +79,7 @@ def test_breakdowns_tokens_and_cost_outlive_the_evaluation(flow, lead, browser, 
 
     rows = list(csv.reader(io.StringIO(browser.download("usage_csv", workspace.pk).decode("utf-8-sig"))))
     found = {(row[0], row[1]): row[2:] for row in rows}
-    assert found["Flow", "'=Shop"] == ["3", "2", "4", "40", "8", "0.045003", "Some models have no price."]
+    assert found["Flow", "'=Shop"] == ["3", "2", "4", "40", "8", "0.045003", "No price is known for judge.", "0", "0"]
     assert found["Evaluation", "'=Shop · Judged"][0] == found["Person", lead.display_name][0] == "1"
     assert (found["Person", "Commands and schedules"][0], found["Source", "Simulations"][0]) == ("2", "3")
     assert found["Model", "Judge · judge"][2:6] == ["1", "10", "2", ""]

@@ -140,7 +140,7 @@ def test_the_month_changes_in_the_workspaces_zone(flow, clock, idle_model, zone,
     evaluation = EvaluationFactory(flow=flow)
     clock(last_second)
     use_quota(flow.workspace, 250)
-    with pytest.raises(UserError, match=f"Remaining: 0 of 250. It resets on {resets_on}"):
+    with pytest.raises(UserError, match=f"Remaining: 0 of 250. It resets on 1 {resets_on:%B %Y}"):
         start_run(SYSTEM_ACTOR, evaluation)
     clock(first_second)
     start_run(SYSTEM_ACTOR, evaluation)

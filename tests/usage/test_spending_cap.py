@@ -73,7 +73,7 @@ def test_admins_are_alerted_once_for_each_level_and_the_cap_resets_at_their_midn
         save_calls([(Caller("topics", workspace.pk), Call("m", "", tokens, is_external=is_external, at=at))])
         check_spending_caps()
     assert [text.partition("reached ")[2][:4] for text in alerts(lead)] == ["80% ", "100%"]
-    with pytest.raises(UserError, match="USD 10.00 of USD 10.00. It resets on 1 April 2026"):
+    with pytest.raises(UserError, match=r"USD 10\.00 of USD 10\.00\. It resets on 1 April 2026"):
         require_under_cap(workspace)
     clock("2026-04-01T03:00Z")
     require_under_cap(workspace)

@@ -59,7 +59,7 @@ def test_counts_that_say_nothing_are_unknown(usage):
 
 
 def test_a_list_price_applies_only_at_its_vendors_address():
-    # 600 × 0.15 + 400 × 0.075 + 300 × 0.60, for a million tokens.
+    # 600 * 0.15 + 400 * 0.075 + 300 * 0.60, for a million tokens.
     assert list_cost("https://api.openai.com/v1", "gpt-4o-mini-2024-07-18", TOKENS, DAY) == Decimal("0.0003")
     assert list_cost("https://shop.openai.azure.com/openai/v1", "gpt-4o-mini", TOKENS, DAY) > 0
     for address in (
