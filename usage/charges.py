@@ -1,40 +1,68 @@
 """Joins a month's ledger with its model calls, into the charges that its report adds up."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
+from operator import add
 from typing import Any
 
+from django.db.models import QuerySet
+
 from evalsite.core.stored_messages import stored, verbatim
+from evalsite.llm.calls.models import CallTotal
 from evalsite.llm.calls.reporting import CALL_ROLE_LABELS
 from evalsite.workspaces.models import User
 from usage.costs import cost_of
 from usage.models import LedgerEntry, Month
 from usage.report import BreakdownLabel, Charge, Labels, PricedUsage
-from usage.spending import priced_sums, prices_of, totals_in
+from usage.spending import COUNTS, priced, prices_of, totals_in
 
 NOBODY = stored("usage.system", "Commands and schedules")
 OUTSIDE_RUNS = BreakdownLabel("none", stored("usage.outside_runs", "Outside runs"))
 DELETED = stored("usage.deleted", "Deleted")
 
 
-def charges_in(month: Month) -> tuple[list[Charge], list[Charge]]:
-    """The workspace's own charges, and the calls of external agents. Runs come in the order of their start."""
+@dataclass
+class _Sum:
+    counts: list[int] = field(default_factory=lambda: [0] * len(COUNTS))
+    runs: set[int] = field(default_factory=set)
+
+
+def charges_in(month: Month) -> tuple[list[Charge], list[PricedUsage]]:
+    """The workspace's own charges, and the calls of external agents."""
     prices, entries = prices_of(month.workspace_id), LedgerEntry.objects.filter(month_id=month.pk or 0).order_by("pk")
+    of_runs, group_of = _run_charges(entries)
+    for run, spent in entries.exclude(spent=[]).values_list("run_id", "spent"):
+        for it in spent if run in group_of else ():
+            cost = cost_of(it.model, it.use, prices)
+            of_runs[group_of[run]].spent.append(PricedUsage(it.role, it.model, it.use, cost, it.role == "agent", {run}))
+    # Runs that share their labels are added up before they are priced, since a month can have thousands.
+    sums, totals = defaultdict[Any, _Sum](_Sum), totals_in(month.workspace_id, month.first_day)
+    for row in totals.values_list("run_id", "flow_id", "user_id", "role", "model", *CallTotal.FLAGS, *COUNTS):
+        run, kind, counts = row[0], row[3 : -len(COUNTS)], row[-len(COUNTS) :]
+        found = sums[group_of.get(run) or row[1:4], kind]
+        found.counts = list(map(add, found.counts, counts))
+        found.runs.update([run] if run else ())
+    outside, external = defaultdict[Any, list[PricedUsage]](list), list[PricedUsage]()
+    for (group, (role, model, is_external, is_agent, is_counted, is_listed)), found in sums.items():
+        named = dict(zip(COUNTS, found.counts, strict=True))
+        use, cost = priced(model, named, prices, is_listed=is_listed, is_counted=is_counted)
+        into = external if is_external else of_runs[group].spent if group in of_runs else outside[group]
+        into.append(PricedUsage(role, model, use, cost, is_agent, found.runs))
+    labels = _labels_of(month, list(outside))
+    return [*(Charge(labels[key], spent=spent) for key, spent in outside.items()), *of_runs.values()], external
+
+
+def _run_charges(entries: QuerySet[LedgerEntry]) -> tuple[dict[Any, Charge], dict[int, Any]]:
+    """A charge for the runs that have the same labels, in the order of their latest run, and each run's key to it."""
     given_back = dict(entries.filter(kind=LedgerEntry.Kind.SETTLED).values_list("run_id", "cases"))
     started = entries.filter(kind=LedgerEntry.Kind.RESERVED).values_list("run_id", "cases", "day", "labels")
-    runs = {run: Charge(day, labels, cases + given_back.get(run, 0), []) for run, cases, day, labels in started}
-    for run, spent in entries.exclude(spent=[]).values_list("run_id", "spent"):
-        for it in spent if run in runs else ():
-            cost = cost_of(it.model, it.use, prices)
-            runs[run].spent.append(PricedUsage(it.role, it.model, it.use, cost, it.role == "agent"))
-    outside, external = defaultdict[Any, list[PricedUsage]](list), defaultdict[Any, list[PricedUsage]](list)
-    columns = ("run_id", "flow_id", "user_id", "role", "model", "is_agent", "is_external")
-    for key, use, cost in priced_sums(totals_in(month.workspace_id, month.first_day), prices, *columns):
-        run, flow, user, role, model, is_agent, is_external = key
-        group = external[run] if is_external else runs[run].spent if run in runs else outside[flow, user, role]
-        group.append(PricedUsage(role, model, use, cost, is_agent))
-    labels = _labels_of(month, list(outside))
-    others = [Charge(month.first_day, labels[key], 0, spent, runs=0) for key, spent in outside.items()]
-    return [*others, *runs.values()], [Charge(month.first_day, {}, 0, spent) for spent in external.values()]
+    charges, group_of = dict[Any, Charge](), dict[int, Any]()
+    for run, cases, day, labels in started:
+        group_of[run] = key = tuple(label.key for label in labels.values())
+        charges[key] = charge = charges.pop(key, None) or Charge(labels)
+        charge.labels, charge.runs = labels, charge.runs + 1
+        charge.cases_by_day[day] += cases + given_back.get(run, 0)
+    return charges, group_of
 
 
 def _labels_of(month: Month, keys: list[tuple[int | None, int | None, str]]) -> dict[Any, Labels]:

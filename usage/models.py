@@ -101,7 +101,7 @@ class LedgerEntry(MonthRecord):
     # Negative when a run returns unused cases.
     cases = models.IntegerField(_("cases"))
     day = models.DateField(_("day on which the run started"))
-    labels = PydanticField[Labels](Labels, default=dict, editable=False)
+    labels = PydanticField[Labels](Labels, default=dict, recurring=True, editable=False)
     # Only tokens that are not in the table of model calls, because they were used before it existed.
     spent = PydanticField[list[ModelUsage]](list[ModelUsage], default=list, editable=False)
     at = models.DateTimeField(_("time"), default=timezone.now)

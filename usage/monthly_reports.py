@@ -58,7 +58,7 @@ def _build_report(month: Month) -> UsageReport:
         given_back=-settled.aggregate(cases=Sum("cases", default=0))["cases"],
         daily=report.daily(month.first_day, charges),
         breakdowns=report.breakdowns(charges),
-        by_model=report.by_model(charges),
+        by_model=report.by_model(spent),
         agent_cost=Cost.total(item.cost for item in spent if item.is_agent),
         other_cost=Cost.total(item.cost for item in spent if not item.is_agent),
         external=report.by_model(external),

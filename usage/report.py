@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal, NamedTuple, get_args
@@ -112,28 +112,29 @@ class PricedUsage(NamedTuple):
     use: TokenUse
     cost: Cost
     is_agent: bool
+    run_ids: set[int]
 
 
-class Charge(NamedTuple):
-    """One run's cases and calls, or else some calls that belong to no run."""
+@dataclass
+class Charge:
+    """The cases and calls of the runs that share their labels, or else some calls that belong to no run."""
 
-    day: date
     labels: Labels
-    cases: int
-    spent: list[PricedUsage]
-    runs: int = 1
+    runs: int = 0
+    cases_by_day: Counter[date] = field(default_factory=Counter)
+    spent: list[PricedUsage] = field(default_factory=list)
 
 
 def daily(month: date, charges: Iterable[Charge]) -> list[int]:
     days = [0] * days_in(month)
-    for charge in charges:
-        days[charge.day.day - 1] += charge.cases
+    for day, cases in chain.from_iterable(charge.cases_by_day.items() for charge in charges):
+        days[day.day - 1] += cases
     return days
 
 
 def total(charges: list[Charge], name: StoredMessage | None = None) -> UsageTotal:
     spent = [item for charge in charges for item in charge.spent]
-    return sum_usage(spent, name, sum(it.runs for it in charges), sum(it.cases for it in charges))
+    return _sum_usage(spent, name, sum(it.runs for it in charges), sum(it.cases_by_day.total() for it in charges))
 
 
 def breakdowns(charges: list[Charge]) -> dict[Dimension, list[UsageTotal]]:
@@ -148,20 +149,19 @@ def breakdowns(charges: list[Charge]) -> dict[Dimension, list[UsageTotal]]:
     return found
 
 
-def by_model(charges: list[Charge]) -> list[UsageTotal]:
-    groups, runs = defaultdict[tuple[str, str], list[PricedUsage]](list), Counter[tuple[str, str]]()
-    for charge in charges:
-        for item in charge.spent:
-            groups[item.role, item.model].append(item)
-        runs.update(dict.fromkeys(((item.role, item.model) for item in charge.spent), charge.runs))
+def by_model(spent: Iterable[PricedUsage]) -> list[UsageTotal]:
+    groups: defaultdict[tuple[str, str], list[PricedUsage]] = defaultdict(list)
+    for item in spent:
+        groups[item.role, item.model].append(item)
     rows = []
     for role, model in sorted(groups, key=lambda group: (list(CALL_ROLE_LABELS).index(group[0]), group[1])):
         name = stored("usage.role_model", "%(role)s · %(model)s", role=CALL_ROLE_LABELS[role], model=model)
-        rows.append(sum_usage(groups[role, model], name, runs[role, model]))
+        runs = {run for item in groups[role, model] for run in item.run_ids}
+        rows.append(_sum_usage(groups[role, model], name, len(runs)))
     return rows
 
 
-def sum_usage(spent: list[PricedUsage], name: StoredMessage | None, runs: int, cases: int = 0) -> UsageTotal:
+def _sum_usage(spent: list[PricedUsage], name: StoredMessage | None, runs: int, cases: int = 0) -> UsageTotal:
     use, cost = TokenUse.total([item.use for item in spent]), Cost.total(item.cost for item in spent)
     return UsageTotal(name=name, runs=runs, cases=cases, use=use, cost=cost)
 

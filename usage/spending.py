@@ -1,6 +1,6 @@
 """Sums recorded model calls in SQL, and prices the sums."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ from usage.costs import UNKNOWN_COST, Cost, OwnPrice, Prices, cost_of
 from usage.models import LedgerEntry, Price
 from usage.months import month_after
 from usage.tokens import TokenUse
+
+COUNTS = ("calls", *CallTotal.SUMS)
 
 
 class PricedSum(NamedTuple):
@@ -30,11 +32,19 @@ def priced_sums(rows: QuerySet[ModelCall] | QuerySet[CallTotal], prices: Prices,
     calls = Sum("calls") if rows.model is CallTotal else Count("*")
     sums = {f"sum_{name}": Sum(name) for name in CallTotal.SUMS}
     for row in rows.order_by().values(*{*by, "model", "is_listed", "is_counted"}).annotate(sum_calls=calls, **sums):
-        use = TokenUse(**{name: row[f"sum_{name}"] for name in TokenUse.model_fields})
-        listed = row["sum_list_picodollars"] * PICODOLLAR if row["is_listed"] else None
-        is_known = row["is_counted"] or (row["model"] in prices and prices[row["model"]].is_free)
-        cost = cost_of(row["model"], use, prices, listed) if is_known else UNKNOWN_COST
+        counts = {name: row[f"sum_{name}"] for name in COUNTS}
+        use, cost = priced(row["model"], counts, prices, is_listed=row["is_listed"], is_counted=row["is_counted"])
         yield PricedSum(tuple(row[name] for name in by), use, cost)
+
+
+def priced(
+    model: str, counts: Mapping[str, int], prices: Prices, *, is_listed: bool, is_counted: bool
+) -> tuple[TokenUse, Cost]:
+    """Prices the `COUNTS` of calls that have these flags."""
+    use = TokenUse(**{name: counts[name] for name in TokenUse.model_fields})
+    if not (is_counted or (model in prices and prices[model].is_free)):
+        return use, UNKNOWN_COST
+    return use, cost_of(model, use, prices, counts["list_picodollars"] * PICODOLLAR if is_listed else None)
 
 
 def totals_in(workspace_id: int, month: date) -> QuerySet[CallTotal]:

@@ -51,6 +51,12 @@ class Tokens(FrozenModel):
     output: int = 0
     # The part of `input` that was read from the provider's cache.
     cached: int = 0
+    cache_written: int = 0
+    # The part of `output` that the model spent on thinking.
+    reasoning: int = 0
+    # The model, and the host that was called, which together decide the price.
+    model: str = ""
+    host: str = ""
 
 
 class Span(FrozenModel):

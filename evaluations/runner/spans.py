@@ -11,21 +11,25 @@ from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.open_cases.web_hosts import WebHosts
 from evalsite.flows.resent_turns import HANDED_OFF_EARLY
-from evalsite.flows.transcript import Transcript, TurnsLeftOut, handoff_in, visible_messages
+from evalsite.flows.trace_gaps import HIDES_ANYTHING
+from evalsite.flows.transcript import Transcript, TurnsLeftOut, handoff_in, trace_gaps, visible_messages
 from evalsite.flows.turns import ErrorOrigin
+from evalsite.llm.calls.tokens import CallTokens, ReportedCall
 from evalsite.traces.join import join_spans
+from evalsite.traces.spans import Tokens
 from evalsite.traces.waiting import GIVE_UP_AFTER, settled_traces
 from evaluations.models import Case
 from evaluations.runner.web_hosts import loss_between
 from evaluations.runner.writer import RunWriter
 from simulations.endings import Ending
-from usage.tokens import TokenUse
 
 LOOKS_PER_DELAY = 5
 
 
-async def add_spans(case: Case, flow_id: int, config: FlowConfig, writer: RunWriter) -> set[str]:
-    """Changes the case without saving it. Returns the connection's settings that its spans have proven."""
+async def add_spans(
+    case: Case, flow_id: int, config: FlowConfig, writer: RunWriter
+) -> tuple[set[str], list[ReportedCall]]:
+    """Changes the case without saving it. Returns the connection's settings that its spans prove, and their calls."""
     external, transcript, began = config.external, case.transcript, time.monotonic()
     assert external
     assert transcript
@@ -37,17 +41,23 @@ async def add_spans(case: Case, flow_id: int, config: FlowConfig, writer: RunWri
     case.transcript = joined.transcript
     if not (joined.has_late_handoff or any(trace.gap for trace in traces.values())):
         case.tool_span_count = sum(span.kind == "tool" for trace in traces.values() for span in trace.spans)
-    if joined.tokens:
-        # They replace any that the agent's answers reported, which are the same ones.
-        uses = [TokenUse(calls=1, input_tokens=it.input, output_tokens=it.output) for it in joined.tokens]
-        case.tokens["agent"] = TokenUse.total(uses)
+    calls = list(map(_call_of, joined.tokens))
+    if calls and any(gap.cause in HIDES_ANYTHING for gap in trace_gaps(joined.transcript)):
+        # The spans that never came may have held more.
+        calls.append(ReportedCall(tokens=None, model=calls[0].model))
     if joined.has_late_handoff and not handoff_in(joined.transcript):
         case.ending, case.error, case.error_origin = Ending.ERROR, HANDED_OFF_EARLY, ErrorOrigin.SIMULATION
     elif joined.has_late_handoff and _ends_at_handoff(case.error_origin, joined.transcript):
         case.ending, case.error, case.error_origin = Ending.HANDOFF, None, ""
     if not case.error and (problem := await _loss(transcript, external.trace_delay, writer)):
         case.ending, case.error, case.error_origin = Ending.ERROR, problem, ErrorOrigin.EVALSITE
-    return joined.proven
+    return joined.proven, calls
+
+
+def _call_of(used: Tokens) -> ReportedCall:
+    # A span names OpenAI for any server with OpenAI's API, so only the host shows whose prices apply.
+    tokens = CallTokens.of(used.input, used.output, used.cached, used.cache_written, used.reasoning)
+    return ReportedCall(tokens=tokens, model=used.model, address=f"https://{used.host}" if used.host else "")
 
 
 async def _loss(transcript: Transcript, delay: float, writer: RunWriter) -> StoredMessage | None:

@@ -93,7 +93,7 @@ def span_fields(name: str, attributes: Attributes, events: Events, failure: str 
         fields["outputs"] = output_messages(attributes, events) or plain_message("assistant", answer)
         fields["model"] = label(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
         # An embedding's tokens are not those of the agent's model.
-        fields["tokens"] = _tokens(attributes) if kind in ("model", "agent") else None
+        fields["tokens"] = _tokens(attributes, fields["model"]) if kind in ("model", "agent") else None
     return fields
 
 
@@ -117,13 +117,21 @@ def _error(attributes: Attributes, events: Events, status: str) -> str:
     return (said or label(attributes, "error.type") or "Error")[:MAX_ERROR]
 
 
-def _tokens(attributes: Attributes) -> Tokens | None:
+def _tokens(attributes: Attributes, model: str) -> Tokens | None:
     tokens = Tokens(
         input=count(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
         output=count(
             attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
         ),
         cached=count(attributes, "gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
+        cache_written=count(
+            attributes, "gen_ai.usage.cache_creation.input_tokens", "llm.token_count.prompt_details.cache_write"
+        ),
+        reasoning=count(
+            attributes, "gen_ai.usage.reasoning.output_tokens", "llm.token_count.completion_details.reasoning"
+        ),
+        model=model,
+        host=label(attributes, "server.address"),
     )
     return tokens if tokens.input or tokens.output else None
 
