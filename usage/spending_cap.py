@@ -12,8 +12,8 @@ from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
-from evalsite.core.errors import LimitReached
-from evalsite.core.stored_messages import StoredMessage, calendar_day, stored
+from evalsite.core.errors import ConfigurationError, LimitReached
+from evalsite.core.stored_messages import StoredMessage, calendar_day, require_stored, stored
 from evalsite.llm.calls.list_prices import list_cost
 from evalsite.llm.calls.models import CallTotal
 from evalsite.llm.calls.tokens import CallTokens
@@ -109,6 +109,14 @@ def require_under_cap(workspace: Workspace, role: Role | None = None, *, models:
                 currency=spending.currency,
             )
             raise LimitReached(reason, reverse("prices", args=[workspace.pk]))
+
+
+def stop_at_cap(workspace: Workspace, role: Role | None = None) -> None:
+    """As `require_under_cap`, between the batches of background work, which a ConfigurationError ends."""
+    try:
+        require_under_cap(workspace, role)
+    except LimitReached as refusal:
+        raise ConfigurationError(require_stored(refusal.reason)) from None
 
 
 def _is_priced_in(currency: str, workspace: Workspace, model: str, provider_id: int | None) -> bool:

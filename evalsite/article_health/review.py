@@ -24,6 +24,7 @@ from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from scorecards.preview import open_judge
+from usage.spending_cap import stop_at_cap
 from usage.tokens import TokensByRole, metered
 
 BATCH = 10
@@ -82,6 +83,7 @@ class Reviewer:
         keys, size = list(pairs), min(BATCH, settings.CONCURRENCY)
         for start in range(0, len(keys), size):
             batch, providers = keys[start : start + size], self.roles.providers("judge")
+            stop_at_cap(self.check.flow.workspace)
             self.check.calls += len(batch)
             self.lease.save(stage=HealthCheck.Stage.MODEL, percent=100 * start // len(keys), calls=self.check.calls)
             asking = self._ask(providers, {key: pairs[key] for key in batch})

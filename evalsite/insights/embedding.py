@@ -17,6 +17,7 @@ from evalsite.llm.calls.recording import recording
 from evalsite.llm.embeddings.config import MODEL_CHANGED
 from evalsite.llm.providers.embeddings import embedder_for, embedding_model_of
 from evalsite.workspaces.models import Workspace
+from usage.spending_cap import stop_at_cap
 
 
 class QuestionEmbedder:
@@ -53,5 +54,7 @@ class QuestionEmbedder:
             async with aclosing(self.embedder):
                 return await self.embedder.embed(texts, "query")
 
+        if not self.embedder.model.is_local:
+            stop_at_cap(self.flow.workspace)
         with recording("topics", self.flow.workspace_id, self.flow.pk):
             return async_to_sync(ask)()

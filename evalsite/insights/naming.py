@@ -27,6 +27,7 @@ from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from scorecards.preview import open_judge
+from usage.spending_cap import stop_at_cap
 
 Named = TypeVar("Named", Topic, TopicGroup)
 SAMPLES, TOPICS_SHOWN, BATCH = 8, 20, 8
@@ -96,6 +97,7 @@ class Namer:
             raise ConfigurationError(NO_CHAT_MODEL)
         batches = list(in_batches(rows, min(BATCH, settings.CONCURRENCY)))
         for done, batch in enumerate(batches):
+            stop_at_cap(self.flow.workspace, "judge")
             # Samples are read just before they are sent, so that none is of a conversation that has been erased.
             asked = {row: list(dict.fromkeys(texts)) for row in batch if (texts := samples(row))}
             with recording("topics", self.flow.workspace_id, self.flow.pk):

@@ -28,6 +28,7 @@ from evaluations.models import Case, Run
 from evaluations.models.frozen import PlannedSimulation
 from evaluations.statistics import TrialCounts
 from simulations.scenario import Check, Scenario
+from usage.spending_cap import stop_at_cap
 
 PROOF_TRIALS, ATTEMPTS = 3, 3
 # Characters of the flow in the prompt, and of the broken part.
@@ -78,6 +79,7 @@ def draft_scenario(suggestion: Suggestion, lease: Lease[Suggestion]) -> Scenario
     config, roles = test.snapshot.config, model_roles_of(test.flow.workspace_id)
     schema = SimulationSchema(config)
     request = schema.request(_material(config, mutation) | {"earlier_attempt": _earlier_attempt(suggestion)}, TASK)
+    stop_at_cap(test.flow.workspace, "operator")
     with recording("drafts", test.flow.workspace_id, test.flow_id, suggestion.asked_by_id):
         for _attempt in range(ATTEMPTS):
             asking = _ask(roles.providers("operator"), roles.models["operator"], request)

@@ -27,6 +27,7 @@ from scorecards.judge_input import JudgeInput
 from scorecards.preview import open_judge
 from simulations.endings import Ending
 from simulations.grading import grade
+from usage.spending_cap import stop_at_cap
 
 BATCH = 10
 logger = logging.getLogger(__name__)
@@ -75,6 +76,7 @@ def _rate_all(test: JudgeTest, lease: Lease[JudgeTest]) -> None:
 
     waiting = test.ratings.filter(is_done=False).select_related("grade__case__run")
     while batch := list(waiting[: min(BATCH, settings.CONCURRENCY)]):
+        stop_at_cap(test.flow.workspace)
         inputs = {rating: judge_input for rating in batch if (judge_input := judge_input_of(rating.grade.case))}
         with recording("judge_test", test.flow.workspace_id, test.flow_id, test.started_by_id):
             results = async_to_sync(lease.unless_lost)(rate(inputs))

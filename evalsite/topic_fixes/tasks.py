@@ -27,6 +27,7 @@ from evalsite.llm.config import ProviderConfig, Role
 from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.topic_fixes.causes import Diagnosis, checked_diagnoses, diagnosis_request, evidence_in
 from evalsite.topic_fixes.models import ConversationDiagnosis, DiagnosisJob
+from usage.spending_cap import stop_at_cap
 
 BATCH = 5
 PASSAGES, MOST_PARTS = 2, 20
@@ -55,6 +56,7 @@ def _diagnose(job: DiagnosisJob, lease: Lease[DiagnosisJob]) -> StoredMessage | 
         lease.save(percent=100 * number * BATCH // len(waiting))
         if not (conversations := masked_conversations(flow, ids)):
             continue
+        stop_at_cap(flow.workspace, "operator")
         request = _request(flow, index, conversations)
         with recording("causes", flow.workspace_id, flow.pk, job.started_by_id):
             written = async_to_sync(lease.unless_lost)(ask(request))

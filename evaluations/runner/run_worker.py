@@ -38,6 +38,7 @@ from evaluations.runner.late_watch import LateWatch
 from evaluations.runner.leases import RunLease, release_and_refund_attempts
 from evaluations.runner.open_cases import RunOpenCases
 from evaluations.runner.sandbox import RunSandbox
+from evaluations.runner.spending_watch import SpendingWatch
 from evaluations.runner.writer import RunWriter
 from simulations.generation.angles import AngleKind
 from simulations.generation.prompts import Prompts
@@ -117,10 +118,11 @@ class RunWorker:
     isolation: asyncio.Lock
     group: RunGroup
     may_play_again: bool = field(default=False, init=False)
+    spending: SpendingWatch = field(init=False)
 
     @property
     def is_stopping(self) -> bool:
-        return self.draining.is_set() or self.group.is_interrupted
+        return self.draining.is_set() or self.group.is_interrupted or self.spending.refusal is not None
 
     async def work(self) -> None:
         fault: StoredMessage | None = None
@@ -140,10 +142,14 @@ class RunWorker:
         await self.writer.query(refund if self.may_play_again else self.lease.release)
 
     async def _work_on_cases(self) -> None:
-        run = await self.writer.query(lambda: Run.objects.select_related("snapshot").get(pk=self.lease.pk))
+        runs = Run.objects.select_related("snapshot", "evaluation__flow__workspace")
+        run = await self.writer.query(lambda: runs.get(pk=self.lease.pk))
         calls = RunCalls(await self.writer.query(partial(caller_of, run)), self.writer)
+        self.spending = SpendingWatch(run.evaluation.flow.workspace if run.settings.models else None, self.writer)
         with calls_reported_to(calls.record_search):
             await self._play(run, calls)
+        if self.spending.refusal:
+            raise ConfigurationError(self.spending.refusal)
 
     async def _play(self, run: Run, calls: RunCalls) -> None:
         config, has_real_effects = run.snapshot.config, run.settings.has_real_effects
@@ -211,7 +217,7 @@ class RunWorker:
             for case in page:
                 await self.group.wait_for_turn(self.lease.pk, case.position)
                 await case_slots.acquire()
-                if self.is_stopping:
+                if await self.spending.is_at_cap() or self.is_stopping:
                     case_slots.release()
                     break
                 yield case

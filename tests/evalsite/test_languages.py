@@ -46,9 +46,9 @@ def test_a_chosen_language_holds_in_pages_and_admin_for_that_user_alone(browser,
 @pytest.mark.parametrize(
     ("language", "expected"),
     [
-        ("en", "1,000,000 69.6 2027-01-02"),
-        ("pt-br", "1.000.000 69,6 02/01/2027"),
-        ("es", "1\xa0000\xa0000 69,6 02/01/2027"),
+        ("en", "1,000,000 69.6 2 January 2027"),
+        ("pt-br", "1.000.000 69,6 2 de janeiro de 2027"),
+        ("es", "1\xa0000\xa0000 69,6 2 de enero de 2027"),
     ],
 )
 def test_a_stored_sentence_writes_numbers_and_days_as_its_reader_does(language, expected):

@@ -70,10 +70,10 @@ def test_tool_choice_starts_ticked_only_where_tool_calls_are_recorded(flow, brow
 
 def test_an_empty_sample_is_refused_with_the_date_of_the_latest_conversation(model, flow):
     old = store_conversation(flow, hours_ago=40 * 24)
-    with pytest.raises(UserError, match=f"latest one is from {old.last_at.date()}") as refused:
+    with pytest.raises(UserError, match=f"latest one is from {old.last_at.day} {old.last_at:%B %Y}") as refused:
         start_run(SYSTEM_ACTOR, live_evaluation(flow))
     with translation.override("pt-br"):
-        assert f"{old.last_at:%d/%m/%Y}" in str(refused.value)
+        assert f" de {old.last_at.year}" in str(refused.value)
     assert not Run.objects.exists()
     day = old.last_at.date()
     assert run_now(live_evaluation(flow, conversations=1, from_date=day, to_date=day)).message is None

@@ -237,4 +237,5 @@ def test_never_called_passes_only_once_a_call_has_been_listed(flow, server, sett
     assert (case.verdict, "not yet been seen to list a tool call" in case.why) == ("error", True)
     server.before = [function_call("get_order"), output_of("pending")]
     case = run_now(evaluation).cases.get()
-    assert (case.verdict, case.tokens) == ("passed", {"agent": TokenUse(calls=2, input_tokens=200, output_tokens=20)})
+    used = TokenUse(calls=2, input_tokens=200, output_tokens=20, cached_tokens=40, reasoning_tokens=8)
+    assert (case.verdict, case.tokens) == ("passed", {"agent": used})

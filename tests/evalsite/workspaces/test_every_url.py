@@ -80,6 +80,7 @@ PAGES = {
     "usage_csv": ("workspace", ADMINS, ADMINS),
     "usage_xlsx": ("workspace", ADMINS, ADMINS),
     "prices": ("workspace", ADMINS, ADMINS),
+    "spending_cap": ("workspace", ADMINS, ADMINS),
     "grant_cases": ("workspace", NOBODY, NOBODY),
     "notifications": ("", SIGNED_IN, SIGNED_IN),
     "bell": ("", SIGNED_IN, SIGNED_IN),
@@ -233,12 +234,14 @@ NOT_IN_ADMIN = {
     "topic_fixes.topicfix",
     "topic_fixes.topicthread",
     "releases.confirmationround",
+    "releases.flowbudgets",
     "releases.runpair",
     "reviews.blinddraw",
     "reviews.judgetestrating",
     "search_tests.retriever",
     "search_tests.searchquestion",
     "traces.receivedspan",
+    "usage.spendingcap",
     "workspaces.notification",
 }
 

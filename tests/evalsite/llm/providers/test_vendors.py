@@ -240,7 +240,7 @@ def test_a_retired_model_gets_a_message_that_offers_current_ones(connect, flow):
     """Sources: the 404 in OpenAI users' logs, and Model.shutdown_date in the openai package."""
     vendor = connect(vendors.Vendor, model="gpt-4.1-mini")
     vendor.listed = LISTED
-    assert "shuts this model down on 2027-01-14" in vendor.page.press("Test connection").text
+    assert "shuts this model down on 14 January 2027" in vendor.page.press("Test connection").text
     vendor.faults = [refusal("The model `gpt-4.1-mini` has been deprecated, learn more here", 404, "model_not_found")]
     message = str(run_now(evaluation_of(flow)).message)
     assert "has retired the model “gpt-4.1-mini”" in message
