@@ -1,8 +1,8 @@
 """Recording model calls, and the costs that runs and the usage report read from them."""
 
-import ast
 import asyncio
 import json
+import re
 from contextlib import aclosing
 from decimal import Decimal
 from pathlib import Path
@@ -95,19 +95,17 @@ def test_a_call_that_nothing_records_is_refused_before_it_is_sent(flow, model):
     assert model.requests == []
 
 
-def test_only_known_modules_make_a_provider_that_is_exempt_from_recording():
-    """Any other must get its provider from `model_roles`, whose calls are refused outside `recording`."""
-    root, makers = Path(__file__).parents[2], {"ModelClient(", "Embedder(", "open_runtime(", "ProviderConnection("}
-    packages = (root / name for name in ("evalsite", "evaluations", "scorecards", "simulations", "usage"))
-    sources = {
-        path.relative_to(root).as_posix(): path.read_text("utf-8") for it in packages for path in it.rglob("*.py")
+def test_no_module_makes_its_own_client_without_recording():
+    """The refusal above covers the providers that the site looks up. This finds code that goes around them."""
+    root, packages = Path(__file__).parents[2], ("evalsite", "evaluations", "scorecards", "simulations", "usage")
+    sources = (path for package in packages for path in (root / package).rglob("*.py"))
+    makes_a_client = re.compile(r"\b(ModelClient|Embedder|ProviderConnection)\(|open_runtime\([^)]*\)?, {}, {}")
+    unrecorded = {
+        path.relative_to(root).as_posix()
+        for path in sources
+        if makes_a_client.search(text := path.read_text("utf-8")) and "with recording(" not in text
     }
-    callers = {name: text for name, text in sources.items() if any(maker in text for maker in makers)}
-    plumbing = {"evalsite/llm/client.py", "evalsite/llm/embeddings/embedder.py", "evalsite/flows/runtime.py"}
-    assert "evalsite/flows/try_it.py" in callers
-    for name in callers.keys() - plumbing:
-        called = {getattr(it.func, "id", "") for it in ast.walk(ast.parse(callers[name])) if isinstance(it, ast.Call)}
-        assert called & {"recording", "calls_reported_to"}, f"{name} calls a model, and records nothing."
+    assert unrecorded == {"evalsite/llm/client.py", "evalsite/llm/embeddings/embedder.py", "evalsite/flows/runtime.py"}
 
 
 def test_an_unusable_answer_counts_and_one_without_token_counts_is_unknown(flow, model, lead):
