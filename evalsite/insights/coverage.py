@@ -8,17 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from django.db.models import BigIntegerField, Case, Count, F, Q, QuerySet, When
+from django.db.models import BigIntegerField, Case, Count, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from evalsite.flows.models import Flow
-from evalsite.insights.models import SimulationTopic, Topic
+from evalsite.insights.models import SimulationTopic, Topic, TopicSet
+from evalsite.insights.scheduling import mark_due
 from evaluations.models import Simulation
 
-# It was added or edited after the latest update, and no conversation or pin gives its topic.
-UNMATCHED = Q(conversation__placement__topic=None) & (
-    Q(topic_match=None) | Q(topic_match__is_pinned=False, topic_match__seen_updated_at__lt=F("updated_at"))
+MADE_FROM_A_TOPIC = Q(conversation__placement__topic__isnull=False) | Q(
+    topic_match__is_pinned=True, topic_match__topic__isnull=False
 )
+# It was added or edited after the latest update.
+UNMATCHED = ~MADE_FROM_A_TOPIC & (Q(topic_match=None) | Q(topic_match__seen_updated_at__lt=F("updated_at")))
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ def simulations_covering(topic: Topic) -> QuerySet[Simulation]:
 
 def unmatched_count(flow: Flow) -> int:
     return Simulation.objects.filter(UNMATCHED, evaluation__flow=flow).count()
+
+
+def update_after_edits() -> None:
+    """A scheduled task. It asks for an update where simulations or the draft's articles may have changed."""
+    unmatched = Simulation.objects.filter(UNMATCHED, evaluation__flow=OuterRef("flow"))
+    has_changed = Q(Exists(unmatched)) | Q(flow__draft__updated_at__gt=F("updated_at"))
+    has_topics = Exists(Topic.objects.filter(flow=OuterRef("flow")))
+    idle = TopicSet.objects.filter(has_topics, has_changed, due_at=None, stage="", error=None)
+    for flow_id in idle.values_list("flow", flat=True):
+        mark_due(flow_id, can_wait=True)
 
 
 def pin_simulations(topic: Topic, simulations: Iterable[Simulation]) -> None:

@@ -219,12 +219,9 @@ class ConversationTopic(PartOfFlow):
 
 
 class TopicStatus(models.Model):
-    """What the latest update found out about a topic: the article that answers it, and whether it is rising."""
+    """Whether the latest update found a topic to be rising."""
 
     topic = models.OneToOneField(Topic, models.CASCADE, primary_key=True, related_name="status")
-    # False if the flow has no articles, or they could not be searched.
-    is_searched = models.BooleanField(default=False)
-    article = models.TextField(blank=True)
     rise = PydanticField[Rise | None](Rise, null=True)
     # The latest day on which it was rising. It outlasts the rise, so that one rise is announced once.
     rising_on = models.DateField(null=True)
@@ -243,8 +240,9 @@ class SimulationTopic(models.Model):
     topic = models.ForeignKey(Topic, models.SET_NULL, null=True, related_name="+")
     # It was made from the topic, so no update changes it.
     is_pinned = models.BooleanField(default=False)
-    # The simulation's `updated_at` when it was matched.
+    # The simulation's `updated_at` when it was matched, and a hash of the topics that there were then.
     seen_updated_at = models.DateTimeField()
+    topics_key = models.CharField(max_length=16, blank=True)
 
     class Meta:
         default_permissions = ()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Self
 
-from django.db.models import Case, Value, When
+from django.db.models import Case, Max, Min, Value, When
 from django.utils import timezone
 
 from evalsite.flows.models import Flow
@@ -31,6 +31,12 @@ class Period:
         so_far = flow.conversations.filter(on_days(None, today), erased_at=None)
         latest = so_far.order_by("-last_at").values_list("last_at", flat=True).first()
         return cls.ending(timezone.localdate(latest) if latest else today, days)
+
+    @classmethod
+    def whole(cls, flow: Flow) -> Self:
+        """The days of all the flow's conversations."""
+        span = flow.conversations.filter(erased_at=None).aggregate(first=Min("last_at"), last=Max("last_at"))
+        return cls(timezone.localdate(span["first"]), timezone.localdate(span["last"]))
 
     @property
     def days(self) -> int:

@@ -195,7 +195,7 @@ class TopicTable:
             topic=topic,
             simulations=simulations,
             rise=status.rise if is_in_period else None,
-            article=status.article if status.is_searched else None,
+            article=topic.article if topic.article_key else None,
             **self._counted([topic.pk], topic=topic.pk),
         )
 

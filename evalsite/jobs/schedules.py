@@ -8,6 +8,7 @@ SCHEDULES = {
     "Start scheduled runs": ("evalsite.releases.tasks.advance_schedules", 1, "evalsite"),
     "Resume confirmations": ("evalsite.releases.tasks.resume_confirmations", 1, "evalsite"),
     "Start article syncs": ("evalsite.article_sources.tasks.start_scheduled_syncs", 5, "evalsite"),
+    "Match tests to topics": ("evalsite.insights.coverage.update_after_edits", 2, "evalsite"),
     "Check topics": ("evalsite.insights.tasks.check_topic_sets", 30, "evalsite"),
     "Close usage months": ("usage.tasks.close_months", 15, "evalsite"),
     "Check spending caps": ("usage.tasks.check_spending_caps", 1, "evalsite"),

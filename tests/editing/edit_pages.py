@@ -36,6 +36,7 @@ from tests.support.factories import (
     UserFactory,
     scenario,
 )
+from tests.support.topics import TopicFactory
 
 EXTERNAL = FlowConfig.model_validate(
     {
@@ -172,6 +173,12 @@ NAME = ("name", "Theirs", "Mine")
 EDIT_PAGES = {
     "evalsite.accounts.forms.OwnAccountForm": EditPage(
         lambda flow: reverse("account"), ("first_name", "Theirs", "Mine"), ("last_name", "Silva")
+    ),
+    "evalsite.insights.forms.TopicForm": EditPage(
+        at("edit_topic", lambda flow: TopicFactory(flow=flow)), NAME, ("description", "Mine")
+    ),
+    "evalsite.insights.forms.TopicGroupForm": EditPage(
+        at("edit_topic_group", lambda flow: TopicFactory(flow=flow).group), NAME, None
     ),
     "evalsite.notifications.forms.NotificationDestinationForm": EditPage(
         at("destination_settings", destination), NAME, ("topics", "run")

@@ -46,6 +46,7 @@ NOT_EDIT_FORMS = {
         "evalsite.flows.forms.records.NewTableForm",
         "evalsite.inbox.forms.MappingForm",
         "evalsite.inbox.forms.ReplayForm",
+        "evalsite.insights.forms.NewTopicForm",
         "evalsite.monitors.forms.ReviewForm",
         "evalsite.mutation_tests.forms.ApprovalForm",
         "evalsite.mutation_tests.forms.MutationTestForm",
@@ -56,7 +57,12 @@ NOT_EDIT_FORMS = {
         "evalsite.traces.forms.TraceTokenForm",
         "usage.forms.ExtraCasesForm",
     },
-    "It is applied to what is stored when it is saved, under the row's lock": {"evalsite.inbox.forms.MaskFurtherForm"},
+    "It is applied to what is stored when it is saved, under the row's lock": {
+        "evalsite.inbox.forms.MaskFurtherForm",
+        "evalsite.insights.forms.MergeForm",
+        "evalsite.insights.forms.MoveForm",
+        "evalsite.insights.forms.SplitForm",
+    },
     "What it replaces is kept in a snapshot": {"evalsite.flows.forms.records.ImportForm"},
     "It stores nothing": {
         "evalsite.accounts.forms.SignInForm",

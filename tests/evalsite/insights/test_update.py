@@ -13,6 +13,8 @@ from django.utils import timezone
 
 from evalsite.core.errors import UserError
 from evalsite.flows.actions import delete_flow
+from evalsite.flows.config import FlowConfig
+from evalsite.flows.models import Draft
 from evalsite.inbox.recorded import Customer
 from evalsite.insights import regrouping
 from evalsite.insights.actions import topics as actions
@@ -184,8 +186,10 @@ def test_edits_last_through_new_conversations_and_another_model(flow, lead, mode
     arrive(flow, "voucher", "double", numbers=[4])
     update(flow)
     model.embedder = other_model
-    # The server tells models apart by name, so the stored key stands for the old one.
+    # The server tells models apart by name, so the stored key stands for the old one, and no article keeps its vectors.
     TopicSet.objects.update(embedding_key="old")
+    Draft.objects.update(config=FlowConfig())
+    flow.refresh_from_db()
     arrive(flow, "voucher", "double", numbers=[5])
     update(flow)
     assert {topic.pk: (topic.name, members(topic)) for topic in flow.topics.all()} == {
