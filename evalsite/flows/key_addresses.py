@@ -10,9 +10,9 @@ from evalsite.flows.models import Credential
 
 
 def called_urls(config: FlowConfig) -> set[str]:
-    agent = [config.external, *config.external.endpoints] if config.external else []
+    agent = [config.external.url, *(it.url for it in config.external.endpoints)] if config.external else []
     sandbox = config.sandbox.urls.values() if config.sandbox else []
-    return {*(it.url for it in agent), *(it.url for it in config.real_endpoints.values()), *sandbox}
+    return {*agent, *(it.url for it in config.real_endpoints.values()), *sandbox}
 
 
 def require_no_key_to_new_address(flow_id: int, draft: FlowConfig, proposed: FlowConfig) -> None:

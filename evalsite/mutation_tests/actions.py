@@ -25,6 +25,7 @@ from evaluations.models import Evaluation, Run, Simulation
 from evaluations.models.frozen import PlannedSimulation
 from scorecards.criteria import ScorecardSnapshot
 from simulations.renames import renamed
+from usage.spending_cap import require_under_cap
 
 
 @transaction.atomic
@@ -78,8 +79,8 @@ def end_test(test: MutationTest, status: MutationTest.Status, problem: StoredMes
         with suppress(UserError):
             cancel_run(SYSTEM_ACTOR, run)
     if test.started_by and status != MutationTest.Status.CANCELLED:
-        values = {"flow": test.flow.name, "result": Result(test).headline}
-        text = stored("notify.mutation_test", "Test of the tests of %(flow)s: %(result)s", **values)
+        flow, result = test.flow.name, Result(test).headline
+        text = stored("notify.mutation_test", "Test of the tests of %(flow)s: %(result)s", flow=flow, result=result)
         test.started_by.notifications.create(text=text, link=test.get_absolute_url())
     return True
 
@@ -91,6 +92,7 @@ def ask_for_suggestion(actor: Actor, variant: BrokenVariant) -> Suggestion:
     if not variant.is_missed:
         raise UserError(_("A simulation is drafted only for a mistake that the tests missed."))
     require_quota(variant.test.flow, 2 * PROOF_TRIALS)
+    require_under_cap(variant.test.flow.workspace, "operator")
     suggestion, is_new = Suggestion.objects.select_for_update().get_or_create(variant=variant)
     if is_new or not (suggestion.is_drafting or suggestion.saved_as or proof_of(suggestion).is_running):
         suggestion.is_drafting, suggestion.problem, suggestion.asked_by = True, None, user_of(actor)

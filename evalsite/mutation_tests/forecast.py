@@ -9,12 +9,14 @@ from django.utils.translation import gettext as _
 
 from evalsite.authoring.latest_runs import latest_runs, stored_simulations
 from evalsite.core.errors import UserError
-from evalsite.flows.models import Flow
+from evalsite.flows.models import Flow, Snapshot
 from evalsite.mutation_tests.models import BrokenVariant
 from evalsite.mutation_tests.mutations import TEXT_FIELDS, Section
 from evalsite.mutation_tests.plan import Plan, SimulationUse, plan_variants
 from evaluations.likely_cost import likely_cost
 from evaluations.models import Evaluation, Simulation
+from evaluations.run_settings import settings_for
+from simulations.scenario import Scenario
 from usage.costs import Cost
 
 ALL_SECTIONS = list(TEXT_FIELDS)
@@ -23,6 +25,7 @@ TESTS_REMEMBERED = 20
 
 @dataclass(frozen=True)
 class Forecast:
+    flow: Flow
     plan: Plan
     simulations: list[Simulation]
     # How many of them have never run, so that it is not known which parts they use.
@@ -31,8 +34,14 @@ class Forecast:
     @cached_property
     def cost(self) -> Cost:
         """Each evaluation is taken to have a share of the cases that is its share of the simulations."""
-        sizes, cases = Counter(it.evaluation for it in self.simulations), self.plan.cases
-        return Cost.total(likely_cost(it, cases * size).total for it, size in sizes.items()) / len(self.simulations)
+        scenarios: dict[Evaluation, list[Scenario]] = {}
+        for simulation in self.simulations:
+            scenarios.setdefault(simulation.evaluation, []).append(simulation.scenario)
+        draft, costs = Snapshot(flow=self.flow, config=self.flow.draft.config), []
+        for evaluation, own in scenarios.items():
+            models = settings_for(draft, own, evaluation.scorecard_snapshot())
+            costs.append(likely_cost(evaluation, self.plan.cases * len(own), models).total)
+        return Cost.total(costs) / len(self.simulations)
 
 
 def forecast_of(flow: Flow, sections: Sequence[Section], evaluations: Collection[Evaluation] = ()) -> Forecast:
@@ -53,7 +62,7 @@ def forecast_of(flow: Flow, sections: Sequence[Section], evaluations: Collection
     plan = plan_variants(config, sections, uses, times_tested(flow))
     if not plan.variants:
         raise UserError(_("There is nothing to break. The draft needs a procedure, a guidance item or an article."))
-    return Forecast(plan, simulations, len(simulations) - len(latest))
+    return Forecast(flow, plan, simulations, len(simulations) - len(latest))
 
 
 def times_tested(flow: Flow) -> Counter[tuple[str, str]]:

@@ -9,6 +9,7 @@ from uuid import UUID
 from evalsite.core.frozen_models import FrozenModel
 from evalsite.core.text import name_key, words
 from evalsite.flows.config import FlowConfig
+from evalsite.knowledge.search import search_terms
 from evalsite.mutation_tests.caught_or_missed import TRIALS_PER_ROUND
 from evalsite.mutation_tests.mutations import Mutation, Part, Section, mutations_of, parts_of
 from simulations.scenario import Scenario
@@ -27,10 +28,10 @@ class SimulationUse:
     is_cut_short: bool = False
 
     @cached_property
-    def words(self) -> set[str]:
+    def terms(self) -> set[str]:
         scenario = self.scenario
         checked = (it.reply or it.contains or it.procedure or it.article or "" for it in scenario.checks)
-        return set(words(" ".join([scenario.title, *scenario.says, scenario.follow_up, *checked])))
+        return _terms(" ".join([scenario.title, *scenario.says, scenario.follow_up, *checked]))
 
 
 class LeftOut(FrozenModel):
@@ -96,5 +97,9 @@ def _name_of(part: Part) -> tuple[str, str]:
 
 
 def _likeliest_first(mutation: Mutation, users: Sequence[SimulationUse]) -> list[UUID]:
-    broken = set(words(mutation.sentence_before or mutation.name))
-    return [it.key for it in sorted(users, key=lambda it: -len(broken & it.words))]
+    broken = _terms(mutation.sentence_before or mutation.name)
+    return [it.key for it in sorted(users, key=lambda it: -len(broken & it.terms))]
+
+
+def _terms(text: str) -> set[str]:
+    return {term for word in set(words(text)) for term in search_terms(word)}

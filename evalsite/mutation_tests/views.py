@@ -41,7 +41,7 @@ def mutation_tests(request: WebRequest, pk: int) -> HttpResponse:
 
 
 def _forecast(flow: Flow, form: MutationTestForm) -> dict[str, Any]:
-    chosen = form.cleaned_data if form.is_bound else {"sections": ALL_SECTIONS, "evaluations": []}
+    chosen: dict[str, Any] = form.cleaned_data if form.is_bound else {"sections": ALL_SECTIONS, "evaluations": []}
     if len(chosen) < len(form.fields) and not flow.draft.config.external:
         return {"obstacle": _("Tick at least one of each.")}
     try:

@@ -23,28 +23,32 @@ def failure_lines(run_ids: Sequence[int], first: Collection[UUID] = ()) -> Itera
         if case.display_status in WORST_FIRST
     ]
     if lines:
-        yield from ["", f"**{_('Why they did not pass')}**", "", *limited_list(lines)]
+        heading = _("Why they did not pass")
+        yield from ["", f"**{heading}**", "", *limited_list(lines)]
 
 
-def cost_lines(runs: Sequence[Run]) -> Iterator[str]:
-    """The agent's cost per conversation, and its change on the simulations that an evaluation's latest run shares."""
-    cost = AgentFigures.total(map(agent_figures, runs)).cost_per_conversation
-    line = _("The agent's cost per conversation: %(cost)s.") % {"cost": cost}
-    pairs = [pair for run in runs if (pair := _figures_before_and_now(run))]
-    before, now = (AgentFigures.total(pair[side] for pair in pairs).cost_per_conversation for side in (0, 1))
-    if ratio := now.ratio_to(before):
-        change = _("On the simulations that the latest runs share: %(before)s → %(now)s (%(change)s).")
-        line += " " + change % {"before": before, "now": now, "change": f"{round((ratio - 1) * 100):+d}%"}
-    elif not pairs:
-        line += " " + _("There is no earlier run of these simulations to compare with.")
-    yield from ["", line + (f" {code_span(cost.note)}" if cost.note else "")]
+def cost_line(pairs: Sequence[tuple[Run | None, Run]]) -> str:
+    """The agent's cost per conversation, and its change. Each pair is an earlier run, if any, and the candidate's."""
+    cost = AgentFigures.total(agent_figures(new) for _old, new in pairs).cost_per_conversation
+    sentences = [_("The agent's cost per conversation: %(cost)s.") % {"cost": cost}]
+    shared = [figures for old, new in pairs if old and (figures := _figures_on_the_same_simulations(old, new))]
+    before, now = (AgentFigures.total(pair[side] for pair in shared).cost_per_conversation for side in (0, 1))
+    if (ratio := now.ratio_to(before)) is not None:
+        change = _("Before and now, on the same simulations: %(before)s → %(now)s (%(change)s).")
+        sentences.append(change % {"before": before, "now": now, "change": f"{round((ratio - 1) * 100):+d}%"})
+    elif not shared:
+        sentences.append(_("There is no earlier run of these simulations to compare with."))
+    return " ".join([*sentences, code_span(cost.note)] if cost.note else sentences)
 
 
-def _figures_before_and_now(run: Run) -> tuple[AgentFigures, AgentFigures] | None:
-    stored = Simulation.objects.filter(key__in=run.cases.values("simulation_key"))
+def latest_stored_run(candidate: Run) -> Run | None:
+    """The latest full run of the stored evaluation that has the candidate's simulations."""
+    stored = Simulation.objects.filter(key__in=candidate.cases.values("simulation_key"))
     full = Run.objects.filter(purpose=Run.Purpose.FULL, status=Run.Status.COMPLETED)
-    if not (latest := full.filter(evaluation__in=stored.values("evaluation")).first()):
-        return None
-    played = [it.cases.exclude(ending__in=Case.CUT_SHORT) for it in (latest, run)]
-    old, new = (played[side].filter(scenario_hash__in=played[1 - side].values("scenario_hash")) for side in (0, 1))
-    return (agent_figures(latest, old), agent_figures(run, new)) if new.exists() else None
+    return full.filter(evaluation__in=stored.values("evaluation")).first()
+
+
+def _figures_on_the_same_simulations(old: Run, new: Run) -> tuple[AgentFigures, AgentFigures] | None:
+    played = [run.cases.exclude(ending__in=Case.CUT_SHORT) for run in (old, new)]
+    before, now = (played[side].filter(scenario_hash__in=played[1 - side].values("scenario_hash")) for side in (0, 1))
+    return (agent_figures(old, before), agent_figures(new, now)) if now.exists() else None

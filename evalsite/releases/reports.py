@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.core.stored_messages import DisplayText
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass, SimulationTrials
 from evalsite.releases.budgets import BudgetStatus
-from evalsite.releases.candidate_markdown import cost_lines, failure_lines
+from evalsite.releases.candidate_markdown import cost_line, failure_lines, latest_stored_run
 from evalsite.releases.check_result import CheckState, ReleaseCheckResult, RowResult
 from evalsite.releases.comparison import Comparison, ComparisonRow, ComparisonSide
 from evalsite.releases.cost_change import CostChange
@@ -131,6 +131,10 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
             *(f"- **{BUDGET_LABELS[it.status]}** {it.name}: {code_span(str(it.reason))}" for it in result.budgets),
             "",
         ]
+    if check.is_candidate:
+        runs = Run.objects.in_bulk(result.run_ids)
+        pairs = [(runs.get(it.old_run_id or 0), runs[it.run_id]) for it in result.evaluations if it.run_id in runs]
+        lines += [cost_line(pairs), ""]
     for evaluation in result.evaluations:
         lines += [f"{code_span(evaluation.name)}: {evaluation.summary}", ""]
         if evaluation.problem:
@@ -151,7 +155,10 @@ def _change_markdown(change: CostChange | None) -> list[str]:
 def runs_markdown(runs: Sequence[Run]) -> str:
     lines = [f"- {_run_markdown(run)}" for run in runs]
     run_ids, is_candidate = [run.pk for run in runs], all(run.purpose == Run.Purpose.CANDIDATE for run in runs)
-    lines += [*cost_lines(runs), *failure_lines(run_ids)] if is_candidate else _wrong_effects(run_ids)
+    if is_candidate:
+        lines += ["", cost_line([(latest_stored_run(run), run) for run in runs]), *failure_lines(run_ids)]
+    else:
+        lines += _wrong_effects(run_ids)
     return "\n".join(["### Evalsite", "", *lines, ""])
 
 
@@ -163,7 +170,8 @@ def _wrong_effects(run_ids: Sequence[int | None]) -> Iterator[str]:
     for key, title, reason in rows.values_list("case__simulation_key", "case__title", "reason"):
         reasons.setdefault(key, f"- {code_span(title)}: {code_span(str(reason))}")
     if reasons:
-        yield from ["", f"**{_('Wrong actions or changes')}**", "", *limited_list(list(reasons.values()))]
+        heading = _("Wrong actions or changes")
+        yield from ["", f"**{heading}**", "", *limited_list(list(reasons.values()))]
 
 
 def _run_markdown(run: Run) -> str:

@@ -18,7 +18,7 @@ from scorecards.models import Scorecard
 from tests.evalsite.api.conftest import SUITE
 from tests.support.api_client import ApiClient
 from tests.support.factories import BEHAVIOUR, UserFactory, criterion
-from tests.support.model_server import RawResponse, rates, requested_fields
+from tests.support.model_server import RawResponse, rates, requested_fields, using
 from tests.support.pages import Browser
 from tests.support.running import command, eventually, in_background
 from tests.support.web_server import WebServer
@@ -97,17 +97,15 @@ def test_a_break_is_confirmed_and_explained_and_a_clear_check_does_not_count_for
 
 @pytest.mark.django_db(transaction=True)
 def test_the_markdown_gives_reasons_as_text_and_the_change_in_cost(shop, model, run_file, tmp_path):
-    def agent(request):
-        usage = {"prompt_tokens": 1500 if "60" in str(request) else 1000, "completion_tokens": 0}
-        return RawResponse(200, {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}], "usage": usage})
-
-    model.agent = agent
+    model.agent = lambda request: using("Hi", 1500 if "within 60" in str(request) else 1000, 0)
     Price.objects.create(workspace=shop.workspace, model="agent", input=10, output=10, currency="USD")
     command("run", "Shop", "Basics")
     run_file(BROKEN.replace("coffee", '"`@all` <b>\\n# x"'), "Basics", "--markdown", tmp_path / "md")
     summary = (tmp_path / "md").read_text()
     assert "USD 0.01 → USD 0.015 (+50%)" in summary
     assert "\n- `Tea`: `The agent never wrote “'@all' <b> # x”.`\n" in summary
+    run_file(BROKEN, "Basics", *AGAINST[1:], "--markdown", tmp_path / "md")
+    assert "USD 0.01 → USD 0.015 (+50%)" in (tmp_path / "md").read_text()
 
 
 def test_a_flow_that_does_not_exist_yet_is_tested_and_can_be_loaded_later(transactional_db, model, run_file, load):

@@ -78,10 +78,9 @@ def test_a_weak_test_is_found_and_a_proved_simulation_is_approved(tests, flow, m
     assert Counter(played.values_list("title", flat=True)) == {"Refund": 5, "Weak": 6}
     assert (list(tests.runs.all()), flow.snapshots.filter(is_listed=True).count()) == ([latest], 1)
     assert "caught 2 of 4" in str(lead.notifications.get().text)
-    assert (
-        "Never started the procedure"
-        in page.follow("The procedure “Refund” is missing").follow("Read the conversation").text
-    )
+    evidence = page.follow("The procedure “Refund” is missing").follow("Read the conversation")
+    assert "Never started the procedure" in evidence.text
+    assert evidence.texts("#mutation-test") == ["Test the tests · Broken on purpose: The procedure “Refund” is missing"]
 
     page = page.follow("The article “Returns” says 60 instead of 30")
     drafts = [{"customer_says": "How long are returns accepted?", "reply_must": it} for it in ("days", "30 days")]
