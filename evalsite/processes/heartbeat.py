@@ -14,7 +14,7 @@ from django.db.models.functions import Now
 
 from evalsite.flows.open_cases.models import WebProcess
 from evalsite.flows.open_cases.routes import request_was_lost
-from evalsite.flows.open_cases.site import silent_after
+from evalsite.flows.open_cases.site import running_processes, silent_after
 from evalsite.flows.open_cases.web_hosts import BEAT_SECONDS
 from evalsite.jobs.models import LeasedModel
 from evaluations.models import WorkerProcess
@@ -67,6 +67,11 @@ class WebHeartbeat:
         """Says that this process takes no more connections."""
         with suppress(DatabaseError):
             self.row.update(closed_at=Now())
+
+    def has_other_hosts(self) -> bool:
+        with suppress(DatabaseError):
+            return running_processes().exclude(pk=self.id).exists()
+        return False
 
     def stop(self, *, is_drained: bool) -> None:
         self.stopping.set()

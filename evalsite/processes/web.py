@@ -26,8 +26,8 @@ THREADS = 16
 # A larger request is refused before it is read. The margin lets the page explain a file that is just over the limit.
 LARGEST_REQUEST = MAX_BYTES + 10 * 1024 * 1024
 DRAIN_SECONDS = 10
-# A connection that was used this recently may be about to bring a request.
-QUIET_SECONDS = 0.2
+# Closing an idle connection can lose a request that is just being sent. Most clients drop theirs after 5 s.
+IDLE_SECONDS = 6
 
 
 class Threads(ThreadedTaskDispatcher):
@@ -61,26 +61,36 @@ class WebServer:
         self.threads.is_draining = True
         listeners = [it for it in self.sockets.copy().values() if isinstance(it, BaseWSGIServer)]
         # Only the server's own thread may touch its sockets.
-        listeners[0].trigger.pull_trigger(lambda: _close_listeners(listeners))
+        in_server_thread = listeners[0].trigger.pull_trigger
+        in_server_thread(lambda: _close_listeners(listeners))
+        idle_seconds = IDLE_SECONDS if self.heartbeat.has_other_hosts() else 0
         give_up_at = time.monotonic() + DRAIN_SECONDS
-        while (is_busy := any(map(_is_busy, self.sockets.copy().values()))) and time.monotonic() < give_up_at:
+        while self._is_connected() and time.monotonic() < give_up_at:
+            in_server_thread(lambda: self._close_idle(idle_seconds))
             time.sleep(0.05)
-        self.heartbeat.stop(is_drained=not is_busy)
+        self.heartbeat.stop(is_drained=not self._is_connected())
+
+    def _is_connected(self) -> bool:
+        return any(isinstance(it, HTTPChannel | BaseWSGIServer) for it in self.sockets.copy().values())
+
+    def _close_idle(self, seconds: float) -> None:
+        connections: list[Any] = [it for it in self.sockets.values() if isinstance(it, HTTPChannel)]
+        for it in connections:
+            is_busy = it.request or it.requests or it.total_outbufs_len or _has_input(it)
+            if not is_busy and time.time() - it.last_activity >= seconds:
+                it.handle_close()
 
 
 def _close_listeners(listeners: list[Any]) -> None:
     for listener in listeners:
         # Closing would reset the connections that wait to be accepted, with their requests already sent.
-        while select.select([listener.socket], [], [], 0)[0]:
+        while _has_input(listener):
             listener.handle_accept()
         wasyncore.dispatcher.close(listener)
 
 
-def _is_busy(item: Any) -> bool:
-    if not isinstance(item, HTTPChannel):
-        return isinstance(item, BaseWSGIServer)
-    is_recent = time.time() - item.last_activity < QUIET_SECONDS
-    return bool(is_recent or item.request or item.requests or item.total_outbufs_len)
+def _has_input(item: Any) -> bool:
+    return bool(select.select([item.socket], [], [], 0)[0])
 
 
 def add_port_option(parser: ArgumentParser) -> None:
