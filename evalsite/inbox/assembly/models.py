@@ -17,6 +17,8 @@ class SpanBatch(PartOfFlow):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="span_batches")
     received_at = models.DateTimeField()
     size = models.PositiveIntegerField()
+    # Set once workers kept failing on the request, which is then split into a batch for each trace.
+    trace_id = models.CharField(max_length=32, blank=True, default="", db_default="")
 
     def __str__(self) -> str:
         return str(self.received_at)

@@ -2,10 +2,10 @@
 
 import time
 from datetime import timedelta
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Count, Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from evalsite.flows.models import Flow
@@ -14,6 +14,7 @@ from evalsite.inbox.importers.formats.otlp.exports import conversations_in
 from evalsite.inbox.importers.formats.otlp.outline import outline
 from evalsite.inbox.ingest import ingest
 from evalsite.jobs.leases import MAX_ATTEMPTS, Lease, run_with_lease
+from evalsite.traces.models import ReceivedSpan
 from evalsite.workspaces.access import SYSTEM_ACTOR
 
 SPANS_AT_ONCE = 500
@@ -33,12 +34,11 @@ def assemble(assembly_id: int) -> None:
 def _assemble(assembly: Assembly, lease: Lease[Assembly]) -> None:
     flow, until = assembly.flow, time.monotonic() + SECONDS_AT_ONCE
     if assembly.lease_attempts > MAX_ATTEMPTS:
-        _give_up_oldest(flow, lease)
+        _split_or_give_up_oldest(flow, lease)
     # After a failure the first batch goes alone, so that only one at fault is given up.
     most = SPANS_AT_ONCE if assembly.lease_attempts == 1 else 0
     while time.monotonic() < until and (batches := _oldest_batches(flow, most)):
-        rows = flow.spans.filter(is_simulated__in=[False], received_at__in=[batch.received_at for batch in batches])
-        found = conversations_in(map(outline, rows.values_list("span", flat=True)))
+        found = conversations_in(map(outline, _spans_of(flow, batches).values_list("span", flat=True)))
         ingest(SYSTEM_ACTOR, flow, found, before_write=lease.save, open_for=STILL_ARRIVING)
         with transaction.atomic():
             lease.save(lease_attempts=1)
@@ -49,13 +49,29 @@ def _assemble(assembly: Assembly, lease: Lease[Assembly]) -> None:
 
 def _oldest_batches(flow: Flow, most_spans: int) -> list[SpanBatch]:
     batches = list(flow.span_batches.order_by("pk")[:SPANS_AT_ONCE])
-    return batches[: max(1, sum(total <= most_spans for total in accumulate(batch.size for batch in batches)))]
+    whole = takewhile(lambda batch: not batch.trace_id, batches)
+    return batches[: max(1, sum(total <= most_spans for total in accumulate(batch.size for batch in whole)))]
+
+
+def _spans_of(flow: Flow, batches: list[SpanBatch]) -> QuerySet[ReceivedSpan]:
+    """The batch of one trace always comes alone."""
+    rows = flow.spans.filter(is_simulated__in=[False], received_at__in=[batch.received_at for batch in batches])
+    return rows.filter(trace_id=batches[0].trace_id) if batches[0].trace_id else rows
 
 
 @transaction.atomic
-def _give_up_oldest(flow: Flow, lease: Lease[Assembly]) -> None:
+def _split_or_give_up_oldest(flow: Flow, lease: Lease[Assembly]) -> None:
+    """A request's traces are tried one by one, after the other batches, so that only a trace at fault is lost."""
     for batch in _oldest_batches(flow, 0):
-        lease.save(spans_given_up=F("spans_given_up") + batch.size, given_up_at=timezone.now(), lease_attempts=1)
+        sizes = list(_spans_of(flow, [batch]).order_by().values_list("trace_id").annotate(size=Count("*")))
+        if len(sizes) > 1:
+            lease.save(lease_attempts=1)
+            SpanBatch.objects.bulk_create(
+                SpanBatch(flow=flow, received_at=batch.received_at, trace_id=trace_id, size=size)
+                for trace_id, size in sizes
+            )
+        else:
+            lease.save(spans_given_up=F("spans_given_up") + batch.size, given_up_at=timezone.now(), lease_attempts=1)
         batch.delete()
 
 

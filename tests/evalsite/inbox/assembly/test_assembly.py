@@ -1,6 +1,7 @@
 """Received spans fill the inbox. The lease's subquery and the upsert differ between SQLite and PostgreSQL."""
 
 import random
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -15,6 +16,7 @@ from evalsite.flows.turns import new_case_id
 from evalsite.inbox.assembly.actions import receive_spans
 from evalsite.inbox.assembly.models import Assembly
 from evalsite.inbox.assembly.tasks import delete_unused_traces
+from evalsite.inbox.importers.formats.otlp.outline import outline
 from evalsite.inbox.masking.masker import Masker
 from evalsite.inbox.models import Inbox
 from evalsite.jobs.leases import MAX_ATTEMPTS
@@ -231,6 +233,24 @@ def test_a_file_s_copy_of_a_traced_conversation_keeps_what_it_added(flow):
     store_conversation(flow, "Hi", "Hello.", part("teammate", "Ana here."), id="chat-1", hours_ago=None)
     deliver(flow, chat.spans)
     assert inbox_of(flow) == {"chat-1": [*HELLO, "teammate: Ana here."]}
+
+
+def test_a_trace_that_crashes_the_worker_costs_no_other_trace_of_its_request(flow, monkeypatch):
+    spans = {id: read(*Chat(id).turn("Hi", "Hello.")) for id in ("first", "bad", "last")}
+    receive_spans(flow.pk, [span for trace in spans.values() for span in trace])
+
+    def crashing(span):
+        if span.trace_id == spans["bad"][0].trace_id:
+            raise MemoryError
+        return outline(span)
+
+    monkeypatch.setattr("evalsite.inbox.assembly.tasks.outline", crashing)
+    for _attempt in range(2 * MAX_ATTEMPTS + 1):
+        with suppress(MemoryError):
+            run_pending(Assembly)
+        Assembly.objects.update(lease_until=timezone.now() - timedelta(minutes=1))
+    assert inbox_of(flow) == {"first": HELLO, "last": HELLO}
+    assert (Assembly.objects.get().spans_given_up, flow.span_batches.count()) == (3, 0)
 
 
 def test_only_the_batch_on_which_workers_kept_dying_is_given_up(flow, tab):
