@@ -1,4 +1,4 @@
-"""A made-up shop's backend, served on this machine: an order API with its OpenAPI document, a sandbox and a bot."""
+"""A made-up shop's backend, served on this machine: an order API with its OpenAPI document, a sandbox and bots."""
 
 import json
 from copy import deepcopy
@@ -9,6 +9,7 @@ import yaml
 from evalsite.demo.help_site import help_page
 from evalsite.demo.loopback import LoopbackHandler, LoopbackServer
 from evalsite.demo.practice_bot import as_stream, reply_to
+from evalsite.demo.responses_bot import response_to
 from evalsite.demo.traced_bot import traced_reply_to
 from evalsite.flows.open_cases.link import TOOLS_HEADER
 from evalsite.flows.turns import CASE_HEADER
@@ -32,6 +33,8 @@ class PracticeShop(LoopbackServer):
         match method, path:
             case "GET", ["openapi.json"]:
                 return 200, OPENAPI
+            case "POST", ["v1", "responses"]:
+                return 200, response_to(body)
             case "POST", ["sandbox", "setup"]:
                 orders = self.orders_by_case[case] = deepcopy(ORDERS)
                 for row in body["records"].get("orders", []):

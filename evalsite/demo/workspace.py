@@ -119,7 +119,8 @@ def _create(admin: User, reader: User, shop_url: str) -> list[Run]:
     warehouse = create_warehouse_flow(admin, workspace, shop_url)
     bot = load_shop_suite(admin, workspace, "order_bot.yaml", shop_url)
     traced_bot = create_voucher_flow(admin, workspace, shop_url)
-    for shared in (flow, warehouse, bot, traced_bot, workspace.scorecards.get()):
+    parcel_bot = load_shop_suite(admin, workspace, "parcel_bot.yaml", shop_url)
+    for shared in (flow, warehouse, bot, traced_bot, parcel_bot, workspace.scorecards.get()):
         share(admin, shared, reader, Level.READ)
 
     refunds, orders, changes, questions, _never_run, generated, live = flow.evaluations.order_by("pk")
