@@ -11,6 +11,7 @@ from evalsite.core.json_values import as_text
 from evalsite.core.translation import gettext as _
 from evalsite.flows.connecting.curl import VARIABLE, CurlRequest, read_curl
 from evalsite.flows.connecting.request_fields import Sample, fields_of, guess_message, guess_session, with_placeholders
+from evalsite.flows.connecting.secret_headers import as_key
 from evalsite.flows.connecting.secret_values import holds_secret, is_secret
 from evalsite.flows.protocols.shared.client import SHORTEST_HIDDEN_IN_REPLIES
 from evalsite.flows.protocols.shared.headers import can_be_sent
@@ -120,9 +121,9 @@ def _key_header(request: CurlRequest, secrets: _Secrets, *, is_last_resort: bool
     found, key_header = [it for it in request.headers.items() if is_secret(*it)], ""
     for name, value in sorted(found, key=lambda it: (it[0].lower() != "authorization", it[0].lower() != "cookie")):
         if bool(re.search("cookie|[cx]srf", name.lower())) == is_last_resort:
-            is_bearer = name.lower() == "authorization" and value.lower().startswith("bearer ")
-            if secrets.take(name, value[7:].strip() if is_bearer else value, can_send=secrets.key is None):
-                key_header = "" if is_bearer else name
+            header, key = as_key(name, value)
+            if secrets.take(name, key, can_send=secrets.key is None):
+                key_header = header
     return key_header
 
 

@@ -13,6 +13,7 @@ from evalsite.core.frozen_models import MAX_NAME
 from evalsite.core.http.addresses import origin_of
 from evalsite.core.validation_errors import Path, UserErrorAt
 from evalsite.flows.connecting.kept_paste import PASTED, KeptPaste
+from evalsite.flows.connecting.secret_headers import as_key, secret_headers
 from evalsite.flows.connection import MAIN_ENDPOINT, ExternalConnection, OtherEndpoint
 from evalsite.flows.forms.keys import FlowKeyFields
 from evalsite.flows.forms.parts import PartForm
@@ -84,7 +85,7 @@ class ConnectionForm(FlowKeyFields, FlowSettingsForm):
 
     def __init__(self, data: Any, flow: Flow, paste: KeptPaste | None = None) -> None:
         super().__init__(data, flow)
-        self.paste = paste
+        self.paste, self.key_from_header = paste, ""
         self.find_endpoints_key(flow, _external_of(flow).name)
         if paste:
             self._fill_from(paste)
@@ -101,6 +102,8 @@ class ConnectionForm(FlowKeyFields, FlowSettingsForm):
 
     @property
     def new_key(self) -> str | None:
+        if self.key_from_header:
+            return self.key_from_header
         if self.paste and self.paste.encrypted_key and not self.cleaned_data["key"]:
             return decrypted(self.paste.encrypted_key)
         return super().new_key
@@ -134,6 +137,7 @@ class ConnectionForm(FlowKeyFields, FlowSettingsForm):
     def build(self, values: dict[str, Any]) -> dict[str, Any]:
         stored = _external_of(self.flow)
         protocol = values["protocol"] or stored.protocol
+        values = values | self._take_secret_header(protocol, values)
         # Other protocols' fields are hidden, so their values are ignored.
         given = {name: values.get(name) for name in ExternalConnection.model_fields if applies(name, protocol, values)}
         given = {name: None if value == "" and name in SETTING_FIELDS else value for name, value in given.items()}
@@ -142,6 +146,24 @@ class ConnectionForm(FlowKeyFields, FlowSettingsForm):
         )
         self.require_key_for(external.url)
         return {"external": external}
+
+    def _take_secret_header(self, protocol: str, values: dict[str, Any]) -> dict[str, Any]:
+        """Makes a credential among the other headers the key, which is encrypted. Returns the values that change."""
+        self.key_from_header = ""
+        if not (secrets := secret_headers(values["headers"] or {})):
+            return {}
+        name = next(iter(secrets))
+        key_header, key = as_key(name, secrets[name])
+        is_for_another = key_header.lower() != _external_of(self.flow).key_header.lower()
+        has_other_key = self.new_key or (self.new_key is None and self.credential and is_for_another)
+        if has_other_key or len(secrets) > 1 or (key_header and not applies("key_header", protocol, values)):
+            reason = _(
+                "These look secret, and other headers are stored as plain text: %(names)s. "
+                "An endpoint keeps one secret, which is its key."
+            )
+            raise UserErrorAt(["headers"], reason % {"names": ", ".join(secrets)})
+        self.key_from_header = key
+        return {"key_header": key_header, "headers": {it: text for it, text in values["headers"].items() if it != name}}
 
     def field_at(self, path: Path) -> str | None:
         return "endpoint_name" if tuple(path) == ("name",) else None if "endpoints" in path else super().field_at(path)

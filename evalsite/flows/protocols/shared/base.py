@@ -56,7 +56,7 @@ class ConnectionSettings(FrozenModel):
         AfterValidator(checked_headers),
         SettingField(
             gettext_lazy("Other headers"),
-            gettext_lazy("Sent with every request. They are stored and shown as they are, so keep secrets in the key."),
+            gettext_lazy("Sent with every request, and stored as plain text. One that looks secret becomes the key."),
             add_label=gettext_lazy("Add a header"),
         ),
     ] = {}

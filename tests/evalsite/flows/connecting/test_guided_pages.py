@@ -106,6 +106,30 @@ def test_a_pasted_command_becomes_a_saved_connection_and_its_key_is_never_shown(
     assert "no longer kept" in browser.post(page.address, panel.values).text
 
 
+def test_a_secret_among_the_other_headers_becomes_the_key_and_is_never_stored_as_text(serve, browser, flow, load):
+    server = serve(Homemade)
+    connect(flow, server.config(key_header=""))
+
+    def save(headers):
+        typed = {"headers-name": list(headers), "headers-value": list(headers.values())}
+        page = browser.post((form := browser.open("flow", flow.pk)).address, form.values("Save") | typed)
+        config = Flow.objects.get(pk=flow.pk).draft.config
+        assert "hush" not in config.model_dump_json()
+        return page.text, config.external.key_header, config.external.headers, list(keys_for(flow.pk, config).values())
+
+    plain = {"X-Shop": "north", "X-Session-Token": "{{session}}"}
+    assert "look secret" in save({"X-Api-Key": KEY, "X-Client-Secret": "hush-2"})[0]
+    Panel(browser, flow, **{"headers-name": "X-Api-Key", "headers-value": KEY}).send()
+    assert server.received[0].headers["X-Api-Key"] == KEY
+    assert save(plain | {"X-Api-Key": KEY})[1:] == ("X-Api-Key", plain, [KEY])
+    refused, *kept = save({"Authorization": "Bearer hush-2"})
+    assert ("plain text: Authorization." in refused, kept) == (True, ["X-Api-Key", plain, [KEY]])
+    assert save({"x-api-key": "hush-3"})[1:] == ("x-api-key", {}, ["hush-3"])
+    external = server.config().external.brief() | {"headers": {"X-Api-Key": KEY}}
+    loaded = load({"format": 1, "flow": {"name": "From a file", "external": external}})
+    assert (loaded.status, "looks secret" in loaded.err, KEY in loaded.err) == (2, True, False)
+
+
 def test_a_command_is_not_kept_when_the_sign_in_has_expired(agent, browser, flow):
     page = browser.open("flow", flow.pk)
     assert "sends a form" in page.press("Read the command", {"curl": f"curl {agent.url} -F a=b"}, **HTMX).text
@@ -125,7 +149,7 @@ def test_a_key_may_go_in_the_request_and_a_session_id_in_a_header(agent, browser
     connect(flow, agent.config(**settings, session_path="", url=f"{agent.url}/chat?k={{{{key}}}}"))
     panel = Panel(browser, flow, key=KEY)
     assert ("hush" in str(panel.send().html), agent.received[-1].path) == (False, "/chat?k=hush/key%2B0123")
-    refused = panel.post("test_message", **{"headers-name": "Authorization", "headers-value": "x"})
+    refused = panel.post("test_message", **{"headers-name": "Host", "headers-value": "x"})
     assert "enter that as the key" in refused.text
 
 
