@@ -17,6 +17,23 @@ from evalsite.workspaces.models import User
 
 
 class SignInForm(AuthenticationForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        longest = User._meta.get_field("email").max_length
+        self.fields["username"].label = _("Username or e-mail address")
+        self.fields["username"].widget.attrs["maxlength"] = longest
+
+    def clean_username(self) -> str:
+        """The username that was meant, so that the throttle counts every way to name an account as one."""
+        typed: str = self.cleaned_data["username"]
+        if User.objects.filter(username=typed).exists():
+            return typed
+        # Compared here, since SQLite ignores case only in ASCII.
+        users = list(User.objects.filter(is_active=True).values_list("username", "email"))
+        by_name = [name for name, _email in users if name.casefold() == typed.casefold()]
+        meant = by_name or [name for name, email in users if email.casefold() == typed.casefold()]
+        return meant[0] if len(meant) == 1 else typed
+
     def clean(self) -> dict[str, Any]:
         """Checks the password, unless this username or network address has failed too often."""
         if self.errors:

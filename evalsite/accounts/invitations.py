@@ -13,7 +13,7 @@ from evalsite.accounts.models import Invitation
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import fingerprint
 from evalsite.core.stored_messages import stored
-from evalsite.workspaces.access import Actor, Level, require_access
+from evalsite.workspaces.access import Actor, Level, has_access, require_access
 from evalsite.workspaces.actions import ROLES
 from evalsite.workspaces.audit import Kind, audit
 from evalsite.workspaces.models import Membership, User, Workspace
@@ -61,6 +61,15 @@ def pending() -> QuerySet[Invitation]:
 
 def find(token: str) -> Invitation | None:
     return pending().filter(token_hash=fingerprint(token)).select_related("workspace").first()
+
+
+def is_for_someone_else(user: User, invitation: Invitation) -> bool:
+    """Whether the user is in the workspace already, and so is most likely looking at a colleague's link."""
+    if invitation.email and invitation.email.casefold() == user.email.casefold():
+        return False
+    # A link with no address may be meant to make a member an admin.
+    level = Level.EDIT if invitation.is_admin and not invitation.email else Level.READ
+    return has_access(user, level, invitation.workspace)
 
 
 @transaction.atomic

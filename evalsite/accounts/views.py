@@ -113,6 +113,8 @@ def open_invitation(request: WebRequest, token: str) -> HttpResponse:
     if invitation is None:
         return render(request, "accounts/dead_link.html", {"reason": invitations.NO_LONGER_VALID}, status=404)
     is_new = not request.user.is_authenticated
+    if not is_new and invitations.is_for_someone_else(request.user, invitation):
+        return render(request, "accounts/invitation.html", {"invitation": invitation, "is_for_someone_else": True})
     form = NewAccountForm(posted(request), initial={"email": invitation.email}) if is_new else None
     if request.method == "POST" and (form is None or form.is_valid()):
         # The password is hashed first, since a transaction holds SQLite's one write lock.

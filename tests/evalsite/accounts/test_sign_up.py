@@ -96,3 +96,14 @@ def test_a_page_of_another_workspace_switches_to_it(browser, flow, lead):
     home = browser.open("home")
     assert ("Second flow" in home.text, "Shop" in home.text) == (True, False)
     assert "Second flow" not in home.follow(flow.workspace.name).text
+
+
+def test_nobody_in_the_workspace_uses_up_a_colleagues_invitation(invite, flow, browser):
+    member = UserFactory(workspace=flow.workspace)
+    for_nova, for_anyone = invite(email="nova@example.com", is_admin="True"), invite()
+    for insider in (browser, Browser(member), Browser(UserFactory(is_superuser=True))):
+        assert all("still unused" in insider.post(link).text for link in (for_nova, for_anyone))
+    assert (flow.workspace.invitations.count(), member.memberships.get().is_admin) == (2, False)
+    assert "Welcome to" in Browser().get(for_nova).press("Join", ACCOUNT).text
+    Browser(member).get(invite(is_admin="True")).press("Join")
+    assert member.memberships.get().is_admin

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 import requests
+from django.contrib.auth import get_user
 from django.db.models import F
 from django.test import Client
 
@@ -81,3 +82,18 @@ def test_two_servers_share_one_count_even_for_simultaneous_attempts(spawn):
         answers = list(pool.map(attempt, range(8)))
     answers += map(attempt, range(7))
     assert (answers.count(WRONG), answers[-2:]) == (5, [THROTTLED, THROTTLED])
+
+
+def test_any_case_or_the_address_signs_in_unless_it_fits_two_accounts(db):
+    for name, email in {"ângela": "A@example.com", "bo": "bo@example.com", "Bo": "bo@example.com"}.items():
+        UserFactory(username=name, email=email)
+
+    def signed_in_as(typed):
+        (browser := Browser()).post("/sign-in/", {"username": typed, "password": PASSWORD})
+        return get_user(browser.client).get_username()
+
+    meant = {"Ângela": "ângela", "a@Example.com": "ângela", "bo": "bo", "Bo": "Bo", "BO": "", "bo@example.com": ""}
+    assert {typed: signed_in_as(typed) for typed in meant} == meant
+    for typed in ["ângela", "a@example.com"] * 2 + ["ÂNGELA"]:
+        assert WRONG in sign_in(typed, "wrong").text
+    assert THROTTLED in sign_in("a@example.com", PASSWORD).text
