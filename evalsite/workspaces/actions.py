@@ -14,6 +14,7 @@ from evalsite.core.validation_errors import UserErrorAt
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit, audit_deletion, stored_label
 from evalsite.workspaces.models import MemberGroup, Membership, User, Workspace
+from evalsite.workspaces.sharing import notify_joining_members
 
 ROLES = {False: stored("role.member", "Member"), True: stored("role.admin", "Admin")}
 SETTINGS = ["name", "time_zone", "language", "simulation_limit", "retention_days", "masks_real_text"]
@@ -68,6 +69,7 @@ def save_group(actor: Actor, group: MemberGroup, members: Collection[User]) -> N
     if name_key(group.title) in (name_key(other.title) for other in workspace.groups.exclude(pk=group.pk or 0)):
         raise UserErrorAt(["title"], _("The workspace already has a group with this name."))
     group.save()
+    notify_joining_members(actor, group, members)
     group.user_set.set(members)
     names = ", ".join(member.display_name for member in members) or "–"
     text = stored("audit.group_saved", "The group “%(name)s” is now: %(names)s.", name=group.title, names=names)

@@ -1,7 +1,8 @@
 """Shares a flow, an evaluation or a scorecard, and lists who has access to it and why."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 from django.contrib.auth.models import Group
@@ -13,6 +14,7 @@ from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import DisplayText, stored
 from evalsite.workspaces.access import Actor, Level, has_access, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit, describe_row
+from evalsite.workspaces.grants import GroupGrant
 from evalsite.workspaces.models import MemberGroup, User, Workspace
 
 Grantee: TypeAlias = User | MemberGroup
@@ -68,6 +70,21 @@ def editors_of(target: Any) -> list[User]:
 def grant_to_creator(actor: Actor, target: Any) -> None:
     if creator := user_of(actor):
         assign_perm(_permission(target, Level.EDIT), creator, target)
+
+
+def notify_joining_members(actor: Actor, group: MemberGroup, members: Collection[User]) -> None:
+    """Tells each what the group lets them open that they could not before. Call it before they are added."""
+    kinds: list[Any] = GroupGrant.__subclasses__()
+    targets = dict.fromkeys(grant.content_object for kind in kinds for grant in kind.objects.filter(group=group.pk))
+    for member, target in product(set(members) - {user_of(actor), *group.user_set.all()}, targets):
+        if not has_access(member, Level.READ, target):
+            text = stored(
+                "notify.shared_by_group",
+                "You can now open “%(name)s”, as a member of “%(group)s”.",
+                name=target.name,
+                group=group.title,
+            )
+            member.notifications.create(text=text, link=target.get_absolute_url())
 
 
 def _notify_new_readers(sharer: User, target: Any, holder: Grantee) -> None:

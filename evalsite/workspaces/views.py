@@ -26,6 +26,7 @@ from evalsite.workspaces import actions, sharing
 from evalsite.workspaces.access import Level, get_or_404, has_access
 from evalsite.workspaces.forms import GroupForm, WorkspaceSettingsForm
 from evalsite.workspaces.models import AuditEntry, MemberGroup, Membership, User, Workspace
+from evalsite.workspaces.notification_links import dead_links
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial, whole_number
 from evaluations.models import Run
 from usage.forms import NewWorkspaceForm
@@ -208,7 +209,8 @@ def notifications(request: WebRequest) -> HttpResponse:
     page = Paginator(request.user.notifications.all(), 50).get_page(request.GET.get("page"))
     shown = list(page)
     request.user.notifications.filter(pk__in=[item.pk for item in shown]).update(is_read=True)
-    return render(request, "workspaces/notifications.html", {"page": page, "shown": shown, "nav": "notifications"})
+    context = {"page": page, "shown": shown, "dead_links": dead_links(shown), "nav": "notifications"}
+    return render(request, "workspaces/notifications.html", context)
 
 
 def bell(request: WebRequest) -> HttpResponse:
