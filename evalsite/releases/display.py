@@ -50,14 +50,14 @@ class EditDisplay:
 
     @property
     def undo_url(self) -> str:
-        if not (self.between and has_edit(self.edit, self.between[1].flow.draft.config)):
+        if not (self.between and self.edit.can_be_undone and has_edit(self.edit, self.between[1].flow.draft.config)):
             return ""
         return reverse("undo_edit", args=[self.between[1].pk, self.between[0].pk, self.edit.id])
 
     @property
     def is_undone(self) -> bool:
-        opposite = SnapshotEdit(self.edit.section, self.edit.new, self.edit.old)
-        return bool(self.between and has_edit(opposite, self.between[1].flow.draft.config))
+        opposite = SnapshotEdit(self.edit.section, self.edit.new, self.edit.undone)
+        return bool(self.between and self.edit.can_be_undone and has_edit(opposite, self.between[1].flow.draft.config))
 
 
 @dataclass

@@ -91,6 +91,24 @@ class SnapshotEdit:
         return self.old, self.new
 
     @cached_property
+    def undone(self) -> Any:
+        """What undoing the edit gives. An agent's version label stays, since Evalsite cannot take the agent back."""
+        if not (self.section == "external" and self.old and self.new):
+            return self.old
+        versions = {it.url: it.version for it in (*self.new.endpoints, self.new)}
+        by_name = {(it.name, it.url): it.version for it in (*self.new.endpoints, self.new)}
+
+        def labelled(endpoint: Any) -> Any:
+            today = by_name.get((endpoint.name, endpoint.url), versions.get(endpoint.url, endpoint.version))
+            return endpoint.changed(version=today)
+
+        return labelled(self.old).changed(endpoints=list(map(labelled, self.old.endpoints)))
+
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.undone != self.new)
+
+    @cached_property
     def label(self) -> DisplayText:
         return (PARTS | SETTINGS)[self.section]
 
@@ -297,7 +315,7 @@ def revert_edit(edit: SnapshotEdit, draft: FlowConfig, old: FlowConfig) -> FlowC
         raise UserError(_("That part has been changed again since. Edit it in the flow."))
     old_names = {now: was for was, now in edit.renamed_items.items()}
     if edit.section in SETTINGS:
-        return with_renames(draft.changed(**{edit.section: edit.old}), draft, Renames({edit.section: old_names}))
+        return with_renames(draft.changed(**{edit.section: edit.undone}), draft, Renames({edit.section: old_names}))
     was, now = edit.contents
     if now or edit.section == "audiences":
         return with_part(draft, edit.section, now, was, old_names)

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalsite.core.errors import UserError
+from evalsite.flows.config import FlowConfig
 from evalsite.flows.transcript import ConnectorCall, Handoff, ProcedureStart
 from evalsite.releases.flow_diff import edits_between, revert_edit, was_used
 from evalsite.releases.text_diff import spans_between
@@ -94,3 +95,17 @@ def test_a_line_break_that_the_form_stripped_is_not_shown_as_a_change():
         SHOP.changed(procedures=[it]) for it in (part.changed(steps="Go.\n"), part.changed(steps="Go.", when="Now"))
     )
     assert [str(label) for label, _spans in edits_between(old, new)[0].texts] == ["When"]
+
+
+def test_an_external_agents_version_label_is_never_undone():
+    def config(version, **fields):
+        other = {"name": "live", "url": "https://live.example", "version": f"{version}.1"}
+        external = {"protocol": "openai", "url": "https://agent.example", "version": version, "endpoints": [other]}
+        return FlowConfig(external=external | fields)
+
+    old = config("1")
+    assert [edit.can_be_undone for edit in edits_between(old, config("2"))] == [False]
+    [edit] = edits_between(old, new := config("2", concurrency=9))
+    assert (edit.can_be_undone, revert_edit(edit, new, old)) == (True, config("2"))
+    [edit] = edits_between(old, moved := config("2", url="https://next.example"))
+    assert revert_edit(edit, moved, old).external.version == "1"
