@@ -12,6 +12,7 @@ from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.workspaces.access import Level, accessible, has_access
 from evalsite.workspaces.models import User
+from evalsite.workspaces.unique_names import name_filter
 from evalsite.workspaces.view_helpers import whole_number
 from evaluations.actions.edit_evaluation import EvaluationSettings, create_evaluation
 from evaluations.forms import name_field
@@ -50,6 +51,9 @@ class TargetForm(PydanticForm):
         """Returns the chosen or new evaluation's name."""
         if not (values["evaluation"] or values["name"]):
             raise UserErrorAt(["name"], gettext("Give the new evaluation a name."))
+        if not values["evaluation"] and self.flow.evaluations.filter(name_filter(values["name"])).exists():
+            reason = gettext("An evaluation has this name already. Choose it in the list, or enter another name.")
+            raise UserErrorAt(["name"], reason)
         return str(values["evaluation"] or values["name"])
 
     def name_so_far(self) -> str:

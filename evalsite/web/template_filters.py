@@ -50,6 +50,7 @@ STATES = {
     "delivered": ("✓", _("Delivered")),
     "works": ("✓", _("Works")),
     "broken": ("✕", _("Fails")),
+    "partly_run": ("◔", _("Partly run")),
     "not_run": ("○", _("Not run")),
     "broke": ("✕", _("Broke")),
     "newly_failing": ("✕", _("Newly failing")),

@@ -122,11 +122,14 @@ def _rows(request: WebRequest, flow: Flow, evaluations: list[Any], runs: dict[in
     counts, warning, draft = counts_by_run(runs), real_agent_warning(flow), flow.draft.config.fingerprint()
     simulations = Simulation.objects.filter(evaluation__in=evaluations).order_by()
     sizes = dict(simulations.values_list("evaluation").annotate(Count("pk")))
+    partial = Run.objects.filter(evaluation__in=evaluations, purpose=Run.Purpose.PARTIAL).order_by()
+    partly_run = set(partial.values_list("evaluation", flat=True).distinct())
     editable = set(accessible(Evaluation, request.user, Level.EDIT).filter(flow=flow).values_list("pk", flat=True))
     return [
         {
             "evaluation": evaluation,
             "run": (run := runs.get(evaluation.run_id)),
+            "idle_state": "partly_run" if evaluation.pk in partly_run else "not_run",
             "counts": counts[evaluation.run_id],
             "size": evaluation.size or sizes.get(evaluation.pk, 0),
             "differs_from_draft": run and not run.sample and run.snapshot.fingerprint != draft,

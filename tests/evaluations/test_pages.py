@@ -191,3 +191,9 @@ def test_viewers_of_a_large_live_run_share_its_table_but_not_their_rights(browse
     cancel_run(SYSTEM_ACTOR, run)
     ended = browser.poll(first.html.select_one("#run")["hx-get"], "run")
     assert (polls(ended, "#run"), len(ended.html.select(".many .cancelled"))) == (False, 122)
+
+
+def test_an_evaluation_with_only_a_partial_run_is_not_listed_as_not_run(refunds, browser):
+    run_now(refunds, only=refunds.simulations.first())
+    listed = browser.open("evaluations", refunds.flow_id).text
+    assert ("Partly run" in listed, "Not run" in listed) == (True, False)

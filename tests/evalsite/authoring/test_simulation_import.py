@@ -119,3 +119,12 @@ def test_the_page_offers_to_split(browser, flow, small):
     assert "Simulations added: 7" in page.press("Add the simulations", {"split": "column-1"}).text
     sizes = {"Intents: cancel": 3, "Intents: refund": 3, "Intents: refund (2)": 1}
     assert held(flow) == {("Intents", name): size for name, size in sizes.items()}
+
+
+def test_a_new_evaluation_cannot_take_the_name_of_an_old_one(browser, flow):
+    table = "title,message\nOne,Hi\n"
+    upload(browser, flow, table).press("Add the simulations")
+    refused = upload(browser, flow, table + "Two,Hello\n").press("Add the simulations", {"name": "INTENTS"})
+    assert ("has this name already" in refused.text, held(flow)) == (True, {("", "Intents"): 1})
+    refused.press("Add the simulations", {"evaluation": flow.evaluations.get().pk})
+    assert held(flow) == {("", "Intents"): 2}
