@@ -20,6 +20,7 @@ from evalsite.api.search_routes import search_api
 from evalsite.core.dates import DateOrder
 from evalsite.core.errors import UserError
 from evalsite.inbox.importers.files import read_file
+from evalsite.inbox.importers.ratings import Scale
 from evalsite.inbox.importers.types import Column, ImportAnswers, ImportQuestion, RoleMeaning, Visibility
 from evalsite.inbox.ingest import ingest
 from evalsite.operations.reports import states_of
@@ -213,6 +214,8 @@ class ImportOptions(Scope):
     flow: str
     replace: bool = Field(False, description="Conversations that are already there become what the file says.")
     date_order: DateOrder | None = Field(None, description="For dates that could be read two ways.")
+    rating_scale: Scale | None = Field(None, description="For ratings that are bare numbers.")
+    ignore_column: list[str] = Field([], description="A table's column that is not to be kept as a field.")
     column: list[ColumnChoice] = Field([], description="Which column holds what, such as `role:Lado`.")
     role: list[RoleChoice] = Field([], description="What a role word means, such as `agent:teammate`.")
     visibility: list[VisibilityChoice] = Field(
@@ -225,7 +228,8 @@ class ImportOptions(Scope):
             "roles": dict(given.rpartition(":")[::2] for given in self.role),
             "visibility": dict(given.rpartition(":")[::2] for given in self.visibility),
         }
-        return ImportAnswers.model_validate(answers | {"date_order": self.date_order, "replace": self.replace})
+        chosen = self.model_dump(include={"date_order", "rating_scale", "replace"})
+        return ImportAnswers.model_validate({**answers, **chosen, "ignored_columns": self.ignore_column})
 
 
 class SkippedEntry(BaseModel):

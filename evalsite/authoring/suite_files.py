@@ -1,12 +1,14 @@
-"""Suite files: a flow and its evaluations, as YAML or JSON."""
+"""Suite files: a flow with its evaluations and monitors, as YAML or JSON."""
 
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 from pydantic import StringConstraints, field_validator, model_validator
 
+from evalsite.authoring.suite_monitors import SuiteMonitor, load_monitor, written_monitor
 from evalsite.core.errors import UserError
 from evalsite.core.files.documents import (
     MAX_BYTES,
@@ -24,6 +26,7 @@ from evalsite.flows.actions import create_flow, replace_draft
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
+from evalsite.monitors.models import Monitor
 from evalsite.releases.actions.budgets import set_budgets
 from evalsite.releases.budgets import Budgets
 from evalsite.releases.models import FlowBudgets
@@ -136,6 +139,7 @@ class SuiteFile(FrozenModel):
     budgets: Budgets | None = None
     scorecards: list[SuiteScorecard] = []
     evaluations: list[SuiteEvaluation] = []
+    monitors: list[SuiteMonitor] = []
 
     @field_validator("format")
     @classmethod
@@ -144,7 +148,7 @@ class SuiteFile(FrozenModel):
             raise UserError(_("This version of Evalsite reads format %(known)s only.") % {"known": SUITE_FORMAT})
         return number
 
-    @field_validator("scorecards", "evaluations")
+    @field_validator("scorecards", "evaluations", "monitors")
     @classmethod
     def _names_are_unique(cls, parts: list[Any]) -> list[Any]:
         require_unique(part.name for part in parts)
@@ -185,6 +189,12 @@ def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
             raise UserError(
                 str(Problem(["evaluations", position, *getattr(refusal, "path", ["simulations"])], refusal.reason))
             ) from None
+    for position, monitor in enumerate(suite.monitors):
+        try:
+            load_monitor(actor, flow, monitor)
+        except UserError as refusal:
+            path = ["monitors", position, *getattr(refusal, "path", [])]
+            raise UserError(str(Problem(path, refusal.reason))) from None
     return flow
 
 
@@ -229,7 +239,9 @@ def _load_evaluation(actor: Actor, flow: Flow, written: SuiteEvaluation) -> None
 def dump_suite(actor: Actor, flow: Flow) -> str:
     require_access(actor, Level.READ, flow)
     evaluations = accessible(Evaluation, actor).filter(flow=flow).order_by("pk").prefetch_related("simulations")
-    used = accessible(Scorecard, actor).filter(pk__in=evaluations.values("scorecard"))
+    monitors = Monitor.objects.filter(evaluation__flow=flow).order_by("pk")
+    is_used = Q(pk__in=evaluations.values("scorecard")) | Q(pk__in=monitors.values("evaluation__scorecard"))
+    used = accessible(Scorecard, actor).filter(is_used)
     # An empty draft is spelled out, since a flow with only a name would leave the draft alone.
     config = flow.draft.config.brief() or {"instructions": ""}
     if len(flow.draft.config.articles) > MOST_ARTICLES_LAID_OUT:
@@ -240,6 +252,7 @@ def dump_suite(actor: Actor, flow: Flow) -> str:
         **({"budgets": budgets.brief()} if (budgets := FlowBudgets.of(flow)).amounts else {}),
         **({"scorecards": [{"name": item.name, **item.card.brief()} for item in used]} if used else {}),
         "evaluations": [_written(evaluation) for evaluation in evaluations],
+        **({"monitors": list(map(written_monitor, monitors))} if monitors else {}),
     }
     return to_yaml(suite)
 

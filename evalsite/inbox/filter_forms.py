@@ -13,10 +13,20 @@ from evalsite.core.frozen_models import MAX_NAME
 from evalsite.flows.models import Flow
 from evalsite.inbox.filters import COLUMNS, ENDINGS, ConversationFilter, stored_name
 from evalsite.inbox.grouping import RATING_LABELS, FieldChoices
+from evalsite.inbox.search import has_words
 
 
 def ending_field() -> forms.ChoiceField:
     return forms.ChoiceField(label=_("Ending"), required=False, choices={"": _("Any ending")} | ENDINGS)
+
+
+class WordsField(forms.CharField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(required=False, max_length=MAX_NAME, **kwargs)
+
+    def validate(self, value: str) -> None:
+        if value and not has_words(value):
+            raise forms.ValidationError(_("Type a letter or a digit. Signs and emoji are not searched."))
 
 
 class TextsField(forms.MultipleChoiceField):
@@ -33,6 +43,9 @@ class TagsWidget(forms.SelectMultiple):
     """A ticked box for each chosen tag, and a list from which to choose one more."""
 
     template_name = "inbox/tags_widget.html"
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        return list(filter(None, super().value_from_datadict(data, files, name)))
 
 
 class TextPairsWidget(PairsWidget):
@@ -72,11 +85,11 @@ class FieldFilterForm(PydanticForm):
         self.flow, self.choices = flow, FieldChoices.of(flow)
         self.fields["fields"] = FieldValuesField()
         for column, values in self.choices.columns.items():
-            self._offer(column, [*values, self[column].value()], _("Any"))
-        self._offer("tags", [*self.choices.tags, *(self["tags"].value() or [])])
+            self._offer(column, [*values, self[column].value(), self[column].initial], _("Any"))
+        self._offer("tags", [*self.choices.tags, *(self["tags"].value() or []), *(self["tags"].initial or [])])
         labels = COLUMNS | {"tag": _("Tag")}
         self.offer("without", {key: labels.get(key) or stored_name(key) for key in self["without"].value() or []})
-        if not (self.choices.field_names or self["fields"].value()):
+        if not (self.choices.field_names or self["fields"].value() or self["fields"].initial):
             del self.fields["fields"]
 
     def _offer(self, name: str, values: Iterable[str | None], any_label: Any = None) -> None:
@@ -102,6 +115,24 @@ class FieldFilterForm(PydanticForm):
         """Whether any filter besides the search box is set, or wrong."""
         return any(field.errors or self.cleaned_data.get(field.name) for field in self.filter_fields())
 
+    def offer_topics(self) -> None:
+        """Adds the filters by topic. The one by group shows only after a link has set it."""
+        self.fields["topic"] = forms.CharField(label=_("Topic"), required=False, widget=forms.Select)
+        self.fields["topic_group"] = forms.CharField(label=_("Group of topics"), required=False, widget=forms.Select)
+        self.order_fields(["topic", "topic_group"])
+        topics: dict[Any, Any] = {
+            str(pk): name for pk, name in self.flow.topics.order_by("name").values_list("pk", "name")
+        }
+        if (chosen := self["topic"].value()) or topics:
+            topics["none"] = _("No topic")
+            topics.setdefault(chosen or "none", _("A topic that no longer exists"))
+        self.offer("topic", topics, _("Any"))
+        groups: dict[Any, Any] = {}
+        if chosen := self["topic_group"].value():
+            names = {str(pk): name for pk, name in self.flow.topic_groups.values_list("pk", "name")}
+            groups[chosen] = names.get(chosen, _("A topic that no longer exists"))
+        self.offer("topic_group", groups, _("Any"))
+
     def add_grouping(self, *, leaving_out: Iterable[str] = ()) -> None:
         """Adds the field `group_by`, whose value is a key for `group_conversations`."""
         keys = {key: label for key, label in self.choices.groupings().items() if key not in leaving_out}
@@ -113,14 +144,10 @@ class FieldFilterForm(PydanticForm):
 class FilterForm(FieldFilterForm):
     """The inbox's search and all its filters."""
 
-    words = forms.CharField(
+    words = WordsField(
         label=_("Search"),
-        required=False,
-        max_length=MAX_NAME,
         widget=forms.SearchInput({"placeholder": _("Words, a name, a phone or an id")}),
     )
-    topic = forms.CharField(label=_("Topic"), required=False, widget=forms.Select)
-    topic_group = forms.CharField(label=_("Group of topics"), required=False, widget=forms.Select)
     ending = ending_field()
     quality = forms.ChoiceField(
         label=_("Monitors' verdict"),
@@ -159,14 +186,6 @@ class FilterForm(FieldFilterForm):
 
     def __init__(self, data: Any, flow: Flow) -> None:
         super().__init__(data, flow)
-        self.order_fields(["topic", "topic_group", "ending", "quality", "rating", "from_date", "to_date"])
-        topics: dict[Any, Any] = {str(pk): name for pk, name in flow.topics.order_by("name").values_list("pk", "name")}
-        if (chosen := self["topic"].value()) or topics:
-            topics["none"] = _("No topic")
-            topics.setdefault(chosen or "none", _("A topic that no longer exists"))
-        self.offer("topic", topics, _("Any"))
-        groups: dict[Any, Any] = {}
-        if chosen := self["topic_group"].value():
-            names = {str(pk): name for pk, name in flow.topic_groups.values_list("pk", "name")}
-            groups[chosen] = names.get(chosen, _("A topic that no longer exists"))
-        self.offer("topic_group", groups, _("Any"))
+        self.order_fields(["ending", "quality", "rating", "from_date", "to_date"])
+        self.offer_topics()
+        self.add_grouping()

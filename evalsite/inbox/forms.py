@@ -224,16 +224,31 @@ class MaskFurtherForm(PydanticForm):
         return _lines(values["also_hide"])
 
 
-class ReplayForm(PydanticForm):
-    # The fingerprint of the reply that the page was opened on.
-    seen = forms.CharField(widget=forms.HiddenInput, required=False)
-    should = forms.CharField(
+def _should_field() -> forms.CharField:
+    return forms.CharField(
         label=_("What should the reply have done?"),
         required=False,
         max_length=5000,
         widget=text_area(2, _("Says that the order is too old for a refund, and offers store credit.")),
         help_text=_("This becomes the check. Without one, the replay is marked “Needs a check”."),
     )
+
+
+class SeveralReplaysForm(PydanticForm):
+    reply = forms.ChoiceField(
+        label=_("Which reply to replay"),
+        choices={"last": _("The AI agent's last reply"), "first": _("The AI agent's first reply")},
+    )
+    should = _should_field()
+
+    def build(self, values: dict[str, Any]) -> tuple[str, str]:
+        return values["reply"], values["should"]
+
+
+class ReplayForm(PydanticForm):
+    # The fingerprint of the reply that the page was opened on.
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+    should = _should_field()
     also_hide = _also_hide_field()
 
     def __init__(self, data: Any, reply: TranscriptEntry) -> None:

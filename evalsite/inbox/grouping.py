@@ -1,5 +1,6 @@
 """Groups conversations by a field, in SQL, and lists the fields and values that a flow has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,9 @@ from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.flows.models import Flow
-from evalsite.inbox.failures import FAILED, SATISFIED
-from evalsite.inbox.filters import COLUMNS, ENDINGS, FIELD_PREFIX, RATINGS, ConversationFilter, stored_name
-from evalsite.inbox.models import Conversation, ConversationField
+from evalsite.inbox.failures import FAILED, SATISFIED, SATISFIED_FROM, UNSATISFIED_UP_TO
+from evalsite.inbox.filters import COLUMNS, ENDINGS, FIELD_PREFIX, ConversationFilter, stored_name
+from evalsite.inbox.models import ConversationField
 
 MOST_CHOICES, MOST_GROUPS = 200, 50
 RATING_LABELS = {
@@ -85,28 +86,40 @@ class Group:
         return wider.model_copy(update=change)
 
 
-def with_group(conversations: QuerySet[Conversation], key: str) -> QuerySet[Any]:
-    """Annotates each conversation with `group`, its value for the key. One with several tags has a row for each."""
+def rating_band(path: str = "") -> Case:
+    """A conversation's key in RATING_LABELS."""
+    return Case(
+        When(Q((f"{path}rating__gte", SATISFIED_FROM)), then=Value("satisfied")),
+        When(Q((f"{path}rating__lte", UNSATISFIED_UP_TO)), then=Value("unsatisfied")),
+        When(Q((f"{path}rating", None)), then=Value("unrated")),
+        default=Value("neutral"),
+    )
+
+
+def with_group(rows: QuerySet[Any], key: str, path: str = "") -> QuerySet[Any]:
+    """Annotates each conversation with `group`, its value for the key. One with several tags has a row for each.
+
+    For rows of another model, `path` leads to their conversation, as "conversation__" does.
+    """
     if key == "topic":
-        return conversations.annotate(group=F("placement__topic"))
+        return rows.annotate(group=F(f"{path}placement__topic"))
     if key == "rating":
-        bands = (When(RATINGS[band], then=Value(band)) for band in RATING_LABELS)
-        return conversations.annotate(group=Case(*bands))
+        return rows.annotate(group=rating_band(path))
     if key == "ending" or key in COLUMNS:
-        return conversations.annotate(group=F(key))
-    chosen = FilteredRelation("fields", condition=Q(fields__name=stored_name(key)))
-    return conversations.annotate(chosen=chosen).annotate(group=Coalesce("chosen__value", Value("")))
+        return rows.annotate(group=F(path + key))
+    chosen = FilteredRelation(f"{path}fields", condition=Q((f"{path}fields__name", stored_name(key))))
+    return rows.annotate(chosen=chosen).annotate(group=Coalesce("chosen__value", Value("")))
 
 
 def group_conversations(
-    conversations: QuerySet[Conversation], key: str, figures: dict[str, Aggregate] = FIGURES, most: int = MOST_GROUPS
+    rows: QuerySet[Any], key: str, figures: Mapping[str, Aggregate] = FIGURES, most: int = MOST_GROUPS, path: str = ""
 ) -> list[Group]:
     """Returns the largest groups, each with its count and these figures."""
-    named = {"topic_name": F("placement__topic__name")} if key == "topic" else {}
-    rows = with_group(conversations, key).values("group", **named).annotate(count=Count("pk"), **figures)
+    named = {"topic_name": F(f"{path}placement__topic__name")} if key == "topic" else {}
+    groups = with_group(rows, key, path).values("group", **named).annotate(count=Count("pk"), **figures)
     return [
         Group(key, row["group"] or "", _label(key, row), row["count"], {name: row[name] for name in figures})
-        for row in rows.order_by("-count", "group")[:most]
+        for row in groups.order_by("-count", "group")[:most]
     ]
 
 

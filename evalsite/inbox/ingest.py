@@ -1,5 +1,6 @@
 """Stores parsed conversations in batches. Storing the same ones twice changes nothing."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -30,6 +31,7 @@ from evalsite.workspaces.access import Actor, Level, require_access
 
 BATCH, BATCH_CHARACTERS = 250, 4_000_000
 MAX_SKIPS_LISTED = 10_000
+USUAL_THRESHOLDS, OBJECTS_BETWEEN_COLLECTIONS = gc.get_threshold(), 100_000
 NOT_STORED = stored("import.labels_only", "It has no messages, and the inbox has no conversation with its id.")
 
 
@@ -45,7 +47,7 @@ def ingest(
     """With `open_for`, a conversation that changes counts as open for at least that long."""
     require_access(actor, Level.EDIT, flow)
     writer = BatchWriter(flow, replace, open_for)
-    with _without_mmap() if connection.vendor == "sqlite" else nullcontext():
+    with _without_mmap() if connection.vendor == "sqlite" else nullcontext(), _with_rare_collections():
         for batch in _batches(found):
             with transaction.atomic():
                 before_write()
@@ -90,7 +92,9 @@ class BatchWriter:
             if isinstance(item, SkippedItem):
                 self._skip(item)
                 continue
-            row = rows.get(hashes[item.id]) or Conversation(flow=self.flow, id_hash=hashes[item.id], source_id=item.id)
+            row = rows.get(hashes[item.id]) or Conversation(
+                flow_id=self.flow.pk, id_hash=hashes[item.id], source_id=item.id
+            )
             try:
                 if self._merge_into(row, item, rules):
                     rows[row.id_hash] = changed[row.id_hash] = row
@@ -213,6 +217,16 @@ def _batches(found: Iterable[ImportItem]) -> Iterator[list[ImportItem]]:
             batch, characters = [], 0
     if batch:
         yield batch
+
+
+@contextmanager
+def _with_rare_collections() -> Iterator[None]:
+    """A batch's many objects have no cycles, but would keep Python's garbage collector busy."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*USUAL_THRESHOLDS)
 
 
 @contextmanager

@@ -45,15 +45,15 @@ class Part(FrozenModel):
 
 class Customer(FrozenModel):
     # The customer's `Part.author` keys, which identify their parts of kind "unknown".
-    authors: list[str] = []
-    names: list[str] = []
-    attributes: Values = {}
+    authors: list[str] = Field(default_factory=list)
+    names: list[str] = Field(default_factory=list)
+    attributes: Values = Field(default_factory=dict)
 
 
 class RecordedConversation(FrozenModel):
     source: Source
     # In the order in which they happened.
-    parts: list[Part] = []
+    parts: list[Part] = Field(default_factory=list)
     subject: str = ""
     customer: Customer = Field(default_factory=Customer)
     state: State | None = None
@@ -61,9 +61,9 @@ class RecordedConversation(FrozenModel):
     # When the source last changed it. An older payload never overrules a newer one's state.
     updated_at: datetime | None = None
     # Ids of parts that were made private after sending. The change may be imported before the part itself.
-    private_ids: list[str] = []
+    private_ids: list[str] = Field(default_factory=list)
     # Ids of Zendesk comments that were replaced by the same messages from the conversation log.
-    replaced_ids: list[str] = []
+    replaced_ids: list[str] = Field(default_factory=list)
     # No model is given these.
     labels: Labels = Field(default_factory=lambda: NO_LABELS)
 

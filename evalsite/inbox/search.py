@@ -32,7 +32,7 @@ def search_words(source_id: str, recorded: RecordedConversation, labels: Labels)
     texts = [source_id, recorded.subject, *customer.names, *map(as_text, customer.attributes.values())]
     texts += [*(labels.tags or ()), *labels.fields.values(), labels.rating.comment if labels.rating else ""]
     for part in recorded.parts:
-        texts += [part.text, part.author, part.author_name, part.tool, *part.attachments]
+        texts += (part.text, part.author, part.author_name, part.tool, *part.attachments)
         texts += map(as_text, part.arguments.values()) if part.arguments else ()
     text = "\n".join(texts)
     return f" {' '.join(dict.fromkeys([*_words(text), *map(_digits, PHONE.findall(text))]))} "
@@ -75,9 +75,10 @@ def _digits(number: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return [word for piece in dict.fromkeys(text.split()) for word in _words_in_piece(piece)]
+    return " ".join(map(_words_in_piece, text.split())).split()
 
 
+# Most pieces are words that other conversations have too.
 @lru_cache(maxsize=20_000)
-def _words_in_piece(piece: str) -> list[str]:
-    return WORD.findall(UNSPACED.sub(r" \1 ", without_accents(piece).casefold()))
+def _words_in_piece(piece: str) -> str:
+    return " ".join(WORD.findall(UNSPACED.sub(r" \1 ", without_accents(piece).casefold())))

@@ -12,6 +12,7 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.models import Conversation
 from evalsite.monitors.models import HAS_NEW_MESSAGES, Monitor, MonitorResult, MonitorRule
+from evalsite.monitors.scores import update_scores_on_commit
 from evalsite.workspaces.access import SYSTEM_ACTOR, Actor, Level, require_access
 from evalsite.workspaces.audit import audit_deletion
 from evaluations.actions.copy_conversations import (
@@ -45,7 +46,7 @@ def lock_monitor(monitor: Monitor) -> Monitor:
 
 
 @transaction.atomic
-def create_monitor(actor: Actor, flow: Flow, name: str, scorecard: Scorecard, rule: MonitorRule) -> Monitor:
+def create_monitor(actor: Actor, flow: Flow, name: str, scorecard: Scorecard | None, rule: MonitorRule) -> Monitor:
     require_access(actor, Level.EDIT, flow)
     evaluation = Evaluation(flow=flow, source=Evaluation.Source.MONITOR, scores_handoffs=True)
     _save(actor, evaluation, name, scorecard)
@@ -53,7 +54,7 @@ def create_monitor(actor: Actor, flow: Flow, name: str, scorecard: Scorecard, ru
 
 
 @transaction.atomic
-def change_monitor(actor: Actor, monitor: Monitor, name: str, scorecard: Scorecard, rule: MonitorRule) -> None:
+def change_monitor(actor: Actor, monitor: Monitor, name: str, scorecard: Scorecard | None, rule: MonitorRule) -> None:
     """Save a monitor's settings. Existing results are not graded again."""
     require_access(actor, Level.EDIT, monitor)
     _save(actor, lock_monitor(monitor).evaluation, name, scorecard)
@@ -74,10 +75,11 @@ def set_paused(actor: Actor, monitor: Monitor, is_paused: bool) -> None:
 def delete_monitor(actor: Actor, monitor: Monitor) -> None:
     set_paused(actor, monitor, True)
     audit_deletion(actor, monitor.flow.workspace, monitor)
+    update_scores_on_commit(monitor.flow, monitor.results.all())
     monitor.evaluation.delete()
 
 
-def _save(actor: Actor, evaluation: Evaluation, name: str, scorecard: Scorecard) -> None:
+def _save(actor: Actor, evaluation: Evaluation, name: str, scorecard: Scorecard | None) -> None:
     check_scorecard(actor, evaluation, scorecard)
     evaluation.name, evaluation.scorecard = name, scorecard
     evaluation.save()

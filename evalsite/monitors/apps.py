@@ -9,6 +9,9 @@ class MonitorsApp(AppConfig):
 
     def ready(self) -> None:
         from evalsite.monitors.review_queue import update_reviewed_score
+        from evalsite.monitors.scores import update_scores_of_run
         from evalsite.reviews.actions.cases import answers_changed
+        from evaluations.actions.end_run import run_ended
 
         answers_changed.connect(update_reviewed_score)
+        run_ended.connect(update_scores_of_run)

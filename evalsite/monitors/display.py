@@ -25,13 +25,13 @@ DISPLAY_STATUS = SqlCase(
 )
 
 
-def result_list(monitor: Monitor, day: date | None, show: str, page_number: str | None) -> dict[str, Any]:
-    on_day = Q(day=day) if day else Q()
-    graded = monitor.graded().filter(on_day)
+def result_list(monitor: Monitor, matching: Q, day: date | None, show: str, page_number: str | None) -> dict[str, Any]:
+    shown = matching & Q(day=day) if day else matching
+    graded = monitor.graded().filter(shown)
     lists = {
         "": (_("All"), graded),
         "failed": (_("Quality failed"), graded.filter(quality=Quality.FAILED)),
-        "queue": (_("To review"), monitor.queue().filter(on_day)),
+        "queue": (_("To review"), monitor.queue().filter(shown)),
         "reviewed": (_("Reviewed"), graded.filter(is_reviewed=True)),
     }
     show = show if show in lists else ""

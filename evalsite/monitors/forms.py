@@ -9,11 +9,10 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.fields import NameChoiceField, NumberField, day_field
-from evalsite.core.forms.pydantic_forms import PydanticForm, set_queryset, text_area
+from evalsite.core.forms.pydantic_forms import set_queryset, text_area
 from evalsite.flows.models import Flow
-from evalsite.inbox.filter_forms import ending_field
-from evalsite.inbox.filters import ConversationFilter
-from evalsite.monitors.models import INTERVALS, Monitor, MonitorRule
+from evalsite.inbox.filter_forms import FieldFilterForm, WordsField, ending_field
+from evalsite.monitors.models import FILTER_KEYS, INTERVALS, Monitor, MonitorRule
 from evalsite.reviews.answers import ReviewedGrade
 from evalsite.reviews.forms import NoteForm
 from evalsite.workspaces.models import User
@@ -23,10 +22,9 @@ from scorecards.forms import points_field
 from scorecards.models import Scorecard
 
 SUBJECTS = {"agent": _("The AI agent's part"), "teammate": _("The teammates' part")}
-FILTERS = ("words", "ending", "least_messages")
 
 
-class ConversationSelectionForm(PydanticForm):
+class ConversationSelectionForm(FieldFilterForm):
     """The fields that select which conversations a monitor grades."""
 
     subject = forms.ChoiceField(label=_("What is graded"), choices=SUBJECTS)
@@ -34,13 +32,18 @@ class ConversationSelectionForm(PydanticForm):
     percent = NumberField(
         label=_("Random share, in percent"), may_be_thousands=False, help_text=_("100 takes them all.")
     )
-    words = forms.CharField(label=_("With all these words"), required=False)
+    words = WordsField(label=_("With all these words"))
     ending = ending_field()
     least_messages = NumberField(label=_("With at least this many messages"), whole=True, required=False)
 
+    def __init__(self, data: Any, flow: Flow, **kwargs: Any) -> None:
+        super().__init__(data, flow, **kwargs)
+        self.fields.pop("without", None)
+        self.order_fields(["subject", "since", "percent", *FILTER_KEYS])
+
     def build(self, values: dict[str, Any]) -> MonitorRule:
         fields = {name: value for name, value in values.items() if name in MonitorRule.model_fields}
-        return MonitorRule(filter=ConversationFilter(**{name: values[name] for name in FILTERS}), **fields)
+        return MonitorRule(filter=super().build({name: values.get(name) for name in FILTER_KEYS}), **fields)
 
 
 class MonitorForm(ConversationSelectionForm, EditForm):
@@ -70,7 +73,7 @@ class MonitorForm(ConversationSelectionForm, EditForm):
         rule = monitor.rule if monitor else default
         attached = monitor.evaluation.scorecard_id if monitor else None
         initial = dict(rule) | dict(rule.filter) | {"name": str(monitor or ""), "scorecard": attached}
-        super().__init__(data, initial=initial)
+        super().__init__(data, flow, initial=initial)
         self.is_stored = monitor is not None
         self.scorecards = selectable_scorecards(user, flow.workspace, attached)
         set_queryset(self, "scorecard", self.scorecards)
@@ -92,6 +95,17 @@ class MonitorForm(ConversationSelectionForm, EditForm):
         by_person = values[f"by_person_{values['scorecard'].pk}"]
         # The page hides auto-review when a person rates a criterion, so its hidden value is ignored.
         return super().build(values | {"by_person": by_person, "auto_review": values["auto_review"] and not by_person})
+
+
+class SliceForm(FieldFilterForm):
+    """Filters and groups the conversations on a monitor's page."""
+
+    ending = ending_field()
+
+    def __init__(self, data: Any, flow: Flow) -> None:
+        super().__init__(data, flow)
+        self.offer_topics()
+        self.add_grouping()
 
 
 class ReviewForm(NoteForm):

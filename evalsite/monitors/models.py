@@ -26,6 +26,8 @@ from scorecards.score_formula import Quality
 
 INTERVALS = {15: _("Every 15 minutes"), 60: _("Every hour"), 24 * 60: _("Every day"), 7 * 24 * 60: _("Every week")}
 HASH_DIGITS = 8
+# What a rule's filter may have. Topics are not among these, since they change as conversations arrive.
+FILTER_KEYS = ("words", "ending", "least_messages", "rating", "channel", "language", "agent_version", "tags", "fields")
 # Matches results whose conversation has gained a message since grading, even if only an internal note.
 HAS_NEW_MESSAGES = ~Q(seen_last_at=F("conversation__last_at"), seen_message_count=F("conversation__message_count"))
 
@@ -58,6 +60,15 @@ class MonitorRule(FrozenModel):
         # Sample by the hash of the id. A new random draw at each check would end up selecting every conversation.
         cut = int(self.percent / 100 * 16**HASH_DIGITS)
         return narrowed.condition(flow) & Q(id_hash__lt=f"{cut:0{HASH_DIGITS}x}")
+
+
+def graded(results: "models.QuerySet[MonitorResult]") -> models.QuerySet[Any]:
+    """Return those that count, annotated with `score` and `quality` after any review."""
+    counted = {
+        name: SqlCase(When(has_answers=False, then=F(f"case__{name}")), default=F(f"reviewed_{name}"))
+        for name in ("score", "quality")
+    }
+    return results.filter(is_replaced=False, case__status=Case.Status.DONE, case__is_left_out=False).annotate(**counted)
 
 
 class Monitor(models.Model):
@@ -106,12 +117,7 @@ class Monitor(models.Model):
 
     def graded(self) -> models.QuerySet[Any]:
         """Return each conversation's latest result, annotated with `score` and `quality` after any review."""
-        results = self.results.filter(is_replaced=False, case__status=Case.Status.DONE, case__is_left_out=False)
-        counted = {
-            name: SqlCase(When(has_answers=False, then=F(f"case__{name}")), default=F(f"reviewed_{name}"))
-            for name in ("score", "quality")
-        }
-        return results.annotate(**counted)
+        return graded(self.results.all())
 
     def queue(self) -> models.QuerySet[Any]:
         """Return the results that wait for review. With auto-review, only failed, undecided or partly rated ones."""

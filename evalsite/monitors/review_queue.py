@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from evalsite.monitors.models import Monitor, MonitorResult
+from evalsite.monitors.scores import update_scores_on_commit
 from evalsite.reviews.answers import corrected_case, reviewed_grades
 from evalsite.reviews.models import Answer
 from evalsite.workspaces.access import Level, require_access
@@ -71,3 +72,4 @@ def update_reviewed_score(case: Case, **_signal: object) -> None:
         reviewed_score=scored.score if any(answered) else None,
         reviewed_quality=scored.quality if any(answered) else "",
     )
+    update_scores_on_commit(case.run.evaluation.flow, results)

@@ -19,6 +19,7 @@ from scorecards.grader import result_for_choice
 # A day with fewer conversations than this is drawn hollow.
 FEW_CONVERSATIONS = 3
 PERIODS, DEFAULT_PERIOD = (7, 30, 90, 365), 30
+EVERY_RESULT = Q()
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,17 @@ class RatingGroup(NamedTuple):
     size: int
 
 
-def overall(monitor: Monitor, first: date) -> Trend:
-    scored = monitor.graded().filter(day__gte=first, score__isnull=False)
+def overall(monitor: Monitor, first: date, matching: Q = EVERY_RESULT) -> Trend:
+    scored = monitor.graded().filter(matching, day__gte=first, score__isnull=False)
     days = scored.order_by("day").values_list("day").annotate(Avg("score"), Count("pk"))
     return Trend([DailyMean(*row) for row in days])
 
 
-def by_criterion(monitor: Monitor, criteria: list[Criterion], first: date) -> list[CriterionTrend]:
+def by_criterion(
+    monitor: Monitor, criteria: list[Criterion], first: date, matching: Q = EVERY_RESULT
+) -> list[CriterionTrend]:
     """Return each criterion's trend, worst first. A reviewer's answer replaces the judge's rating."""
-    results = monitor.graded().filter(day__gte=first)
+    results = monitor.graded().filter(matching, day__gte=first)
     answered = Answer.objects.filter(case=OuterRef("case"), definition_hash=OuterRef("definition_hash"))
     grades = Grade.objects.filter(~Exists(answered), case__in=results.values("case")).order_by()
     groups: defaultdict[str, list[RatingGroup]] = defaultdict(list)
@@ -157,20 +160,20 @@ class TrendChart:
         return [(start, end, (end.day.day - start.day.day).days > 1) for start, end in pairwise(self.points())]
 
 
-def trend_charts(monitor: Monitor, criteria: list[Criterion], days: int) -> dict[str, Any]:
+def trend_charts(monitor: Monitor, criteria: list[Criterion], days: int, matching: Q = EVERY_RESULT) -> dict[str, Any]:
     """Chart the `days` up to the latest graded day, so that an old export has charts too. Empty if none is graded."""
     span = monitor.graded().aggregate(first=Min("day"), last=Max("day"))
     if (last := span["last"]) is None:
         return {}
     period = days if days in PERIODS else DEFAULT_PERIOD
     first = last - timedelta(days=min(period - 1, (last - span["first"]).days))
-    in_period = monitor.graded().filter(day__gte=first)
+    in_period = monitor.graded().filter(matching, day__gte=first)
     return {
         "period": period,
         "periods": PERIODS,
         "totals": in_period.aggregate(graded=Count("pk"), reviewed=Count("pk", filter=Q(has_answers=True))),
-        "overall": TrendChart(overall(monitor, first), first, last, monitor.rule.alert_below),
-        "charts": [TrendChart(trend, first, last) for trend in by_criterion(monitor, criteria, first)],
+        "overall": TrendChart(overall(monitor, first, matching), first, last, monitor.rule.alert_below),
+        "charts": [TrendChart(trend, first, last) for trend in by_criterion(monitor, criteria, first, matching)],
     }
 
 

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,12 +17,15 @@ from evalsite.core.errors import UserError
 from evalsite.core.forms.edit_forms import locks
 from evalsite.core.forms.pydantic_forms import posted
 from evalsite.flows.models import Flow
+from evalsite.inbox.listing import group_table
 from evalsite.monitors import actions
 from evalsite.monitors.alerts import RecentScores
 from evalsite.monitors.display import criterion_grades, result_list, review_details
-from evalsite.monitors.forms import SUBJECTS, ConversationSelectionForm, MonitorForm, ReviewForm
+from evalsite.monitors.forms import SUBJECTS, ConversationSelectionForm, MonitorForm, ReviewForm, SliceForm
 from evalsite.monitors.models import INTERVALS, Monitor, MonitorResult
+from evalsite.monitors.rating_agreement import RatingAgreement
 from evalsite.monitors.review_queue import next_in_queue, previous_in_queue, reserve, reserve_next
+from evalsite.monitors.slices import matching, result_groups
 from evalsite.monitors.trends import trend_charts
 from evalsite.reviews.actions.cases import save_answers, withdraw_answers
 from evalsite.reviews.cases import is_reviewable
@@ -29,6 +33,7 @@ from evalsite.workspaces.access import Level, accessible, get_or_404, has_access
 from evalsite.workspaces.view_helpers import WebRequest, action_done, whole_number
 from evaluations.results import counts_of
 from evaluations.runner.leases import is_unattended
+from scorecards.criteria import Criterion
 from scorecards.models import Scorecard
 
 
@@ -63,12 +68,24 @@ def detail(request: WebRequest, pk: int) -> HttpResponse:
         "to_review": monitor.queue().count(),
         "unrated": actions.retryable_cases(monitor).count(),
     }
-    if charts := trend_charts(monitor, scorecard.criteria if scorecard else [], whole_number(request.GET.get("days"))):
-        day = None
-        with suppress(ValueError):
-            day = date.fromisoformat(request.GET.get("day", ""))
-        context |= charts | result_list(monitor, day, request.GET.get("show", ""), request.GET.get("page"))
+    context |= _charts_and_results(request, monitor, scorecard.criteria if scorecard else [])
     return render(request, "monitors/detail.html", context)
+
+
+def _charts_and_results(request: WebRequest, monitor: Monitor, criteria: list[Criterion]) -> dict[str, Any]:
+    form = SliceForm(request.GET, monitor.flow)
+    shown = matching(monitor, form.result) if form.is_valid() else Q(pk__in=[])
+    if not (charts := trend_charts(monitor, criteria, whole_number(request.GET.get("days")), shown)):
+        return {}
+    day = None
+    with suppress(ValueError):
+        day = date.fromisoformat(request.GET.get("day", ""))
+    context = charts | result_list(monitor, shown, day, request.GET.get("show", ""), request.GET.get("page"))
+    in_period = monitor.graded().filter(shown, day__gte=charts["overall"].first)
+    if form.is_valid() and (key := form.cleaned_data["group_by"]):
+        context |= group_table(form, result_groups(in_period, key), days=charts["period"])
+    is_by_rating = form.is_valid() and form.result.rating not in ("", "rated")
+    return context | {"form": form, "agreement": None if is_by_rating else RatingAgreement.of(in_period)}
 
 
 def new(request: WebRequest, pk: int) -> HttpResponse:
@@ -83,7 +100,7 @@ def change(request: WebRequest, pk: int) -> HttpResponse:
 
 def _settings_page(request: WebRequest, flow: Flow, monitor: Monitor | None) -> HttpResponse:
     if request.htmx:
-        selection = ConversationSelectionForm(request.POST)
+        selection = ConversationSelectionForm(request.POST, flow)
         count = None
         if selection.is_valid():
             count = actions.conversations_to_grade(flow, selection.result, monitor.pk if monitor else None).count()

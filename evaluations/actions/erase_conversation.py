@@ -1,4 +1,4 @@
-"""Erases real conversations from the inbox and from old results. Their ratings are kept."""
+"""Erases real conversations from the inbox and from old results. Their scores are kept."""
 
 from collections.abc import Sequence
 
@@ -22,12 +22,19 @@ ERASED = stored("score.erased", "Not scored: the conversation was erased.")
 erasing = Signal()
 
 
-@transaction.atomic
 def erase_conversation(actor: Actor, conversation: Conversation, replays: Sequence[Simulation] = ()) -> None:
-    """Erase a conversation. Also delete `replays`, and any upload in preview, which may contain it."""
-    require_access(actor, Level.EDIT, conversation)
-    flow = conversation.flow
-    forget_authors(flow, erase_conversations(flow, [conversation.pk, *copies_of_traces(conversation)]))
+    erase_several(actor, conversation.flow, [conversation], replays)
+
+
+@transaction.atomic
+def erase_several(
+    actor: Actor, flow: Flow, conversations: Sequence[Conversation], replays: Sequence[Simulation] = ()
+) -> None:
+    """Erase a flow's conversations. Also delete `replays`, and any upload in preview, which may contain them."""
+    for conversation in conversations:
+        require_access(actor, Level.EDIT, conversation)
+    ids = [pk for conversation in conversations for pk in (conversation.pk, *copies_of_traces(conversation))]
+    forget_authors(flow, erase_conversations(flow, ids))
     for replay in replays:
         require_access(actor, Level.EDIT, replay)
         # The audit log names it by id, since its title holds the customer's words.
@@ -36,10 +43,11 @@ def erase_conversation(actor: Actor, conversation: Conversation, replays: Sequen
         audit(actor, flow.workspace, Kind.DELETION, text)
         replay.delete()
     waiting_uploads(flow).delete()
-    # The audit log uses our id, since the source's id may be a phone number.
-    names: dict[str, int | str] = {"number": conversation.pk, "flow": flow.name}
-    text = stored("audit.conversation_erased", "Erased conversation %(number)s of the flow “%(flow)s”.", **names)
-    audit(actor, flow.workspace, Kind.ERASURE, text)
+    for conversation in conversations:
+        # The audit log uses our id, since the source's id may be a phone number.
+        names: dict[str, int | str] = {"number": conversation.pk, "flow": flow.name}
+        text = stored("audit.conversation_erased", "Erased conversation %(number)s of the flow “%(flow)s”.", **names)
+        audit(actor, flow.workspace, Kind.ERASURE, text)
     transaction.on_commit(truncate_write_ahead_log)
 
 

@@ -11,6 +11,7 @@ from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import StoredMessage, verbatim
 from evalsite.core.text import words
 from evalsite.core.validation_errors import UserErrorAt
+from evalsite.flows.models import Flow
 from evalsite.flows.transcript import Activity, ConnectorCall, Message, TranscriptEntry, visible_messages
 from evalsite.inbox.masking import Masker
 from evalsite.inbox.masking.online_ids import EMAIL
@@ -86,14 +87,38 @@ def save_replay(
     return simulation
 
 
+@transaction.atomic
+def save_replays(
+    actor: Actor, conversations: Sequence[Conversation], evaluation: Evaluation, reply: str, should: str = ""
+) -> list[Simulation]:
+    """Save the "first" or "last" reply of each conversation that has one, unless the evaluation has that replay."""
+    lock_evaluation(evaluation)
+    rules, saved = Inbox.of(evaluation.flow).rules(), []
+    earlier = evaluation.simulations.filter(conversation__in=conversations)
+    known = {(item.conversation_id, len(item.scenario.history)) for item in earlier}
+    for conversation in conversations:
+        if places := replayable(conversation.transcript(rules)):
+            place = min(places) if reply == "first" else max(places)
+            if not known or (conversation.pk, len(prepare_replay(conversation, place).scenario.history)) not in known:
+                saved.append(save_replay(actor, conversation, place, evaluation, should))
+    if not saved:
+        raise UserError(_("None of these has a reply of the AI agent that this evaluation does not replay already."))
+    return saved
+
+
 def replays_of(conversation: Conversation) -> list[Simulation]:
-    """Find a conversation's replays. Copied, imported and older ones have no link, and are matched by their words."""
-    transcript = conversation.transcript(Inbox.of(conversation.flow).rules())
-    said = [message.wording for message in visible_messages(transcript)]
-    in_flow = Simulation.objects.filter(evaluation__flow=conversation.flow_id)
-    candidates = in_flow.filter(Q(conversation=conversation) | Q(conversation=None))
+    return replays_of_each(conversation.flow, [conversation])
+
+
+def replays_of_each(flow: Flow, conversations: Sequence[Conversation]) -> list[Simulation]:
+    """Find the conversations' replays. Copied, imported and older ones have no link, and are matched by their words."""
+    rules = Inbox.of(flow).rules()
+    said = [[message.wording for message in visible_messages(each.transcript(rules))] for each in conversations]
+    in_flow = Simulation.objects.filter(evaluation__flow=flow)
+    candidates = in_flow.filter(Q(conversation__in=conversations) | Q(conversation=None))
     found = candidates.select_related("evaluation").order_by("pk").iterator(chunk_size=100)
-    return [item for item in found if item.conversation_id or _retells(item.scenario, said)]
+    replays = (item for item in found if item.conversation_id or item.scenario.original)
+    return [item for item in replays if item.conversation_id or any(_retells(item.scenario, each) for each in said)]
 
 
 def _retells(scenario: Scenario, said: list[str]) -> bool:

@@ -166,3 +166,9 @@ const firstFault =
   document.querySelector(".refused") ??
   document.querySelector(".errorlist")?.parentElement.querySelector("input:not([type=hidden]), select, textarea, button");
 firstFault?.focus();
+
+// A box with data-ticks="NAME" ticks or clears all its form's boxes of that name.
+document.addEventListener("change", ({ target }) => {
+  if (!target.dataset.ticks) return;
+  for (const box of target.form.querySelectorAll(`[name="${target.dataset.ticks}"]`)) box.checked = target.checked;
+});

@@ -12,7 +12,7 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.helpdesks import actions
 from evalsite.inbox.helpdesks.forms import HelpdeskForm
 from evalsite.inbox.helpdesks.models import Helpdesk
-from evalsite.inbox.views import flow_context
+from evalsite.inbox.views.pages import flow_context
 from evalsite.processes.heartbeat import lacks_worker
 from evalsite.workspaces.access import Level, get_or_404
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial

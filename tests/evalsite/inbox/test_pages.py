@@ -125,7 +125,7 @@ def test_the_preview_says_what_it_needs_what_it_ignores_and_which_zone_it_uses(u
     flow.workspace.save()
     page = upload("Ticket;Lado;Corpo;Data;<b>Tipo\n1;bot;Olá;2025-03-18 12:00;Interna\n")
     assert "Say which column holds: “Who wrote it”." in page.texts("#upload .banner")[0]
-    assert page.texts("#ignored p")[0].startswith("These columns are ignored: Lado, <b>Tipo.")
+    assert page.texts("#ignored p")[0].startswith("These columns are ignored: <b>Tipo.")
     assert "America/Sao_Paulo" in page.texts("#zone")[0]
     page.press("Import", {"role": "Lado", "private": "<b>Tipo"})
     (note,) = flow.conversations.get().recorded.parts

@@ -138,6 +138,8 @@ PAGES = {
     "upload": ("upload", EDITORS_ALONE, EDITORS_ALONE),
     "discard_upload": ("upload", NO_METHOD, [SIGN_IN, ABSENT, ABSENT, ABSENT, DONE]),
     "conversation": ("conversation", READERS, READERS),
+    "erase_conversations": ("flow", ACTION, ACTION),
+    "make_replays": ("flow", ACTION, ACTION),
     "erase_conversation": ("conversation", EDITORS, ACTION),
     "mask_replay": ("simulation", EDITORS, ACTION),
     "new_replay": ("conversation position", EDITORS, EDITORS),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -128,8 +129,8 @@ def _store_rows(
         try:
             if row.fault:
                 raise UserError(row.fault)
-            marks = [row.cells[place] for place in columns.note_columns]
-            picked = (*pick([*row.cells, ""]), marks, labels.cells(row.cells))
+            marks = [row.cells[place] for place in columns.note_columns] if columns.note_columns else []
+            picked = (*pick([*row.cells, ""]), marks, labels.cells(row.cells) if labels.columns else [])
             cells = Cells._make(picked)
             rating = "" if rating_place is None else row.cells[rating_place]
             if not columns.is_labels_only:
@@ -159,8 +160,13 @@ def _store_rows(
 def _conversation_id(cells: Cells, columns: Columns) -> str:
     if columns.has_pairs and "conversation_id" not in columns.places:
         return fingerprint([cells.question, cells.answer, cells.time, cells.clock])[:32]
-    given = cells.message_id if columns.has_chains else cells.conversation_id
-    for written in (fields.conversation_id(given), fields.identifier(cells.reply_to)):
+    return _checked_id(cells.message_id if columns.has_chains else cells.conversation_id, cells.reply_to)
+
+
+# Neighbouring rows mostly have the same id.
+@lru_cache(maxsize=1)
+def _checked_id(given: str, reply_to: str) -> str:
+    for written in (fields.conversation_id(given), fields.identifier(reply_to)):
         if ROUNDED_NUMBER.fullmatch(written):
             reason = stored(
                 "import.rounded_id", "A spreadsheet rounded the id to %(id)s. Save that column as text.", id=written
@@ -273,7 +279,7 @@ def _recorded(rows: list[tuple[Cells, Part | None]], labels: Labels) -> Recorded
             names.append(part.author_name)
             contact |= {name: fields.label(cell) for name in ("email", "phone") if (cell := getattr(cells, name))}
     parts = fields.in_time_order([part for _cells, part in rows if part])
-    if any(is_html(cells.text) for cells, _part in rows):
+    if any("<" in cells.text and is_html(cells.text) for cells, _part in rows):
         parts = without_quoted_history(parts)
     with_status = [row for row in rows if row[0].ending or row[0].state]
     with_status.sort(key=lambda row: row[1].at.timestamp() if row[1] and row[1].at else float("inf"))
@@ -312,13 +318,9 @@ def _parts(cells: Cells, settings: TableSettings, omissions: list[Omission]) -> 
         text, images, has_hidden_text = from_cell(written)
         if has_hidden_text:
             omissions.append(Omission("content", "hidden_html"))
-        part = Part(
-            kind=kind,
-            at=settings.time(cells),
-            text=fields.within_length(text),
-            attachments=images,
-            author=fields.author_key("table", name_key(name)) if kind == "unknown" else "",
-            author_name=name and fields.label(name),
-        )
-        parts.append(part)
+        details: dict[str, Any] = {"attachments": images} if images else {}
+        if name:
+            author = fields.author_key("table", name_key(name)) if kind == "unknown" else ""
+            details |= {"author": author, "author_name": fields.label(name)}
+        parts.append(Part(kind=kind, at=settings.time(cells), text=fields.within_length(text), **details))
     return parts

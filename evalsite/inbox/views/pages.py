@@ -1,32 +1,26 @@
-"""The inbox's pages: the list, a conversation, settings, importing a file, erasing, and making a replay."""
+"""The inbox's pages: the list, a conversation, settings, erasing, and making a replay."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
 from django.http import Http404, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import reverse
-from django.utils.http import urlencode
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
 
-from evalsite.core.errors import UserError
 from evalsite.core.forms.edit_forms import locks
 from evalsite.core.forms.pydantic_forms import posted
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.models import Flow
 from evalsite.flows.transcript import with_turn_numbers
 from evalsite.inbox import forms
-from evalsite.inbox.actions import TOO_LARGE, change_rules, create_upload, discard_upload, start_import
+from evalsite.inbox.actions import change_rules
 from evalsite.inbox.filter_forms import FilterForm
 from evalsite.inbox.filters import ENDINGS
-from evalsite.inbox.importers import types
 from evalsite.inbox.importers.read_labels import all_labels
-from evalsite.inbox.importers.registry import JSON_FORMATS
-from evalsite.inbox.models import Conversation, Inbox, Upload
-from evalsite.inbox.uploads import preview_upload
-from evalsite.processes.heartbeat import lacks_worker
+from evalsite.inbox.listing import groups, listing, matches
+from evalsite.inbox.models import Conversation, Inbox
 from evalsite.workspaces.access import Level, get_or_404, has_access
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial, whole_number
 from evaluations.actions.copy_conversations import changed_since_copied
@@ -40,17 +34,18 @@ from evaluations.views.simulation_form import frozen_turns, simulation_saved_res
 from scorecards.score_formula import localized_score
 from simulations.from_conversation import replayable
 
-PAGE_SIZE = 50
 LAST_PAGE = 1_000_000
 MOST_RESULTS_SHOWN = 10
-RECENT_UPLOADS = 10
-SHOWN_CONVERSATIONS, SHOWN_ENTRIES = 3, 8
 RECENT_SIMULATIONS = 500
 
 
 def inbox(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk)
-    return render(request, "inbox/inbox.html", flow_context(request, flow) | _listing(request, flow))
+    form = FilterForm(request.GET, flow)
+    if request.htmx and request.htmx.target == "match-count":
+        return render(request, "inbox/conversation_list.html#count", {"count": matches(flow, form).count()})
+    context = flow_context(request, flow) | _listing(request, flow, form) | groups(flow, form)
+    return render(request, "inbox/inbox.html", context)
 
 
 def conversation(request: WebRequest, pk: int) -> HttpResponse:
@@ -68,7 +63,9 @@ def conversation(request: WebRequest, pk: int) -> HttpResponse:
     }
     if request.htmx:
         return render(request, "inbox/conversation.html", context)
-    return render(request, "inbox/inbox.html", context | _listing(request, shown.flow))
+    return render(
+        request, "inbox/inbox.html", context | _listing(request, shown.flow, FilterForm(request.GET, shown.flow))
+    )
 
 
 def _scores(shown: Conversation) -> Iterator[tuple[str, StoredMessage, str, bool]]:
@@ -89,24 +86,8 @@ def flow_context(request: WebRequest, flow: Flow) -> dict[str, Any]:
     return {"flow": flow, "nav": "inbox", "can_edit": has_access(request.user, Level.EDIT, flow)}
 
 
-def _listing(request: WebRequest, flow: Flow) -> dict[str, Any]:
-    form = FilterForm(request.GET, flow)
-    number = min(whole_number(request.GET.get("page")) or 1, LAST_PAGE)
-    found = flow.conversations.filter(form.result.condition(flow)) if form.is_valid() else flow.conversations.none()
-    # One row more than a page tells whether there is another. Counting a search's matches would double its time.
-    start = (number - 1) * PAGE_SIZE
-    rows = list(found.defer(*Conversation.BULKY).order_by("-last_at", "-pk")[start : start + PAGE_SIZE + 1])
-    asked = form.result.parameters() if form.result else {}
-    return {
-        "form": form,
-        "rows": [(row, ENDINGS[row.ending]) for row in rows[:PAGE_SIZE]],
-        "query": urlencode(asked | ({"page": number} if number > 1 else {}), doseq=True),
-        "newer": urlencode(asked | {"page": number - 1}, doseq=True) if number > 1 else None,
-        "older": urlencode(asked | {"page": number + 1}, doseq=True) if len(rows) > PAGE_SIZE else None,
-        "total": flow.conversations.filter(erased_at=None).count(),
-        "undecided_authors": flow.authors.filter(is_ai=None).count(),
-        "is_reclassifying": Inbox.of(flow).resorted_until is not None,
-    }
+def _listing(request: WebRequest, flow: Flow, form: FilterForm) -> dict[str, Any]:
+    return listing(flow, form, min(whole_number(request.GET.get("page")) or 1, LAST_PAGE))
 
 
 def erase(request: WebRequest, pk: int) -> HttpResponse:
@@ -132,73 +113,7 @@ def inbox_settings(request: WebRequest, pk: int) -> HttpResponse:
     return render(request, "inbox/settings.html", flow_context(request, flow) | context)
 
 
-def choose_file(request: WebRequest, pk: int) -> HttpResponse:
-    flow = get_or_404(Flow, request.user, pk, Level.EDIT)
-    problem = _("Choose a file.") if request.method == "POST" else ""
-    if file := request.FILES.get("file"):
-        try:
-            return redirect(create_upload(request.user, flow, file))
-        except UserError as error:
-            problem = str(error)
-    context = {
-        "problem": problem,
-        "limit": {"bytes": str(types.MAX_BYTES), "megabytes": types.MAX_MEGABYTES, "message": TOO_LARGE},
-        "uploads": flow.uploads.select_related("uploaded_by")[:RECENT_UPLOADS],
-    }
-    return render(request, "inbox/import.html", flow_context(request, flow) | context)
-
-
-def upload_page(request: WebRequest, pk: int) -> HttpResponse:
-    upload = get_or_404(Upload, request.user, pk)
-    context = flow_context(request, upload.flow) | {"upload": upload}
-    if upload.status == Upload.Status.PREVIEW:
-        answers = forms.answers_in(request.POST) if request.method == "POST" else upload.answers
-        preview = preview_upload(upload, answers)
-        if preview and not preview.question and request.POST.get("then") == "import":
-            start_import(request.user, upload, answers)
-            return redirect(upload)
-        upload.refresh_from_db()
-        context |= _preview_context(upload, preview, answers) if preview else {}
-    context["is_unattended"] = lacks_worker(upload)
-    context["undecided_authors"] = upload.flow.authors.filter(is_ai=None).count()
-    return page_or_partial(request, "inbox/upload.html", "state", context)
-
-
-def _preview_context(upload: Upload, preview: types.ImportPreview, answers: types.ImportAnswers) -> dict[str, Any]:
-    rules = Inbox.of(upload.flow).rules()
-    samples = []
-    for found in [found for found in preview.found if isinstance(found, types.ParsedConversation)][
-        :SHOWN_CONVERSATIONS
-    ]:
-        entries = list(with_turn_numbers(rules.transcript(found.recorded)[:SHOWN_ENTRIES]))
-        samples.append((found.id, entries, len(found.recorded.parts[SHOWN_ENTRIES:]), all_labels(found.recorded)))
-    return {
-        "preview": preview,
-        "format": JSON_FORMATS[preview.source].name if preview.source in JSON_FORMATS else None,
-        "mapping": forms.MappingForm(preview, answers) if preview.source == "table" else None,
-        "speakers": forms.SPEAKERS,
-        "visibilities": forms.VISIBILITIES,
-        "scales": forms.SCALES,
-        "rating_scale": answers.rating_scale,
-        "found_scale": preview.rating_scale and forms.SCALES[preview.rating_scale],
-        "replace": answers.replace,
-        # The full import may have raised a question that the file's start does not.
-        "question": preview.question.reason if preview.question else answers == upload.answers and upload.message,
-        "samples": samples,
-        "skips": [found for found in preview.found if isinstance(found, types.SkippedItem)],
-    }
-
-
-@require_POST
-def discard(request: WebRequest, pk: int) -> HttpResponse:
-    upload = get_or_404(Upload, request.user, pk)
-    discard_upload(request.user, upload)
-    was_importing = upload.status == Upload.Status.QUEUED
-    notice = _("The import is stopped. What had arrived stays.") if was_importing else _("The file is discarded.")
-    return action_done(request, notice, reverse("import", args=[upload.flow_id]))
-
-
-def _suggested_evaluation(flow: Flow) -> int | None:
+def suggested_evaluation(flow: Flow) -> int | None:
     """The id of the evaluation that most recently got a replay, if any."""
     recent = Simulation.objects.filter(evaluation__flow=flow, evaluation__source=Evaluation.Source.STORED)
     latest = recent.order_by("-updated_at")[:RECENT_SIMULATIONS]
@@ -214,7 +129,7 @@ def new_replay(request: WebRequest, pk: int, place: int) -> HttpResponse:
         raise Http404
     form = forms.ReplayForm(posted(request), transcript[place])
     destination = TargetEvaluationForm(posted(request), flow)
-    destination.initial.update(evaluation=_suggested_evaluation(flow), name=_("Replays"))
+    destination.initial.update(evaluation=suggested_evaluation(flow), name=_("Replays"))
     replay = prepare_replay(conversation, place, *(form.result if form.is_valid() else ()))
     if form.is_valid() and not request.htmx:
         form.check_same_reply()
