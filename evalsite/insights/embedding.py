@@ -49,6 +49,12 @@ class QuestionEmbedder:
             raise ConfigurationError(MODEL_CHANGED)
         return np.asarray(space.apply(vectors)[[rows[text] for text in texts]])
 
+    def unload(self) -> None:
+        if self.model.is_local:
+            from evalsite.llm.embeddings.local import unload_models
+
+            unload_models()
+
     def _ask(self, texts: Sequence[str]) -> Array:
         async def ask() -> Array:
             async with aclosing(self.embedder):

@@ -1,7 +1,7 @@
 """The last step of an update: names new topics and groups from key words, and then has a chat model improve them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from itertools import count
 from typing import TypeVar
@@ -43,8 +43,8 @@ def samples_of(topic: Topic, flow: Flow) -> list[str]:
     return sample_questions(topic, flow, SAMPLES, frozenset(TopicSet.of(flow).boilerplate), masked=True)
 
 
-def key_words_of(flow: Flow, topics: Sequence[Topic]) -> dict[int, Name]:
-    found = key_word_names({topic.pk: samples_of(topic, flow) for topic in topics})
+def key_words_of(flow: Flow, samples: Mapping[int, list[str]]) -> dict[int, Name]:
+    found = key_word_names(samples)
     with translation.override(flow.workspace.language):
         return {pk: Name(name or _("Unnamed topic"), "") for pk, name in found.items()}
 
@@ -64,6 +64,7 @@ class Namer:
     def __init__(self, flow: Flow, lease: Lease[TopicSet]) -> None:
         self.flow, self.lease, self.roles = flow, lease, model_roles_of(flow.workspace_id)
         self.problem: StoredMessage | None = None
+        self.samples: dict[tuple[int, int], list[str]] = {}
 
     def name_all(self) -> None:
         """A model that fails leaves the key words, and a notice that says why."""
@@ -73,7 +74,7 @@ class Namer:
         topics, groups = list(self.flow.topics.filter(wanted)), list(self.flow.topic_groups.filter(wanted))
         self._name_from_key_words(topics, groups)
         try:
-            self._name_by_model(topics, TOPIC_PROMPT, lambda topic: samples_of(topic, self.flow))
+            self._name_by_model(topics, TOPIC_PROMPT, self._samples)
             self._name_by_model(groups, GROUP_PROMPT, _topic_names)
         except (ConfigurationError, CallFailed) as failure:
             self.problem = failure.reason
@@ -81,8 +82,15 @@ class Namer:
         remain = any(rows.filter(named_by__in=PROVISIONAL) for rows in (self.flow.topics, self.flow.topic_groups))
         self.lease.save(notice=notice if remain else None, names_retried_at=now if retries else state.names_retried_at)
 
+    def _samples(self, topic: Topic) -> list[str]:
+        """They are read again after an erasure, which changes the version, so that no erased text is sent."""
+        if (key := (topic.pk, TopicSet.of(self.flow).version)) not in self.samples:
+            self.samples[key] = samples_of(topic, self.flow)
+        return self.samples[key]
+
     def _name_from_key_words(self, topics: list[Topic], groups: list[TopicGroup]) -> None:
-        names = key_words_of(self.flow, unnamed := [it for it in topics if it.named_by == NamedBy.NOBODY])
+        unnamed = [topic for topic in topics if topic.named_by == NamedBy.NOBODY]
+        names = key_words_of(self.flow, {topic.pk: self._samples(topic) for topic in unnamed})
         with transaction.atomic():
             self.lease.save()
             for topic in unnamed:
@@ -98,7 +106,6 @@ class Namer:
         batches = list(in_batches(rows, min(BATCH, settings.CONCURRENCY)))
         for done, batch in enumerate(batches):
             stop_at_cap(self.flow.workspace, "judge")
-            # Samples are read just before they are sent, so that none is of a conversation that has been erased.
             asked = {row: list(dict.fromkeys(texts)) for row in batch if (texts := samples(row))}
             with recording("topics", self.flow.workspace_id, self.flow.pk):
                 answers = async_to_sync(self.lease.unless_lost)(self._ask(providers, prompt, list(asked.values())))

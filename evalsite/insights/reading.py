@@ -26,6 +26,8 @@ class Reader:
         self.flow, self.embedder, self.lease = embedder.flow, embedder, lease
         self.rows = ConversationVector.objects.filter(flow=self.flow)
         self.unread = self.rows.filter(state__lt=State.READ)
+        # Masking is slow, so the masked turns of the boilerplate's sample are used again.
+        self.masked_turns: dict[int, list[str]] = {}
 
     def read_all(self) -> None:
         self._follow_model()
@@ -62,7 +64,12 @@ class Reader:
             return frozenset(state.boilerplate)
         recent = list(self.rows.order_by("-pk").values_list("pk", flat=True)[: max(state.unlearnt, BOILERPLATE_SAMPLE)])
         ids = sorted(random.Random(0).sample(recent, min(len(recent), BOILERPLATE_SAMPLE)))
-        turns = customers_turns(self.flow, ids, masked=self.embedder.needs_masking)
+        with transaction.atomic():
+            self.lease.save()
+            for batch in in_batches(ids):
+                self.unread.filter(pk__in=batch).update(state=State.READING)
+        turns = customers_turns(self.flow, ids, masked=(masked := self.embedder.needs_masking))
+        self.masked_turns = turns if masked else {}
         found = find_boilerplate(list(turns.values()), self.embedder.embed, state.boilerplate)
         with transaction.atomic():
             self.lease.save(boilerplate=(known := sorted({*state.boilerplate, *found})), unlearnt=0)
@@ -75,8 +82,10 @@ class Reader:
         with transaction.atomic():
             # Each batch resets the attempts, so that restarts alone never stop a long job.
             self.lease.save(percent=percent, lease_attempts=1)
+            unchanged = batch.filter(state=State.READING).values_list("pk", flat=True)
+            turns = {pk: self.masked_turns[pk] for pk in unchanged if pk in self.masked_turns}
             batch.update(state=State.READING)
-        turns = customers_turns(self.flow, ids, masked=self.embedder.needs_masking)
+        turns |= customers_turns(self.flow, set(ids) - turns.keys(), masked=self.embedder.needs_masking)
         questions = {pk: question_in(said, boilerplate) for pk, said in turns.items()}
         keys = {pk: question_key(question) for pk, question in questions.items()}
         embedded = dict(batch.exclude(vector=None).values_list("pk", "key"))

@@ -9,7 +9,7 @@ from evalsite.insights.grouping.vectors import STORED_TYPE, nearest, sums_by_lab
 from evalsite.insights.grouping.ward import WardTree
 from evalsite.insights.membership import save_topics
 from evalsite.insights.models import ConversationVector, NamedBy, Topic
-from evalsite.insights.naming import key_words_of, save_name
+from evalsite.insights.naming import key_words_of, samples_of, save_name
 
 # A person is waiting, so the parts are found in a sample.
 SAMPLE = 1000
@@ -41,7 +41,7 @@ def split(topic: Topic, parts: int) -> list[Topic]:
         save_topics(topic.flow_id, places)
         for ids in in_batches(places):
             ConversationVector.objects.filter(pk__in=ids).update(centre=centre, is_fixed=True)
-    names = key_words_of(topic.flow, [topic, *added])
+    names = key_words_of(topic.flow, {part.pk: samples_of(part, topic.flow) for part in (topic, *added)})
     for part in added:
         save_name(part, names[part.pk], NamedBy.KEY_WORDS)
         part.refresh_from_db()

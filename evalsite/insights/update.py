@@ -8,7 +8,6 @@ from evalsite.insights.embedding import QuestionEmbedder
 from evalsite.insights.models import TopicSet
 from evalsite.insights.naming import Namer
 from evalsite.insights.reading import Reader
-from evalsite.insights.regrouping import Regrouping, TopicsEdited
 from evalsite.insights.signals import topics_updated
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS, Lease
 
@@ -35,6 +34,10 @@ def _run_steps(flow: Flow, lease: Lease[TopicSet]) -> None:
     embedder = QuestionEmbedder(flow)
     Reader(embedder, lease).read_all()
     lease.save(stage=Stage.GROUPING, percent=0)
+    # A multilingual model takes 360 MB, so it makes room for SciPy and the clustering.
+    embedder.unload()
+    from evalsite.insights.regrouping import Regrouping, TopicsEdited
+
     while True:
         try:
             Regrouping(embedder, lease).run()

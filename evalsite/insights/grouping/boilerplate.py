@@ -15,7 +15,9 @@ ACCOMPANIED_SHARE = 0.8
 FEWEST_FOLLOWERS, DISTINCT_SHARE = 10, 0.5
 # How much closer its questions may be to one another, or to it, than any questions are.
 MARGIN = 0.12
-MOST_CANDIDATES, QUESTIONS_COMPARED, REFERENCE_SIZE = 200, 12, 100
+MOST_CANDIDATES, QUESTIONS_COMPARED, REFERENCE_SIZE = 200, 12, 200
+# A clause that is as near as this to some customer's whole question is a request, such as “I want a refund”.
+SAME_REQUEST = 0.6
 
 
 def find_boilerplate(
@@ -41,7 +43,8 @@ def _boilerplate(
     for key, beside in candidates.items():
         own = np.stack([vectors[other] for other in beside])
         is_varied = coherence(own.sum(axis=0), len(own)) <= coherence(usual.sum(axis=0), len(usual)) + MARGIN
-        if is_varied and (own @ vectors[key]).mean() <= (usual @ vectors[key]).mean() + MARGIN:
+        is_unrelated = (own @ vectors[key]).mean() <= (usual @ vectors[key]).mean() + MARGIN
+        if is_varied and is_unrelated and (usual @ vectors[key]).max() < SAME_REQUEST:
             found.add(key)
     return found
 

@@ -1,7 +1,10 @@
 """Runs an ONNX embedding model in this process, with the pooling, prefixes and length that its files state."""
 
+import ctypes
+import gc
 import json
 import os
+import platform
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +87,16 @@ def load_model(source: str) -> LocalModel:
     """Downloads the model if need be, and keeps it in memory."""
     with _loading:
         return _load(source)
+
+
+def unload_models() -> None:
+    """Frees the models' memory for other work. The next text loads its model again."""
+    with _loading:
+        _load.cache_clear()
+    gc.collect()
+    # glibc would keep a tokenizer's many small blocks for itself, where large arrays cannot use them.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 # A release check may compare snapshots that use two models.

@@ -72,3 +72,9 @@ def test_a_frequent_question_is_not_boilerplate():
 def test_key_words_are_those_that_customers_share():
     samples = {1: ["My parcel is late, Zoltan", "Late parcels again", "parcel late"], 2: ["Ola", "Adeus"]}
     assert key_word_names(samples) == {1: "Late, parcel", 2: ""}
+
+
+def test_a_request_that_follows_varied_reasons_is_not_boilerplate():
+    reasons = [[f"The {item} is not for me. I would like a refund."] for item in ITEMS]
+    boilerplate = learnt([*reasons, ["A refund is what I would like"], *([it] for it in COMPLAINTS)])
+    assert question_in(reasons[0], boilerplate) == reasons[0][0]
