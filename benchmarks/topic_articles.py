@@ -1,6 +1,6 @@
 """Measures whether a topic is given the article that answers it, and “none” once that article is gone.
 
-ARTICLES is a CSV file of `title` and `body`, and QUESTIONS one of `question` and `article`. The questions of one article
+ARTICLES is a CSV file of `title` and `body`, and QUESTIONS one of `question` and `article`. An article's questions
 stand for a topic. Each is tried against a help centre that has its article, and against one that lacks it.
 """
 

@@ -124,11 +124,13 @@ class Regrouping:
         return unit(means)
 
     def _fill_added_topics(self, centres: Array) -> Array:
-        """Gives each newly added topic its conversations, and marks those."""
+        """Gives each added topic that is still empty the conversations that fit it, and marks those."""
         questions, gathered = self.questions, np.zeros(len(self.ids), bool)
         for label, centre in enumerate(self.centres):
-            if centre.anchor and not centre.vector and len(self.ids) and label not in self.stored_labels:
+            if centre.anchor and len(self.ids) and label not in self.stored_labels:
                 is_taken = gathered_by(from_bytes(centre.anchor), questions, centres)
+                # Only its first try may overrule an earlier edit.
+                is_taken &= ~questions.is_fixed | (centre.vector is None)
                 questions.labels[is_taken], questions.is_fixed[is_taken] = label, True
                 centres[label] = self._means()[label]
                 gathered |= is_taken

@@ -223,6 +223,9 @@ def test_an_added_topic_takes_the_conversations_that_fit(flow, lead):
     empty = actions.add_topic(lead, flow, "Gift wrapping")
     update(flow)
     assert (members(added), members(empty), flow.topics.count()) == (["double7"], [], 5)
+    import_conversations(flow, *(real_conversation(f"gift wrapping paper ribbon {it}") for it in EXTRAS))
+    update(flow)
+    assert (empty.placements.count(), flow.topics.count()) == (8, 5)
 
 
 def during(monkeypatch, owner, name, edit):
