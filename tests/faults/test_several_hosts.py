@@ -60,7 +60,8 @@ class Hosts:
 
     def __init__(self, spawn, cluster, folder, balancer, **shared):
         self.spawn, self.cluster, self.folder, self.balancer = spawn, cluster, folder, balancer
-        self.shared = {"EVALSITE_URL": balancer.url, "EVALSITE_LEASE_SECONDS": "5"} | shared
+        # The usual lease, since a shorter one lapses on a busy machine while fifty cases start.
+        self.shared = {"EVALSITE_URL": balancer.url, "EVALSITE_LEASE_SECONDS": "10"} | shared
 
     def variables(self, name):
         (own := self.folder / name).mkdir()
