@@ -24,6 +24,7 @@ from evalsite.core.frozen_models import FrozenModel, Name, OptionalName, require
 from evalsite.core.validation_errors import Problem, UserErrorAt
 from evalsite.flows.actions import create_flow, replace_draft
 from evalsite.flows.config import FlowConfig
+from evalsite.flows.connecting.secret_headers import secret_headers
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
 from evalsite.monitors.models import Monitor
@@ -168,6 +169,9 @@ def read_suite(data: bytes) -> SuiteFile:
 @transaction.atomic
 def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
     """Creates or updates what the file names, by name, in one transaction. Everything else is left alone."""
+    if (external := suite.flow.config.external) and (secrets := secret_headers(external.headers)):
+        reason = _("This looks secret. Name it in key_header, and enter its value as the key on the flow's page.")
+        raise UserError(str(Problem(["flow", "external", "headers", next(iter(secrets))], reason)))
     flow = workspace.flows.filter(name_filter(suite.flow.name)).first()
     if flow is None:
         flow = create_flow(actor, workspace, suite.flow.name, suite.flow.config)
