@@ -8,6 +8,7 @@ from statistics import fmean
 from evalsite.releases.budget_statistics import share_status, time_rise_status
 
 TURNS, MEDIAN_MS, BUDGET_PERCENT = 3, 2000, 30
+STATUSES = ("within_budget", "inconclusive", "over_budget")
 
 
 def conversation(dice: random.Random, usual_ms: float) -> list[float]:
@@ -33,7 +34,9 @@ def main() -> None:
         for slowdown in (1, 1.3, 2):
             verdicts = zip(*(check(dice, cases, slowdown) for _ in range(checks)), strict=True)
             shares = (
-                ", ".join(f"{count[status] / checks:.1%}" for status in ("met", "inconclusive", "over_budget"))
+                ", ".join(
+                    f"{count[status] / checks:.1%}" for status in ("within_budget", "inconclusive", "over_budget")
+                )
                 for count in map(Counter, verdicts)
             )
             print(cases, slowdown, *shares, sep=" | ")

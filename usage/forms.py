@@ -75,7 +75,7 @@ class PriceField(forms.DecimalField):
 class PriceRow(PydanticForm):
     model = forms.CharField(label=_("Model"), max_length=MAX_NAME)
     input = PriceField(_("A million input tokens"))
-    cached_input = PriceField(_("A million cached input tokens"))
+    cached_input = PriceField(_("A million cached tokens"))
     output = PriceField(_("A million output tokens"))
 
     def build(self, values: dict[str, Any]) -> dict[str, Any] | None:

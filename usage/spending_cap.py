@@ -6,7 +6,6 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 from django.dispatch import Signal
 from django.urls import reverse
@@ -18,8 +17,7 @@ from evalsite.llm.calls.list_prices import list_cost
 from evalsite.llm.calls.models import CallTotal
 from evalsite.llm.calls.tokens import CallTokens
 from evalsite.llm.config import Role
-from evalsite.llm.providers.model_roles import model_roles_of
-from evalsite.llm.providers.models import WorkspaceProvider
+from evalsite.llm.providers.model_roles import model_roles_of, provider_address
 from evalsite.workspaces.models import Workspace
 from usage.costs import Cost, cost_of, stored_money
 from usage.ledger import allowance_of, current_month
@@ -120,9 +118,8 @@ def stop_at_cap(workspace: Workspace, role: Role | None = None) -> None:
 
 
 def _is_priced_in(currency: str, workspace: Workspace, model: str, provider_id: int | None) -> bool:
-    provider = WorkspaceProvider.objects.filter(pk=provider_id).first() if provider_id else settings.MODEL_PROVIDER
-    address, tokens = provider.base_url if provider else "", CallTokens(input=1000, output=1000)
-    listed = list_cost(address, model, tokens, timezone.now())
+    tokens = CallTokens(input=1000, output=1000)
+    listed = list_cost(provider_address(provider_id), model, tokens, timezone.now())
     # An Azure deployment is priced by the name in its answers, which only an earlier call shows.
     earlier = CallTotal.objects.filter(workspace=workspace, model=model, is_counted=True, is_external=False)
     if listed is None and earlier.filter(is_listed=True).exists() and not earlier.filter(is_listed=False).exists():

@@ -23,7 +23,7 @@ from evalsite.flows.tools.mcp import McpTools, load_sdk
 from evalsite.flows.tools.state import ToolState
 from evalsite.flows.turns import Agent, new_case_id
 from evalsite.knowledge.search import ArticleIndex
-from evalsite.llm.chat import ChatModel, ChatRequest, Completion, RequestOptions
+from evalsite.llm.chat import ChatModel, ChatRequest, Completion, RequestOptions, agent_timer_paused
 from evalsite.llm.client import ModelClient
 from evalsite.llm.config import ROLE_LABELS, ProviderConfig, Role
 
@@ -52,7 +52,8 @@ class AgentRuntime:
         async def complete(request: ChatRequest) -> Completion:
             answer = await self.clients[role].complete(name, request)
             if self.on_answer:
-                await self.on_answer(role, answer.options)
+                with agent_timer_paused(request.on_wait):
+                    await self.on_answer(role, answer.options)
             return answer
 
         return complete

@@ -274,8 +274,9 @@ class ModelClient:
                     async with self.booking_lock:
                         await asyncio.sleep(await self.provider.book_request())
             # Start one call per pass of the event loop. Otherwise none is sent until all are built.
-            async with self.start_lock:
-                await asyncio.sleep(0)
+            with agent_timer_paused(on_wait):
+                async with self.start_lock:
+                    await asyncio.sleep(0)
             yield
 
 

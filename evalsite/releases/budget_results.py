@@ -64,7 +64,7 @@ def _cost_limit(measured: Measurements, budget: float, currency: str) -> Finding
     if cost.amount is None or cost.currency not in (currency, ""):
         return "inconclusive", None, _why_unknown(cost)
     reason = _against(stored_money(cost.amount, currency), stored_money(limit, currency))
-    return "met" if cost.amount <= limit else "over_budget", float(cost.amount), reason
+    return "within_budget" if cost.amount <= limit else "over_budget", float(cost.amount), reason
 
 
 def _cost_rise(measured: Measurements, budget: float) -> Finding:
@@ -76,10 +76,10 @@ def _cost_rise(measured: Measurements, budget: float) -> Finding:
         return _without_pairs(measured)
     was, amount = before.amount or Decimal(), now.amount or Decimal()
     rise = float(100 * (amount / was - 1)) if was else None
-    figures = (stored_money(it / len(pairs), both.currency) for it in (was, amount))
-    reason = _against(_movement(*figures, rise), signed_percent(budget))
+    old_mean, new_mean = (stored_money(it / len(pairs), both.currency) for it in (was, amount))
+    reason = _against(_movement(old_mean, new_mean, rise), signed_percent(budget))
     if 100 * amount <= was * (100 + Decimal(str(budget))):
-        return "met", rise, reason
+        return "within_budget", rise, reason
     if not was or tests.has_cost_risen(
         [(float(old.amount or 0), float(new.amount or 0)) for old, new in pairs], budget
     ):
@@ -111,7 +111,7 @@ def _time_rise(measured: Measurements, budget: float) -> Finding:
     before, now = (tests.time_ratio([(1, pair[side]) for pair in pairs]) / 1000 for side in (0, 1))
     status, rise = tests.time_rise_status(pairs, budget), 100 * (now / before - 1)
     reason = _against(_movement(in_seconds(before), in_seconds(now), rise), signed_percent(budget))
-    if status == "met" and rise > budget:
+    if status == "within_budget" and rise > budget:
         least = in_seconds(tests.SMALLEST_RISE_MS / 1000)
         reason = with_detail(reason, stored("budget.small_rise", "A rise of under %(time)s never counts.", time=least))
     return status, rise, with_detail(reason, TOO_CLOSE) if status == "inconclusive" else reason

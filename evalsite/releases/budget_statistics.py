@@ -22,7 +22,7 @@ def share_status(times: Sequence[float], limit: float, allowed_share: float) -> 
     slow = sum(time > limit for time in times)
     if slow and bdtrc(slow - 1, len(times), allowed_share) <= FALSE_ALARM_RATE:
         return "over_budget"
-    return "met" if times and bdtr(slow, len(times), allowed_share) <= FALSE_PASS_RATE else "inconclusive"
+    return "within_budget" if times and bdtr(slow, len(times), allowed_share) <= FALSE_PASS_RATE else "inconclusive"
 
 
 def replies_needed(allowed_share: float) -> int:
@@ -40,7 +40,7 @@ def time_rise_status(pairs: Pairs, percent: float) -> BudgetStatus:
     excess = [math.log(max(new, 1) / most) for most, new in allowed]
     if _p_value(excess) <= FALSE_ALARM_RATE:
         return "over_budget"
-    return "met" if _p_value([-it for it in excess]) <= FALSE_PASS_RATE else "inconclusive"
+    return "within_budget" if _p_value([-it for it in excess]) <= FALSE_PASS_RATE else "inconclusive"
 
 
 def has_cost_risen(pairs: Pairs, percent: float) -> bool:

@@ -11,7 +11,7 @@ from usage.costs import currency_code, stored_money
 
 Limit = Annotated[Real, Field(gt=0, le=1_000_000, allow_inf_nan=False)]
 Percent = Annotated[Real, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
-BudgetStatus = Literal["met", "over_budget", "inconclusive", "not_applicable"]
+BudgetStatus = Literal["within_budget", "over_budget", "inconclusive", "not_applicable"]
 
 
 class Budgets(FrozenModel):

@@ -33,7 +33,7 @@ LABELS: dict[str, DisplayText] = {
     ChangeClass.UNCHANGED: _("Unchanged"),
 }
 BUDGET_LABELS: dict[BudgetStatus, DisplayText] = {
-    "met": _("Within budget"),
+    "within_budget": _("Within budget"),
     "over_budget": _("Over budget"),
     "inconclusive": _("Inconclusive"),
     "not_applicable": _("Not applicable"),

@@ -46,18 +46,18 @@ def release(request: WebRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         check_release(request.user, flow, chosen_repeats(request), confirm="no_confirm" not in request.POST)
         return redirect("release", flow.pk)
-    draft, evaluations = flow.draft.config, planned_evaluations(flow)
+    draft, evaluations, limits = flow.draft.config, planned_evaluations(flow), FlowBudgets.of(flow)
     repeats = min(max(chosen_repeats(request), 1), Run.MAX_REPEATS)
     context = _flow_context(request, flow) | {"repeats": repeats, "repeat_choices": Run.USUAL_REPEATS}
-    context |= {"most_cases_each": MOST_CASES_PER_SIMULATION, "budgets": FlowBudgets.of(flow)}
+    context |= {"most_cases_each": MOST_CASES_PER_SIMULATION, "budgets": limits}
     if request.htmx.target == "forecast":
-        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, context["budgets"])
+        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, limits)
         return page_or_partial(request, "releases/release.html", "forecast", context)
     gate = PublishGate.of(flow, draft.fingerprint())
     scenarios = [it.scenario for planned in evaluations for it in planned.simulations]
     context["missing_evidence"] = missing_evidence(flow, scenarios, [planned.scorecard for planned in evaluations])
     if gate.state != CheckState.RUNNING:
-        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, context["budgets"])
+        context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, limits)
     context |= release_context(request.user, flow, gate)
     return page_or_partial(request, "releases/release.html", "release", context)
 

@@ -62,7 +62,7 @@ STATES = {
     "not_checked": ("○", _("Not checked")),
     "inconclusive": ("?", _("Inconclusive")),
     "over_budget": ("✕", _("Over budget")),
-    "met": ("✓", _("Within budget")),
+    "within_budget": ("✓", _("Within budget")),
     "outdated": ("○", _("Out of date")),
     "clear": ("✓", _("Nothing broke")),
 }

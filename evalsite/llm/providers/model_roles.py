@@ -109,6 +109,13 @@ def providers_by_role(ids: Mapping[Role, int]) -> dict[Role, ProviderConfig]:
     return (dict.fromkeys(ROLE_LABELS, own) if own else {}) | {role: found[pk] for role, pk in ids.items()}
 
 
+def provider_address(provider_id: int | None) -> str:
+    """The base URL of a workspace's provider, or for None of the server's own. Empty if there is no such provider."""
+    if provider_id is None:
+        return settings.MODEL_PROVIDER.base_url if settings.MODEL_PROVIDER else ""
+    return WorkspaceProvider.objects.filter(pk=provider_id).values_list("base_url", flat=True).first() or ""
+
+
 def provider_config(row: WorkspaceProvider) -> ProviderConfig:
     limit, hosts, key = row.requests_per_minute, tuple(settings.PRIVATE_HOSTS), decrypted(row.encrypted_key)
     book = partial(asyncio.to_thread, _reserve_request, row.pk, limit) if limit else None

@@ -68,8 +68,20 @@ def test_a_provider_that_was_never_reached_is_a_configuration_error(model):
 def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(model):
     model.agent, waits = [failure(429, Retry_After=0.3), "Hello."], []
     assert ask(model.base_url, on_wait=waits.append).text == "Hello."
-    assert len(waits) == 1
-    assert waits[0] >= 0.3
+    assert 0.3 <= sum(waits) < 30
+
+
+def test_the_wait_behind_this_processs_other_calls_is_not_the_agents_time(model):
+    waits = []
+
+    async def complete():
+        async with aclosing(ModelClient(ProviderConfig(model.base_url), 20)) as client:
+            await client.start_lock.acquire()
+            asyncio.get_running_loop().call_later(0.1, client.start_lock.release)
+            await client.complete("agent", ChatRequest([{"role": "user", "content": "Hi"}], on_wait=waits.append))
+
+    asyncio.run(complete())
+    assert 0.05 <= sum(waits) < 30
 
 
 def test_the_environments_key_is_not_sent_to_a_provider_that_has_none(model, monkeypatch):

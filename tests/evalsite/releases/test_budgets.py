@@ -59,7 +59,10 @@ def test_a_costlier_model_leads_the_comparison_and_fails_the_budget(suite, flow,
     printed = command(*AGAINST, "--json", "--junit", tmp_path / "junit.xml", "--markdown", tmp_path / "summary.md")
     found, tests = json.loads(printed.out), outcomes_in(tmp_path / "junit.xml")
     assert (printed.status, found["state"], state(flow)) == (1, "over_budget", "over_budget")
-    assert [(it["status"], it["measured"]) for it in found["budgets"]] == [("met", 0.00756), ("over_budget", 5300)]
+    assert [(it["status"], it["measured"]) for it in found["budgets"]] == [
+        ("within_budget", 0.00756),
+        ("over_budget", 5300),
+    ]
     assert (tests["Cost per conversation"], tests["Rise in cost"]) == ([], [Failure])
     summary = (tmp_path / "summary.md").read_text()
     assert "❌ Evalsite: The agent is over budget. Nothing broke.\n\n**The agent costs 54 times as much." in summary
@@ -96,15 +99,15 @@ def test_a_rise_needs_a_baseline_and_more_than_chance():
     assert statuses([], [trial()], **rises) == ["inconclusive"] * 2
     assert statuses([trial()] * 3, [trial(), trial(), trial(9000, "0.02")], **rises) == ["inconclusive"] * 2
     assert statuses([trial()] * 3, [trial(9000, "0.02")] * 3, **rises) == ["over_budget"] * 2
-    assert statuses([trial(20)] * 3, [trial(200, "0.011")] * 3, **rises) == ["met"] * 2
+    assert statuses([trial(20)] * 3, [trial(200, "0.011")] * 3, **rises) == ["within_budget"] * 2
 
 
 def test_a_limit_on_reply_time_needs_enough_replies():
     limits = {"median_reply_seconds": 2, "p95_reply_seconds": 2}
     assert statuses(None, [trial()] * 4, **limits) == ["inconclusive"] * 2
-    assert statuses(None, [trial()] * 58, **limits) == ["met", "inconclusive"]
-    assert statuses(None, [trial()] * 59, **limits) == ["met"] * 2
-    assert statuses(None, [trial()] * 50 + [trial(9000)] * 10, **limits) == ["met", "over_budget"]
+    assert statuses(None, [trial()] * 58, **limits) == ["within_budget", "inconclusive"]
+    assert statuses(None, [trial()] * 59, **limits) == ["within_budget"] * 2
+    assert statuses(None, [trial()] * 50 + [trial(9000)] * 10, **limits) == ["within_budget", "over_budget"]
     assert statuses(None, [trial(9000)] * 6, **limits) == ["over_budget"] * 2
 
 
@@ -114,4 +117,4 @@ def test_noise_alone_never_fails_an_unchanged_agent():
     for _check in range(100):
         old, new = ([trial(round(2000 * chance.lognormvariate(0, 0.5))) for _ in range(10)] for _ in range(2))
         found.update(statuses(old, new, reply_time_rise_percent=30, median_reply_seconds=3))
-    assert found == {"met", "inconclusive"}
+    assert found == {"within_budget", "inconclusive"}
