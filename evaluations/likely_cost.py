@@ -17,6 +17,8 @@ from usage.costs import UNKNOWN_COST, Cost, Prices, cost_of
 from usage.spending import priced_sums, prices_of
 from usage.tokens import TokenUse
 
+RECENT_RUNS = 30
+
 
 @dataclass(frozen=True)
 class LikelyCost:
@@ -35,7 +37,7 @@ def likely_cost(evaluation: Evaluation, cases: int, planned: RunSettings | None 
 
     It assumes that another model uses as many tokens.
     """
-    if (run := _latest_played(evaluation)) is None:
+    if (run := _latest_played(evaluation, planned.agent_model if planned else "")) is None:
         return LikelyCost()
     planned, prices = planned or run.settings, prices_of(evaluation.flow.workspace_id)
     played = run.cases.exclude(ending__in=Case.CUT_SHORT).count()
@@ -54,11 +56,15 @@ def likely_cost(evaluation: Evaluation, cases: int, planned: RunSettings | None 
     return LikelyCost(agent, of_role("customer") + of_role("judge"), run)
 
 
-def _latest_played(evaluation: Evaluation) -> Run | None:
-    """The evaluation's newest completed run that played its own cases, or else the flow's."""
+def _latest_played(evaluation: Evaluation, agent_model: str) -> Run | None:
+    """The evaluation's newest completed run that played its own cases, or else the flow's.
+
+    A recent one on this model comes first. An experiment's runs come last, since their models may be very different.
+    """
     played = Case.objects.filter(run=OuterRef("pk"), play_id__isnull=False).exclude(ending__in=Case.CUT_SHORT)
     runs = Run.objects.filter(Exists(played), status=Run.Status.COMPLETED, parent=None)
-    return runs.filter(evaluation=evaluation).first() or runs.filter(evaluation__flow=evaluation.flow_id).first()
+    recent = runs.filter(evaluation=evaluation)[:RECENT_RUNS] or runs.filter(evaluation__flow=evaluation.flow_id)[:1]
+    return min(recent, key=lambda run: (run.settings.agent_model != agent_model, bool(run.group)), default=None)
 
 
 def _repriced(use: TokenUse, planned: RunSettings, role: Role, prices: Prices) -> Cost:

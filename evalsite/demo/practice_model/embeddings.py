@@ -3,6 +3,7 @@
 import zlib
 
 from evalsite.core.text import words
+from evalsite.demo.practice_model.sizes import CHARACTERS_PER_TOKEN
 from evalsite.demo.practice_model.subjects import subjects_in
 from evalsite.knowledge.search import search_terms
 from evalsite.llm.chat import Json
@@ -15,7 +16,8 @@ SYNONYMS = {"money": "refund", "reimbursed": "refund", "postage": "shipping", "c
 
 def embeddings_answer(request: Json) -> Json:
     rows = [{"index": index, "embedding": _vector(text)} for index, text in enumerate(request["input"])]
-    return {"model": request["model"], "data": rows}
+    tokens = sum(len(text) // CHARACTERS_PER_TOKEN + 1 for text in request["input"])
+    return {"model": request["model"], "data": rows, "usage": {"prompt_tokens": tokens}}
 
 
 def _vector(text: str) -> list[float]:

@@ -47,7 +47,8 @@ def use_variant(actor: Actor, variant: Variant, *, overwrite: str = "") -> None:
 def needs_other_provider(variant: Variant) -> bool:
     """A draft names only a model. Its provider is the workspace's choice."""
     today = model_roles_of(variant.experiment.flow.workspace_id).provider_ids.get("agent")
-    return variant.run.settings.providers.get("agent") != today
+    used: int | None = variant.run.settings.providers.get("agent")
+    return used != today
 
 
 def would_change(variant: Variant, draft: FlowConfig) -> bool:
