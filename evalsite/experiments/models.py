@@ -12,22 +12,25 @@ from evalsite.core.models import PydanticField
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.experiments.spec import VariantSpec
 from evalsite.flows.models import Flow, PartOfFlow, Snapshot
+from evalsite.jobs.models import LeasedModel
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.models import User
 from evaluations.models import Evaluation, Run
 
 
-class Experiment(PartOfFlow):
+class Experiment(PartOfFlow, LeasedModel):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="experiments", verbose_name=_("flow"))
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="experiments", verbose_name=_("evaluation"))
     number = models.PositiveIntegerField(_("number"))
     # The draft as it was at the start. It shows what a variant changed, and what colleagues have changed since.
     draft = models.ForeignKey(Snapshot, models.RESTRICT, related_name="+", verbose_name=_("draft"))
     repeats = models.PositiveSmallIntegerField(_("repeats"))
-    # A copy of the page's first sentences, for lists. Null until every run has ended.
+    # A copy of the page's first sentences, for lists. A worker saves it when every run has ended.
     answer = PydanticField[StoredMessage | None](StoredMessage, null=True, verbose_name=_("answer"))
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("started by"))
     started_at = models.DateTimeField(_("started"), auto_now_add=True)
+
+    queue, task = "evalsite", "evalsite.experiments.tasks.conclude"
 
     class Meta:
         verbose_name = _("experiment")
@@ -40,6 +43,11 @@ class Experiment(PartOfFlow):
 
     def get_absolute_url(self) -> str:
         return reverse("experiment", args=[self.pk])
+
+    @classmethod
+    def pending(cls) -> Q:
+        running = Variant.objects.filter(run__status=Run.Status.EVALUATING).values("experiment")
+        return Q(answer=None) & ~Q(pk__in=running)
 
     @property
     def runs(self) -> models.QuerySet[Run]:

@@ -37,7 +37,7 @@ def experiments(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk)
     listed = flow.experiments.select_related("evaluation").prefetch_related("variants")
     page = Paginator(listed, EXPERIMENTS_A_PAGE).get_page(request.GET.get("page"))
-    context = {"page": page, "is_running": any(it.is_running for it in page)}
+    context = {"page": page, "is_running": any(it.answer is None for it in page)}
     return page_or_partial(request, "experiments/list.html", "list", _context(request, flow) | context)
 
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "test-search": "Counts how often the search finds the right article for a sheet of questions. Lists the misses.",
     "add-trace-token": "Makes a token that can send traces to a flow, and prints it.",
     "run": "Runs an evaluation against the draft and waits. Exits 0 if it passed, 1 if a case failed, otherwise 2.",
+    "experiment": "Compares models or instructions on quality, cost and speed. The draft is not changed.",
     "show": "Prints a run's result.",
     "cancel": "Cancels a run. Its finished cases are kept.",
     "compare": "Compares two runs. Exits 1 if a simulation broke or got worse, and 2 if errors hide the answer.",

@@ -4,6 +4,7 @@ from evalsite.experiments.actions.start import start_experiment
 from evalsite.experiments.comparison import Ratio
 from evalsite.experiments.models import Experiment
 from evalsite.experiments.results import ExperimentResults, Finding, VariantResult
+from evalsite.experiments.tasks import conclude
 from evalsite.operations.experiment_schemas import (
     ComparisonReport,
     ExperimentReport,
@@ -22,7 +23,10 @@ class LocalExperiments(LocalBackend):
         return experiment_report(start_experiment(self.actor, evaluation, request.variants, request.repeats))
 
     def experiment(self, pk: int) -> ExperimentReport:
-        return experiment_report(get_or_404(Experiment, self.actor, pk))
+        found = get_or_404(Experiment, self.actor, pk)
+        # A command may have played it with no worker running.
+        conclude(found.pk)
+        return experiment_report(found)
 
 
 def experiment_state(experiment: Experiment) -> ExperimentState:

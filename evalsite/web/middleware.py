@@ -85,6 +85,8 @@ WORKSPACE_LOOKUPS = {
     "destinations": "destinations",
     "scorecards": "scorecards",
     "flows": "flows",
+    "experiments": "flows__experiments",
+    "variants": "flows__experiments__variants",
     "snapshots": "flows__snapshots",
     "conversations": "flows__conversations",
     "uploads": "flows__uploads",

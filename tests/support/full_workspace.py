@@ -7,6 +7,9 @@ import json
 from django.core.files.base import ContentFile
 
 from evalsite.accounts.invitations import invite
+from evalsite.experiments.actions.start import start_experiment
+from evalsite.experiments.spec import VariantSpec
+from evalsite.experiments.tasks import conclude
 from evalsite.flows.models import Flow
 from evalsite.flows.try_it import restart_chat, send_message
 from evalsite.inbox.actions import create_upload
@@ -118,6 +121,9 @@ def fill_a_workspace(load, model, text):
     for evaluation in flow.evaluations.all():
         assert run_now(evaluation, admin).status == "completed"
     add_result(flow, flow.evaluations.get(name=text).runs.get(), text)
+    variants = [VariantSpec(name=text), VariantSpec(instructions=f"{text} again")]
+    finish((experiment := start_experiment(admin, flow.evaluations.get(name=text), variants)).runs[0])
+    conclude(experiment.pk)
     monitor = create_monitor(admin, flow, f"{text} watched", scorecard, MonitorRule(question=text))
     finish(check_now(SYSTEM_ACTOR, monitor))
     answer_grade(admin, first_grade(monitor.results.get().case), f"{text} bad", text)

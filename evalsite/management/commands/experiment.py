@@ -33,8 +33,6 @@ VARIANT_HELP = (
 
 
 class Command(base.Command):
-    help = "Compares models or instructions on quality, cost and speed. The draft is not changed."
-
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("flow", help="its name")
         parser.add_argument("evaluation", help="its name")
@@ -105,8 +103,8 @@ def _lines(report: ExperimentReport) -> Iterator[str]:
     for variant in report.variants:
         yield "\n" + printable(f"{variant.letter}: {variant.name}")
         yield "  " + " · ".join(f"{label}: {figure}" for label, figure in _figures(variant))
-        if variant.comparison and len(report.variants) > 2:
-            yield f"  {variant.comparison.answer} {variant.comparison.verdict}"
+        if (compared := variant.comparison) and (said := f"{compared.answer} {compared.verdict}") != report.summary:
+            yield f"  {said}"
 
 
 def _figures(variant: VariantReport) -> Iterator[tuple[str, object]]:

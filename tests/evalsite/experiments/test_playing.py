@@ -9,9 +9,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from evalsite.experiments.models import Experiment
 from evalsite.experiments.results import ExperimentResults
+from evalsite.experiments.tasks import conclude
 from evalsite.flows.models import Draft
-from evaluations.costs import agent_figures
+from evaluations.costs import run_cost
 from evaluations.models import Case, Run
 from evaluations.runner.leases import claim_oldest
 from tests.support.factories import SHOP, GeneratedFactory
@@ -44,7 +46,7 @@ def test_the_command_compares_models_and_one_with_a_bad_name_stops_alone(model, 
     assert (large["pass_rate"], small["pass_rate"], absent["pass_rate"]) == (1, 0, None)
     # (600 * 10 + 400 * 1 + 300 * 40) and (1,000 * 1 + 100 * 4) millionths.
     assert (large["cost_per_case"], small["cost_per_case"], unpriced["cost_per_case"]) == (0.0184, 0.0014, None)
-    assert float(agent_figures(Run.objects.get(pk=large["run"])).cost.amount) == 8 * 0.0184
+    assert float(run_cost(Run.objects.get(pk=large["run"])).agent.amount) == 8 * 0.0184
     assert large["tokens_per_case"] == 1300
     assert 0 <= large["latency_p50_ms"] <= large["latency_p95_ms"]
     assert small["comparison"]["answer"].startswith("C costs 92% less")
@@ -62,6 +64,7 @@ def test_the_command_compares_models_and_one_with_a_bad_name_stops_alone(model, 
     assert page.texts("#grid tbody tr")[0] == "1 ✓ 1/1 – ✕ 0/1 ✓ 1/1"
     sides = page.follow("1").texts(".versus > section")
     assert ["Hello." in sides[0], "Go away." in sides[2]] == [True, True]
+    assert "USD 0.147" in browser.open("usage", flow.workspace_id).text
     assert report["summary"] in browser.open("experiments", flow.pk).text
     assert browser.open("run", large["run"]).follow("variant A of experiment 1").path == page.path
 
@@ -101,9 +104,12 @@ def test_a_dead_workers_experiment_is_taken_up_whole_and_announced_once(start, l
     expired = timezone.now() - timedelta(minutes=1)
     Run.objects.filter(pk=first.pk).update(lease_until=expired)
     assert claim_oldest(Run.claimable()) == []
+    assert not Experiment.claimable().exists()
 
     Run.objects.update(lease_until=expired)
     finish(first)
+    for _twice in range(2):
+        conclude(experiment.pk)
     assert [it.pass_rate.passed for it in ExperimentResults(experiment).variants] == [8, 8]
     [notice] = lead.notifications.all()
     assert "too close to call" in str(notice.text)
