@@ -35,7 +35,7 @@ def use_variant(actor: Actor, variant: Variant, *, overwrite: str = "") -> None:
         raise UserError(
             _(
                 "This variant used another provider than the workspace's agents do. An admin must first give the "
-                "agent's role to that provider, under Workspace → Models. That applies to every flow."
+                "agent's role to that provider, under Settings → Models. That applies to every flow."
             )
         )
     result, undoes_edits = _applied(variant, draft)

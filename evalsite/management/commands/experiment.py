@@ -122,7 +122,7 @@ def _figures(variant: VariantReport) -> Iterator[tuple[str, object]]:
     )
     for label, time in (
         (_("Median reply time"), variant.latency_p50_ms),
-        (_("95% of replies within"), variant.latency_p95_ms),
+        (_("95th-percentile reply time"), variant.latency_p95_ms),
     ):
         if time is not None:
             yield label, _("%(count)s ms") % {"count": time}
