@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from evalsite.core.stored_messages import stored
 from evalsite.inbox.actions import reclassify_batch
+from evalsite.inbox.ingest import PAUSE_SECONDS
 from evalsite.inbox.models import Inbox, Upload, UploadChunk
 from evalsite.inbox.uploads import import_file
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS, Lease, run_with_lease
@@ -32,7 +33,7 @@ def _reclassify(inbox: Inbox, lease: Lease[Inbox]) -> None:
     # Each saved batch resets the attempts, so that restarts alone never stop a long job.
     while reclassify_batch(inbox.flow, before_write=lambda: lease.save(lease_attempts=1)):
         # SQLite has one writer at a time, so give the others a turn.
-        time.sleep(0.05)
+        time.sleep(PAUSE_SECONDS)
 
 
 @transaction.atomic

@@ -54,7 +54,7 @@ def test_a_filter_that_cannot_be_read_says_why_and_matches_nothing(browser, flow
         ({"fields-name": "plan", "fields-value": ""}, "The field “plan” needs a value."),
         ({"topic": "9" * 30}, ""),
         ({"without": "recorded"}, ""),
-        ({"tags": "a\x00"}, ""),
+        ({"tags": "a" * 251}, ""),
         ({"group_by": "search_words"}, ""),
     ]:
         page = browser.open("inbox", flow.pk, **query)
