@@ -120,7 +120,9 @@ class ConversationFilter(FrozenModel):
             if key in COLUMNS:
                 yield Q(**{key: ""})
             else:
-                yield ~Q(Exists(holders.filter(name=stored_name(key), conversation=OuterRef("pk"))))
+                # Not by flow, or SQLite would go through all the flow's values for each conversation.
+                own = ConversationField.objects.filter(conversation=OuterRef("pk"), name=stored_name(key))
+                yield ~Q(Exists(own))
 
     def parameters(self) -> dict[str, Any]:
         """The filter as the parameters of a URL, which `FilterForm` reads back."""

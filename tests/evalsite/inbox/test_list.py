@@ -29,6 +29,7 @@ def test_the_list_shows_scores_and_topics_and_a_group_opens_its_conversations(br
     assert all(word in page.texts(".selection li")[1] for word in ("Unsatisfied", "Delivery", "Failed, Score 35"))
     assert page.texts("#groups td.name") == ["007", "<b>2"]
     assert page.texts("#groups tbody tr:first-child small") == ["1 of 1", "1 of 1 scored", "0 of 1 rated"]
+    assert page.texts(".for-ticked button") == ["Make replays", "Move to a topic", "Erase these"]
     narrowed = page.follow("007")
     assert titles(narrowed) == titles(browser.open("inbox", flow.pk, **narrowed.values("Apply"))) == ["Late"]
     assert "items: 007" in narrowed.follow("Late").text
