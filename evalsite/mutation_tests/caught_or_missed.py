@@ -15,6 +15,8 @@ from evaluations.statistics import TrialCounts
 # The likeliest simulations are played first, since one catch is enough.
 FIRST_BATCH = 3
 TRIALS_PER_ROUND = 4
+# A simulation that passes less often on the unbroken agent is too flaky for its failure to count.
+STEADY_PASS_RATE = 0.8
 # A simulation is given up after this many errors: before its first result, and while its failure is confirmed.
 TRIES, MOST_ERRORS = 2, TRIALS_PER_ROUND
 
@@ -67,7 +69,7 @@ def judge_variant(simulations: Sequence[UUID], unbroken: Trials, broken: Trials)
         return Finding(Outcome.UNUSED)
     passing = [key for key in simulations if results_in(unbroken[key])[:1] == ["passed"]]
     suspects = [key for key in passing if results_in(broken.get(key, []))[:1] == ["failed"]]
-    decisions = {key: _decide(unbroken[key], broken[key], len(passing)) for key in suspects}
+    decisions = {key: _decide(unbroken[key], broken[key], len(simulations)) for key in suspects}
     if caught_by := next((key for key in suspects if decisions[key] == Decision.FELL), None):
         return Finding(Outcome.CAUGHT, caught_by)
     undecided = [key for key in suspects if decisions[key] == Decision.UNDECIDED]
@@ -91,7 +93,8 @@ def _decide(unbroken: Sequence[Trial], broken: Sequence[Trial], tested: int) -> 
     if not (before.fresh.trials and after.fresh.trials):
         return Decision.UNDECIDED
     decision = decide(before, after, tested)
-    return Decision.DID_NOT_FALL if decision == Decision.FELL and not before.total.mostly_passed else decision
+    is_steady = before.total.passed >= STEADY_PASS_RATE * before.total.trials
+    return Decision.DID_NOT_FALL if decision == Decision.FELL and not is_steady else decision
 
 
 def _sample(trials: Sequence[Trial]) -> PassRateSample:

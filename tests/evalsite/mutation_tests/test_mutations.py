@@ -80,6 +80,7 @@ def gives(*results):
         (["failed / failed"], Outcome.ALREADY_FAILING),
         (["passed / failed passed"], Outcome.FLAKY),
         (["passed failed / failed"], Outcome.FLAKY),
+        (["passed passed passed failed passed failed passed / failed"], Outcome.FLAKY),
         (["passed / error", "passed / passed"], Outcome.ERROR),
         (["error / failed", "passed / passed"], Outcome.ERROR),
         (["passed / failed error"], Outcome.ERROR),
@@ -97,5 +98,5 @@ def test_flaky_simulations_seldom_make_a_catch_and_do_not_hide_a_real_one():
         return lambda: "passed" if chance.random() < share else "failed"
 
     flaky = [(passes(0.6), passes(0.6))] * 8
-    assert [outcome_of(*flaky) for _ in range(200)].count(Outcome.CAUGHT) <= 6
+    assert [outcome_of(*flaky) for _ in range(200)].count(Outcome.CAUGHT) <= 4
     assert [outcome_of(*flaky, (passes(1), passes(0))) for _ in range(50)].count(Outcome.CAUGHT) == 50
