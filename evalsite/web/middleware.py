@@ -87,6 +87,8 @@ WORKSPACE_LOOKUPS = {
     "flows": "flows",
     "experiments": "flows__experiments",
     "variants": "flows__experiments__variants",
+    "mutation-tests": "flows__mutation_tests",
+    "broken-variants": "flows__mutation_tests__variants",
     "snapshots": "flows__snapshots",
     "conversations": "flows__conversations",
     "uploads": "flows__uploads",
