@@ -11,7 +11,7 @@ from evalsite.core.forms.fields import day_field
 from evalsite.core.forms.pydantic_forms import PydanticForm, set_queryset, text_area
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
-from evalsite.inbox.filter_forms import FieldFilterForm
+from evalsite.inbox.filter_forms import FieldFilterForm, ending_field
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.sampling import BOTH_DATES, EARLIEST, LATEST
 from evalsite.insights.actions.topics import MAX_PARTS
@@ -23,6 +23,7 @@ class TableForm(FieldFilterForm):
     """The period, the filters and the grouping of a page of topics."""
 
     days = forms.TypedChoiceField(required=False, coerce=int, choices=[(days, days) for days in PERIODS])
+    ending = ending_field()
     from_date = day_field(_("First day"))
     to_date = day_field(_("Last day"))
 

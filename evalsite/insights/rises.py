@@ -24,7 +24,8 @@ topic_rose = Signal()
 def find_rises(flow: Flow, history: Period) -> dict[int, Rise]:
     """By topic id. Conversations count on their own days, whenever they were imported."""
     days = [part.first for part in history.parts(history.days)]
-    read = flow.conversations.filter(history.narrow().condition(flow), placement__isnull=False)
+    # People mostly move the latest conversations, which would look like a rise.
+    read = flow.conversations.filter(history.narrow().condition(flow), placement__is_pinned=False)
     counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(days))
     totals = [0] * len(days)
     rows = read.annotate(day=position_among(days)).values_list("placement__topic", "day").annotate(Count("pk"))

@@ -13,6 +13,7 @@ from evalsite.insights.table import Row, TopicRow, TopicTable
 from evalsite.monitors.models import Monitor
 from evalsite.releases.check_result import CheckState
 from evalsite.releases.models import ReleaseCheck
+from evalsite.releases.release_checks import result_of
 from evalsite.workspaces.models import User
 from evaluations.models import Evaluation
 
@@ -74,7 +75,7 @@ class AgentRow:
         """What the latest release check said. The Release page works out whether that still holds."""
         if not self.check:
             return CheckState.NOT_CHECKED
-        return self.check.result.label if self.check.result else CheckState.RUNNING
+        return result_of(self.check).label
 
 
 def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
@@ -85,7 +86,8 @@ def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
     )
     monitors = Monitor.objects.filter(evaluation__flow__in=flows).select_related("evaluation")
     queues = [(monitor, monitor.queue().order_by()[:MOST_REVIEWS_COUNTED].count()) for monitor in monitors]
-    latest = ReleaseCheck.objects.filter(flow__in=flows).order_by().values("flow").annotate(last=Max("pk"))
+    of_drafts = ReleaseCheck.objects.filter(flow__in=flows, is_candidate=False)
+    latest = of_drafts.order_by().values("flow").annotate(last=Max("pk"))
     checks = {check.flow_id: check for check in ReleaseCheck.objects.filter(pk__in=latest.values("last"))}
     return [
         AgentRow(

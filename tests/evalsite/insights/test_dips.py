@@ -49,6 +49,7 @@ def test_the_page_and_the_alert_name_the_topic_behind_a_dip(browser, lead, flow,
     assert browser.open("monitor", monitor.pk).texts("#dip li") == [
         "Topic: Double charge Scores 20 in 10 of 20, which costs 35.0 points"
     ]
+    assert browser.open("home").texts("#agents td")[5] == "40"
     update_alert(monitor)
     assert str(lead.notifications.get().text).endswith("The topic “Double charge” scores 20 in 10 of them.")
 

@@ -87,3 +87,9 @@ def test_a_rise_in_an_old_export_is_shown_but_not_announced(browser, lead, flow)
     update_rises(flow)
     assert len(browser.open("topics", flow.pk).texts("#rising")) == 1
     assert not lead.notifications.exists()
+
+
+def test_conversations_that_people_moved_are_no_rise(lead, flow):
+    plant(flow).placements.update(is_pinned=True)
+    update_rises(flow)
+    assert not lead.notifications.exists()

@@ -80,6 +80,9 @@ def test_each_figure_opens_exactly_its_conversations(browser, flow, charges, que
 def test_it_groups_by_a_field_in_all_topics_and_in_one(browser, flow, charges):
     everything = browser.open("topics", flow.pk, group_by="channel").texts("#field-table tbody tr")
     assert [row.split(" of ")[0] for row in everything] == ["email 4 100%", "chat 2 8%", "Not recorded 0 0%"]
+    assert (
+        browser.open("topics", flow.pk, group_by="ending").follow("Abandoned").texts("td.name")[0] == "Delivery Orders"
+    )
     one = browser.open("topic", charges.pk, group_by="channel").texts("#field-table tbody tr")
     assert [row.split(" of ")[0] for row in one] == ["email 3 100%", "chat 2 33%"]
 

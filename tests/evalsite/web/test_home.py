@@ -1,5 +1,7 @@
 from django.core.cache.backends.locmem import LocMemCache
 
+from evalsite.releases.actions.check import check_release
+from evalsite.releases.models import ReleaseCheck
 from evalsite.workspaces.access import SYSTEM_ACTOR, Level
 from evalsite.workspaces.sharing import share
 from evaluations.actions.start_run import start_run
@@ -48,3 +50,11 @@ def test_a_large_flows_figures_are_kept_for_a_while_and_say_so(browser, flow, mo
         traffic(TopicFactory(flow=flow), 2, ending="handoff")
         shown.append(browser.open("home").texts("#agents td")[1].split(" at ")[0])
     assert shown == ["2 30 days", "4 30 days counted", "4 30 days counted"]
+
+
+def test_the_row_has_the_latest_release_check(browser, flow, model):
+    EvaluationFactory(flow=flow)
+    check = check_release(SYSTEM_ACTOR, flow, 1)
+    assert browser.open("home").texts("#agents .badge") == ["◐ Running"]
+    ReleaseCheck.objects.filter(pk=check.pk).update(is_candidate=True)
+    assert browser.open("home").texts("#agents .badge") == ["○ Not checked"]
