@@ -1,4 +1,4 @@
-"""Times the pages of topics on a month of made-up conversations, in SQLite or in the empty `DATABASE_URL`."""
+"""Times the pages of topics on a month of made-up conversations, in a new database."""
 
 import argparse
 import os
@@ -7,9 +7,12 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 
 import django
+
+from benchmarks.postgres import own_postgres
 
 TOPICS, GROUPS, BATCH = 150, 15, 2000
 # A real conversation's words and content make its row this wide.
@@ -100,9 +103,13 @@ def time_pages() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--conversations", type=int, default=100_000)
-    parser.add_argument("--folder", help="keep the data here, and use it again next time")
+    parser.add_argument("--postgresql", action="store_true", help="start a server of its own, in place of SQLite")
+    parser.add_argument("--folder", help="keep SQLite's data here, and use it again next time")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, own_postgres() if options.postgresql else nullcontext() as server:
+        os.environ.pop("DATABASE_URL", None)
+        if server:
+            os.environ["DATABASE_URL"] = server.url
         os.environ |= {"EVALSITE_DATA_DIR": options.folder or scratch, "DJANGO_SETTINGS_MODULE": "evalsite.settings"}
         django.setup()
         from django.core.management import call_command
