@@ -20,6 +20,7 @@ COMMANDS = {
     "ingest": "Imports real conversations into a flow's inbox.",
     "conversations": "Prints a flow's inbox as JSON Lines.",
     "usage": "Prints this month's use of the quota, and its spending.",
+    "topics": "Brings a flow's topics up to date, and prints them with the most failed conversations first.",
     "backup": "Writes the database and the keys to one file. The site may stay running.",
     "restore": "Restores the database and the keys from a backup. Stop the site first.",
 }
