@@ -15,7 +15,8 @@ from evalsite.flows.models import Flow, Snapshot
 from evalsite.inbox.signals import conversations_changed
 from evalsite.insights.coverage import pin_simulations
 from evalsite.insights.models import MergedTopic, Topic
-from evalsite.topic_fixes.models import ConversationDiagnosis, TopicFix
+from evalsite.insights.signals import topics_merging
+from evalsite.topic_fixes.models import ConversationDiagnosis, TopicFix, TopicThread
 from evaluations.actions.erase_conversation import erasing
 from evaluations.models import Simulation
 
@@ -25,6 +26,12 @@ def forget_diagnoses(ids: Sequence[int], **_signal: Any) -> None:
     """A changed conversation is read again, since its source may have redacted the words that were quoted."""
     for batch in in_batches(ids):
         ConversationDiagnosis.objects.filter(pk__in=batch).delete()
+
+
+@receiver(topics_merging)
+def follow_merge(into: Topic, others: Sequence[Topic], **_signal: Any) -> None:
+    TopicFix.objects.filter(topic__in=others).update(topic=into)
+    TopicThread.objects.filter(topic__in=others).update(topic=into)
 
 
 @receiver(topic_tests_saved)

@@ -1,6 +1,6 @@
 """The django-q2 task that finds why a topic's conversations failed. Each batch is saved, so none is read twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from asgiref.sync import async_to_sync
@@ -18,7 +18,7 @@ from evalsite.core.translation import NAMES_FOR_MODELS
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.indexing.indexes import index_of_draft
 from evalsite.flows.models import Flow
-from evalsite.inbox.models import Inbox
+from evalsite.inbox.models import Conversation, Inbox
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS, Lease, run_with_lease
 from evalsite.knowledge.search import ArticleIndex, Question
 from evalsite.llm.calls.recording import recording
@@ -54,6 +54,7 @@ def _diagnose(job: DiagnosisJob, lease: Lease[DiagnosisJob]) -> StoredMessage | 
     ask = partial(_ask, roles.providers("operator"), roles.models["operator"])
     for number, ids in enumerate(in_batches(waiting, BATCH)):
         lease.save(percent=100 * number * BATCH // len(waiting))
+        contents = _contents(ids)
         if not (conversations := masked_conversations(flow, ids)):
             continue
         stop_at_cap(flow.workspace, "operator")
@@ -62,7 +63,7 @@ def _diagnose(job: DiagnosisJob, lease: Lease[DiagnosisJob]) -> StoredMessage | 
             written = async_to_sync(lease.unless_lost)(ask(request))
         found = checked_diagnoses(written, conversations)
         error = UNANSWERED if len(found) < len(conversations) else error
-        _save(flow, lease, conversations, found)
+        _save(flow, lease, contents, found)
     return error
 
 
@@ -89,14 +90,15 @@ async def _ask(providers: dict[Role, ProviderConfig], model: str, request: ChatR
         return (await runtime.model("operator", model)(request)).as_batch() or {}
 
 
+def _contents(ids: Iterable[int]) -> dict[int, object]:
+    return dict(Conversation.objects.filter(pk__in=ids).values_list("pk", "recorded"))
+
+
 @transaction.atomic
-def _save(
-    flow: Flow, lease: Lease[DiagnosisJob], read: Sequence[MaskedConversation], found: dict[int, Diagnosis]
-) -> None:
+def _save(flow: Flow, lease: Lease[DiagnosisJob], read: dict[int, object], found: dict[int, Diagnosis]) -> None:
     """Leaves out a conversation that was erased or changed while the model read it."""
     Inbox.lock(flow)
     lease.save()
-    before = {it.id: it.transcript for it in read}
-    unchanged = [it.id for it in masked_conversations(flow, list(found)) if it.transcript == before[it.id]]
+    unchanged = [pk for pk, content in _contents(found).items() if content == read[pk]]
     rows = [ConversationDiagnosis(conversation_id=pk, diagnosis=found[pk]) for pk in unchanged]
     ConversationDiagnosis.objects.bulk_create(rows, ignore_conflicts=True)

@@ -10,7 +10,7 @@ from evalsite.llm.chat import Json
 
 LENGTH = 1024
 # A subject outweighs a short question's other words, so that its translations are near it.
-SUBJECT_WEIGHT = 6
+SUBJECT_WEIGHT, GROUP_WEIGHT = 6, 4
 SYNONYMS = {"money": "refund", "reimbursed": "refund", "postage": "shipping", "courier": "shipping"}
 
 
@@ -24,8 +24,12 @@ def _vector(text: str) -> list[float]:
     stems = {min(terms) for word in words(text) if (terms := search_terms(SYNONYMS.get(word, word)))}
     vector = [0.0] * LENGTH
     # Even a text with no key word needs a vector. The last slot is kept for those.
-    for slot in {zlib.crc32(stem.encode()) % (LENGTH - 1) for stem in stems} or {LENGTH - 1}:
+    for slot in set(map(_slot, stems)) or {LENGTH - 1}:
         vector[slot] = 1
     for subject in subjects_in(text):
-        vector[zlib.crc32(subject.name.encode()) % (LENGTH - 1)] = SUBJECT_WEIGHT
+        vector[_slot(subject.name)], vector[_slot(subject.group)] = SUBJECT_WEIGHT, GROUP_WEIGHT
     return vector
+
+
+def _slot(word: str) -> int:
+    return zlib.crc32(word.encode()) % (LENGTH - 1)

@@ -18,6 +18,7 @@ ANSWERS: dict[str, Callable[[Json], Json]] = {
     "simulations": operator.draft_answer,
     "causes": operator.causes_answer,
     "old": operator.fix_answer,
+    "topic_name": topics.name_answer,
     "diagnoses": topics.diagnoses_answer,
     "paragraphs": topics.article_answer,
     "quote_a": contradictions.contradiction_answer,

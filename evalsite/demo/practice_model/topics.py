@@ -1,15 +1,23 @@
-"""The practice model's work on topics: why conversations failed, and tests and articles from teammates' answers."""
+"""The practice model's work on topics: their names, why they fail, and tests and articles from teammates' answers."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, rows_in, sentences
-from evalsite.demo.practice_model.subjects import subjects_in
+from evalsite.demo.practice_model.subjects import SUBJECTS, subjects_in
 from evalsite.llm.chat import Json
 
 
 def said_by(speaker: str, conversation: Json) -> list[str]:
     return [line.partition(": ")[2] for line in conversation["chat"] if line.startswith(f"{speaker}: ")]
+
+
+def name_answer(request: Json) -> Json:
+    """Samples that are its own names of topics get their commonest group, and others their commonest subject."""
+    samples, groups = [row["text"] for row in rows_in("samples", request)], {it.name: it.group for it in SUBJECTS}
+    names = [groups[text] for text in samples if text in groups]
+    names = names or [subject.name for text in samples for subject in subjects_in(text)]
+    return {"topic_name": Counter(names).most_common(1)[0][0], "description": ""}
 
 
 def diagnoses_answer(request: Json) -> Json:

@@ -2,10 +2,13 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from evalsite.insights.actions.topics import merge_topics
 
 from evalsite.topic_fixes.before_after import BeforeAfter, FailureRate
+from evalsite.workspaces.access import SYSTEM_ACTOR
 from tests.evalsite.topic_fixes.traffic import add_to
 from tests.support.conversations import real_conversation
+from tests.support.topics import TopicFactory
 
 
 @pytest.mark.parametrize(
@@ -26,7 +29,7 @@ def test_a_change_is_claimed_only_when_chance_and_grading_cannot_explain_it(befo
     assert BeforeAfter(FailureRate(*before), FailureRate(*after)).verdict == verdict
 
 
-def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version(browser, topic):
+def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version_and_survives_a_merge(browser, topic):
     def ended(count, ending, days_ago, state="closed"):
         return [real_conversation(ending=ending, hours_ago=24 * days_ago, state=state) for _ in range(count)]
 
@@ -45,5 +48,6 @@ def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version(browser, topic):
         "1 of 12",
     ]
     mark(agent_version="v2")
-    shown = browser.get(topic.get_absolute_url()).texts("#before-after p b, #before-after td a")
+    merge_topics(SYSTEM_ACTOR, other := TopicFactory(flow=topic.flow), [topic])
+    shown = browser.get(other.get_absolute_url()).texts("#before-after p b, #before-after td a")
     assert shown == ["It is too early to tell.", "11 of 11", "0 of 3"]
