@@ -1,7 +1,7 @@
 """What a user does with threads and cards. Only these functions save, run or apply, and no tool can call them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from django.core.exceptions import PermissionDenied
@@ -171,10 +171,11 @@ def save_proposal(user: User, message: ThreadMessage, token: str, change: Propos
         if proposal.topic_id:
             topic_tests_saved.send(Thread, flow=evaluation.flow, topic_id=proposal.topic_id, simulations=saved)
         pressed = _latest_topic_question(message.thread) if proposal.topic_id else None
-        if pressed and pressed.button and pressed.button.tool == "fix_topic" and not message.thread.is_answering:
-            ask(user, message.thread, pressed)
-        else:
-            _offer_a_run(message.thread, evaluation)
+        if pressed and pressed.button and pressed.button.tool == "fix_topic":
+            # The tests are saved even if the Operator is busy, or at the spending cap.
+            with suppress(UserError):
+                return ask(user, message.thread, pressed)
+        _offer_a_run(message.thread, evaluation)
 
 
 def change_article(user: User, message: ThreadMessage, token: str, change: ArticleChange) -> None:
