@@ -39,7 +39,8 @@ DRAFT_TASKS = {
 TOPIC_TESTS = """\
 The <conversations> are about one problem. Write one simulation for each, {count} in all, with its number in \
 "conversation". Each customer keeps their own language, tone and situation, in new words, so that no two are alike. \
-The checks must fail on what the agent did there, and pass for an agent that does right. Where a teammate answered, \
+The checks must fail on what the agent did there, and pass for an agent that does right. \
+If a teammate answered such a question in any of them, \
 take reply_must from the general rule or fact in their answer, though <flow> lacks it, and leave out whatever is true \
 of only that customer. Do not demand what the agent has no connector for. Repeat none that is <already_tested>."""
 

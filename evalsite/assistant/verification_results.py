@@ -135,7 +135,12 @@ class FixVerification:
 
     @cached_property
     def still_failing(self) -> list[VerifiedSimulation]:
-        return self._listed(lambda pair: pair.still_failing)
+        """Only in the evaluation that the fix is for. The others' failures are no news about it."""
+        return self._listed(lambda pair: pair.still_failing if pair is self.pairs[0] else [])
+
+    @property
+    def still_failing_elsewhere(self) -> int:
+        return sum(len(pair.still_failing) for pair in self.pairs[1:])
 
     @cached_property
     def flaky(self) -> list[VerifiedSimulation]:

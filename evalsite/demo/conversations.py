@@ -99,9 +99,10 @@ class ConversationBuilder:
         self._say("customer", "hello", "charged_twice")
         self._add("retrieval", self.parts[-1].text, result=[])
         self._say("agent", "unknown")
-        if self.number % 4 == 0:
+        if self.number % 5:
             self._say("customer", "insists")
             self._say("agent", "unknown")
+        if self.number % 4 == 0:
             return "abandoned", 1
         self._say("agent", "passes_on")
         self._add("call", tool="transfer_to_human", arguments={"team": "Billing"})

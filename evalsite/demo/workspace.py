@@ -13,8 +13,9 @@ from evalsite.article_health.tasks import run_health_check
 from evalsite.authoring.suite_files import SuiteFile, load_suite
 from evalsite.config.data_folder import stored_key
 from evalsite.core.files.documents import read_as_model
-from evalsite.demo.conversations import DAYS, sample_conversations
+from evalsite.demo.conversations import MONITORED_DAYS, sample_conversations
 from evalsite.demo.practice_model.sizes import LARGE, MINI
+from evalsite.demo.topics import find_topics
 from evalsite.demo.warehouse import create_voucher_flow, create_warehouse_flow, load_shop_suite
 from evalsite.experiments.actions.start import start_experiment
 from evalsite.experiments.spec import VariantSpec
@@ -87,6 +88,7 @@ def ensure_demo_workspace(shop_url: str) -> None:
         monitor = Monitor.objects.get()
         add_sample_reviews(admin, monitor)
         _check_the_articles(admin, monitor.flow)
+        find_topics(admin, monitor.flow)
         wait_for_run(_start_experiment(admin, monitor.flow).pk)
         admin.notifications.all().delete()
 
@@ -129,7 +131,7 @@ def _create(admin: User, reader: User, shop_url: str) -> list[Run]:
     runs = [start_run(admin, warehouse.evaluations.get(), repeats=2)]
     runs += [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
     ingest(admin, flow, sample_conversations())
-    rule = MonitorRule(since=timezone.localdate() - timedelta(days=DAYS), auto_review=True, alert_below=80)
+    rule = MonitorRule(since=timezone.localdate() - timedelta(days=MONITORED_DAYS), auto_review=True, alert_below=80)
     monitor = create_monitor(admin, flow, "Every conversation", workspace.scorecards.get(), rule)
     runs += [*filter(None, [check_now(admin, monitor)]), start_run(admin, live)]
     edit_draft(admin, flow, _with_wrong_step)

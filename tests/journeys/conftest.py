@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from django.urls import reverse
 
 from tests.support.chromium import demo_page, running_demo
 from tests.support.databases import SQLITE_FILE, migrated_data_folder
@@ -39,6 +40,23 @@ def page(demo, demo_database):
             logged = demo.log.read_text()
             demo.log.write_text("")
     assert logged == ""
+
+
+@pytest.fixture
+def keep_only(page, demo, demo_database):
+    """Deletes all but one of the shop assistant's evaluations, since verifying a fix plays them all."""
+
+    def delete_others(name):
+        query = "SELECT id FROM evaluations_evaluation WHERE flow_id = 1 AND name != ?"
+        with closing(sqlite3.connect(demo_database)) as database:
+            others = database.execute(query, [name]).fetchall()
+        page.get_by_role("link", name="Shop assistant", exact=True).first.wait_for()
+        token = page.locator("[name=csrfmiddlewaretoken]").first.input_value()
+        for (pk,) in others:
+            address = demo.address.rstrip("/") + reverse("delete_evaluation", args=[pk])
+            assert page.request.post(address, form={"csrfmiddlewaretoken": token}, max_redirects=0).status == 302
+
+    return delete_others
 
 
 @pytest.fixture

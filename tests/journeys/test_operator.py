@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 pytestmark = pytest.mark.browser
 
 
-def test_draft_approve_run_explain_verify_and_apply(page, click):
+def test_draft_approve_run_explain_verify_and_apply(page, click, keep_only):
+    keep_only("Orders and delivery")
     panel = page.locator("#panel")
     click("link", "Shop assistant")
     click("link", "Operator")

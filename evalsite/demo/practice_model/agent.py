@@ -165,7 +165,9 @@ class PracticeAgent:
             return "You are welcome."
         articles = self.sections.get("Articles that may help", "")
         best_article = re.search(r"^## .*\n((?s:.*?))(?=^## |\Z)", articles, re.MULTILINE)
-        candidates = [it for it in sentences(best_article[1]) if not it.startswith("#")] if best_article else []
+        paragraphs = best_article[1].strip().split("\n\n") if best_article else [""]
+        best = max(paragraphs, key=lambda paragraph: len(shared(question, paragraph)))
+        candidates = [it for it in sentences(best) if not it.startswith("#")]
         chosen = sorted(candidates, key=lambda sentence: -len(shared(question, sentence)))[:2]
         return " ".join(sorted(chosen, key=candidates.index)) or "I am sorry, I do not know the answer to that."
 

@@ -16,7 +16,7 @@ from evalsite.demo.practice_model.key_words import (
 )
 from evalsite.demo.practice_model.mistakes import simulation_for
 from evalsite.demo.practice_model.subjects import subjects_in
-from evalsite.demo.practice_model.topics import checks_from_answer, rule_in, said_by
+from evalsite.demo.practice_model.topics import checks_from_answers, rule_in, said_by
 from evalsite.llm.chat import Json
 
 HELP = (
@@ -67,7 +67,7 @@ def draft_answer(request: Json) -> Json:
         return {
             "name": "From the inbox",
             "simulations": [
-                _like(row, _policy(flow), known_order) | {"conversation": row.get("conversation")}
+                _like(row, conversations, _policy(flow), known_order) | {"conversation": row.get("conversation")}
                 for row in conversations
             ],
         }
@@ -109,10 +109,10 @@ def _for_part(row: Json) -> Json:
     return {"title": name, "customer_says": f"{name.replace('_', ' ')}, please. Order A-1001.", "must_do": action}
 
 
-def _like(conversation: Json, policy: int, known_order: str) -> Json:
+def _like(conversation: Json, others: list[Json], policy: int, known_order: str) -> Json:
     opening = "".join(said_by("customer", conversation)[:1])
     said = {"customer_says": opening}
-    if checks := checks_from_answer(conversation):
+    if checks := checks_from_answers(opening, others):
         return said | checks
     if shared("refund", opening) and (days := DAYS.search(" ".join(conversation["chat"]))):
         says = ORDER_NUMBER.sub(known_order or r"\g<0>", said["customer_says"])

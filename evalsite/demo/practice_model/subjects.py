@@ -14,7 +14,7 @@ class Subject(NamedTuple):
 
 SUBJECTS = [
     Subject("Charged twice", "Payments", "twice duplica dobro doble"),
-    Subject("Ways to pay", "Payments", "pay pagar pagamento instalment parcelas"),
+    Subject("Ways to pay", "Payments", "paypal pagar pagamento instalment parcelas"),
     Subject("Refund requests", "Returns and warranty", "refund reembols"),
     Subject("Warranty length", "Returns and warranty", "warranty garantia"),
     Subject("Tracking a parcel", "Delivery", "track rastre seguimiento"),

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, rows_in, sentences
+from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, rows_in, sentences, shared
 from evalsite.demo.practice_model.subjects import SUBJECTS, subjects_in
 from evalsite.llm.chat import Json
 
@@ -41,9 +41,10 @@ def rule_in(answer: str) -> str:
     return next((sentence for sentence in sentences(answer) if subjects_in(sentence)), "")
 
 
-def checks_from_answer(conversation: Json) -> Json:
-    """The fields that make a simulation demand what the teammate said, or none if no teammate stated a rule."""
-    rule = rule_in(conversation.get("teammate_answered", ""))
+def checks_from_answers(opening: str, conversations: list[Json]) -> Json:
+    """The fields that make a simulation demand the teammates' rule that is worded most like its opening, if any."""
+    rules = filter(None, (rule_in(row.get("teammate_answered", "")) for row in conversations))
+    rule = max(rules, key=lambda rule: len(shared(opening, rule)), default="")
     return {"reply_must": rule, "handoff": "nowhere"} if rule else {}
 
 
