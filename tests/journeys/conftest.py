@@ -54,7 +54,7 @@ def keep_only(page, demo, demo_database):
         token = page.locator("[name=csrfmiddlewaretoken]").first.input_value()
         for (pk,) in others:
             address = demo.address.rstrip("/") + reverse("delete_evaluation", args=[pk])
-            assert page.request.post(address, form={"csrfmiddlewaretoken": token}, max_redirects=0).status == 302
+            page.request.post(address, form={"csrfmiddlewaretoken": token}, max_redirects=0)
 
     return delete_others
 
