@@ -56,22 +56,23 @@ def test_a_bad_reply_becomes_a_replay_that_fails_until_the_flow_is_fixed(page, c
 
 def test_the_review_queue_works_by_keyboard(page, click):
     click("link", "Shop assistant")
+    click("link", "Real traffic")
     click("link", "Monitors")
     click("link", "Every conversation")
-    expect(page.locator("#trend .chart a.low")).to_have_count(4)
-    click("link", "Review 13")
-    first = page.url
+    expect(page.locator("#trend .chart a.low")).to_have_count(7)
+    click("link", "Review 41")
+    first, judges_choice = page.url, page.locator(".answers input:checked").first
 
-    expect(page.get_by_role("radio", name="No", exact=True)).to_be_focused()
+    expect(judges_choice).to_be_focused()
     page.keyboard.type("132")
     expect(page.locator("#save-review")).to_be_focused()
     page.keyboard.press("Enter")
-    expect(page.get_by_text("12 in the queue")).to_be_visible()
-    expect(page.get_by_role("radio", name="No", exact=True)).to_be_focused()
+    expect(page.get_by_text("40 in the queue")).to_be_visible()
+    expect(judges_choice).to_be_focused()
     with page.expect_navigation():
         page.keyboard.press("j")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("11 in the queue")).to_be_visible()
+    expect(page.get_by_text("39 in the queue")).to_be_visible()
 
     page.goto(first)
     expect(page.locator(".answers label:has(:checked)")).to_contain_text(["Yes", "Poor", "Fair"])

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from django.utils import timezone
 
-from evalsite.demo.conversations import OUTAGE_DAYS_AGO
+from evalsite.demo.conversations import MONITORED_DAYS, OUTAGE_DAYS_AGO
 from evalsite.demo.practice_model.server import PracticeServer
 from evalsite.demo.warehouse import start_shop
 from evalsite.demo.workspace import RIGHT_STEP, WRONG_STEP, ensure_demo_workspace
@@ -59,7 +59,7 @@ def test_one_edit_really_fixes_the_demos_failure(demo, settings, live_server):
         assert {case.display_status for case in run_now(evaluation).cases.all()} <= {"passed", "scored", "unscored"}
 
 
-def test_the_demo_is_labelled_shows_the_outage_and_keeps_what_the_user_did(demo, shop, settings):
+def test_the_demo_is_labelled_shows_its_dips_and_keeps_what_the_user_did(demo, shop, settings):
     traced = demo.open("traces", Evaluation.objects.get(flow__name="Voucher bot").flow_id)
     assert "voucher of 50" in traced.follow("3 conversations in the inbox came from traces.").text
     run = Run.objects.first()
@@ -68,7 +68,7 @@ def test_the_demo_is_labelled_shows_the_outage_and_keeps_what_the_user_did(demo,
 
     days = overall(Monitor.objects.get(), date.min).days
     low = [(timezone.localdate() - day.day).days for day in days if day.mean < 80]
-    assert (len(days), sorted(low)) == (21, list(OUTAGE_DAYS_AGO))
+    assert (len(days), sorted(low)) == (MONITORED_DAYS, [1, 2, 3, *OUTAGE_DAYS_AGO])
 
     page = demo.open("reviews", run.evaluation.flow_id).follow("Efficiency")
     assert "Sample reviewer (sample-reviewer): Poor Sample review:" in page.texts(".disagreements li")[0]
@@ -84,9 +84,10 @@ def test_the_demo_is_labelled_shows_the_outage_and_keeps_what_the_user_did(demo,
 
     # A second start, while the shop's port is still taken.
     Evaluation.objects.get(name="Refund requests").delete()
+    left = Evaluation.objects.count(), Run.objects.count()
     with start_shop() as moved:
         settings.PRIVATE_HOSTS = [moved.host]
         ensure_demo_workspace(moved.url)
-        assert (Evaluation.objects.count(), Run.objects.count()) == (9, 8)
+        assert (Evaluation.objects.count(), Run.objects.count()) == left
         assert {case.verdict for case in run_now(Evaluation.objects.get(pk=in_sandbox.pk)).cases.all()} == {"passed"}
         moved.shutdown()
