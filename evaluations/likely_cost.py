@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
@@ -10,7 +9,7 @@ from evalsite.llm.calls.list_prices import list_cost
 from evalsite.llm.calls.models import CallTotal
 from evalsite.llm.calls.tokens import CallTokens
 from evalsite.llm.config import Role
-from evalsite.llm.providers.models import WorkspaceProvider
+from evalsite.llm.providers.model_roles import provider_address
 from evaluations.costs import agent_figures
 from evaluations.models import Case, Evaluation, Run, RunSettings
 from usage.costs import UNKNOWN_COST, Cost, Prices, cost_of
@@ -68,13 +67,9 @@ def _latest_played(evaluation: Evaluation, agent_model: str) -> Run | None:
 
 
 def _repriced(use: TokenUse, planned: RunSettings, role: Role, prices: Prices) -> Cost:
-    if role in planned.providers:
-        provider = WorkspaceProvider.objects.filter(pk=planned.providers[role]).first()
-    else:
-        provider = settings.MODEL_PROVIDER
     # List prices have tiers by the length of a prompt, so they are looked up for the mean call.
     counts = (use.input_tokens, use.output_tokens, use.cached_tokens)
     sent, written, cached = (round(count / use.calls) for count in counts)
     mean, model = CallTokens(input=sent, output=written, cached=cached), planned.model_for(role)
-    listed = list_cost(provider.base_url if provider else "", model, mean, timezone.now())
+    listed = list_cost(provider_address(planned.providers.get(role)), model, mean, timezone.now())
     return cost_of(model, use, prices, None if listed is None else listed * use.calls)

@@ -134,6 +134,7 @@ flow:
   teams: [Support, Billing]
   workflows: [Cancellation survey]
 
+budgets: {cost_per_conversation: 0.05}
 scorecards:
   - name: Support standard
     pass_mark: 60

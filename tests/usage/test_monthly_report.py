@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 from datetime import date
 from decimal import Decimal
 
 import openpyxl
 import pytest
+from django.db import connection
 
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.actions.edit_evaluation import delete_evaluation
@@ -55,6 +57,23 @@ def test_a_closed_months_report_never_changes(flow, browser, clock):
     assert (workspace.time_zone, cases_used(workspace)) == ("America/Sao_Paulo", 3)
     assert browser.download("usage_csv", workspace.pk, month="2026-03") == before
     assert b'"2026-03 (UTC, closed)",7,' in before
+
+
+def test_a_report_that_was_closed_in_format_1_keeps_its_costs(flow, browser, clock):
+    clock("2026-03-31T23:00Z")
+    use_quota(flow.workspace, 7)
+    clock("2026-04-01T00:30Z")
+    report = month_and_report(flow.workspace, MARCH)[1].model_dump(mode="json")
+    use = {"calls": 2, "input_tokens": 30, "output_tokens": 4}
+    partly = {"name": None, "runs": 1, "cases": 7, "use": use, "cost": "12.5", "lacks_prices": True}
+    old = {name: report[name] for name in ("month", "time_zone", "basis", "extras", "given_back", "daily")}
+    old |= {"total": partly, "breakdowns": {"flow": [partly]}, "by_model": [partly | {"cost": None}], "currency": "R$"}
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE usage_month SET final_report = %s", [json.dumps({"format": 1, "data": old})])
+    page = browser.open("usage", flow.workspace_id, month="2026-03")
+    assert "Spent on models: at least R$ 12.50 Some models have no price." in page.text
+    table = browser.download("usage_csv", flow.workspace_id, month="2026-03").decode()
+    assert ("Cost (R$)" in table, "7,1,2,30,4,12.5,Some models have no price." in table) == (True, True)
 
 
 def test_the_projection_is_the_daily_mean_so_far(flow, clock):

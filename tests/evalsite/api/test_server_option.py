@@ -73,7 +73,7 @@ def test_loading_and_errors_on_a_server_match_local_ones(shop, same, tmp_path):
 
 
 def test_running_gives_the_same_output_files_and_status(shop, break_returns, worker, same):
-    options = {"files": ["junit", "markdown"], "varying": r'run id \d+|time(stamp)?="[^"]+"'}
+    options = {"files": ["junit", "markdown"], "varying": r'run id \d+|time(stamp)?="[^"]+"|[\d.]+ s\b'}
     assert same("run", "Shop", "Manners", "--repeats", 2, **options) == 0
     assert same("run", "Shop", "--all", **options) == 1
     assert same("run", "Shop", "--all", "--against", "published", **options) == 0

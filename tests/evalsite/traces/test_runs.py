@@ -1,6 +1,7 @@
 """Runs and chats with an agent that sends its spans late, through the real OpenTelemetry exporter."""
 
 import json
+from decimal import Decimal
 
 import pytest
 from django.urls import reverse
@@ -21,6 +22,7 @@ from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.actions.end_run import end_run
 from evaluations.actions.retry_or_regrade import grade_again, retry_errors
 from evaluations.actions.start_run import start_run
+from evaluations.costs import run_cost
 from evaluations.models import Run
 from evaluations.seen_tools import seen_tools
 from tests.evalsite.flows.conftest import serve  # noqa: F401
@@ -28,7 +30,6 @@ from tests.evalsite.flows.vendors import N8n
 from tests.support.factories import EvaluationFactory, FlowFactory, ScorecardFactory, card, criterion, scenario
 from tests.support.model_server import RawResponse
 from tests.support.running import eventually, finish, outcomes, run_now
-from usage.models import LedgerEntry
 
 # Reading spans while they are written is tested on PostgreSQL.
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -55,7 +56,8 @@ class TracedAgent(N8n):
         name, _space, order = json.loads(request.body)["chatInput"].partition(" ")
         tracer, parent = self.provider.get_tracer("agent"), propagate.extract(request.headers)
         with tracer.start_as_current_span("agent", parent, attributes={"gen_ai.operation.name": "invoke_agent"}):
-            tracer.start_span("chat", attributes={"gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 9}).end()
+            model = {"gen_ai.request.model": "gpt-4o-mini", "server.address": "api.openai.com"}
+            tracer.start_span("chat", attributes=model | {"gen_ai.usage.input_tokens": 9}).end()
             if name != "Hello":
                 call = {"gen_ai.tool.name": name, "gen_ai.tool.call.arguments": json.dumps({"order": order})}
                 tracer.start_span(name, attributes=call | {"gen_ai.tool.call.result": "Done."}).end()
@@ -112,7 +114,8 @@ def test_fifty_cases_at_once_get_only_their_own_spans(flow, agent):
     assert outcomes(run) == ["passed"] * 50
     assert {case.tokens["agent"].input_tokens for case in run.cases.all()} == {9}
     assert seen_tools(flow) == {"get_order": ["order"]}
-    assert not any(entry.spent for entry in LedgerEntry.objects.all())
+    # 450 tokens at the list price of 0.15 a million, which the workspace does not pay.
+    assert (run_cost(run).agent.amount, run_cost(run).spent.amount) == (Decimal("0.0000675"), 0)
 
 
 def test_waiting_holds_no_slot_and_a_late_handoff_ends_the_conversation(flow, agent, browser, model):
