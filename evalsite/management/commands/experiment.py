@@ -93,9 +93,11 @@ def _spec(text: str) -> VariantSpec:
 
 def _instructions(path: Path) -> str:
     try:
-        return decode(base.read_file(path, 2**20), megabytes=1)
+        if not (text := decode(base.read_file(path, 2**20), megabytes=1)).strip():
+            raise UserError(_("This cannot be empty."))
     except UserError as error:
         raise UserError(_("%(place)s: %(cause)s") % {"place": printable(str(path)), "cause": error}) from None
+    return text
 
 
 def _lines(report: ExperimentReport) -> Iterator[str]:
