@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.utils.formats import localize
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -114,6 +115,20 @@ class FieldFilterForm(PydanticForm):
     def is_narrowed(self) -> bool:
         """Whether any filter besides the search box is set, or wrong."""
         return any(field.errors or self.cleaned_data.get(field.name) for field in self.filter_fields())
+
+    def active_filters(self) -> list[str]:
+        """A short text for each filter that is set."""
+        texts = []
+        for field in self.filter_fields():
+            value, labels = self.cleaned_data.get(field.name), dict(getattr(field.field.widget, "choices", ()))
+            if isinstance(value, dict):
+                texts += [f"{name}: {text}" for name, text in value.items()]
+            elif value is True:
+                texts.append(str(field.label))
+            elif value:
+                chosen = value if isinstance(value, list) else [value]
+                texts += [f"{field.label}: {labels.get(each) or localize(each)}" for each in chosen]
+        return texts
 
     def offer_topics(self) -> None:
         """Adds the filters by topic. The one by group shows only after a link has set it."""

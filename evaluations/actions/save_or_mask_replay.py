@@ -13,6 +13,7 @@ from evalsite.core.text import words
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.flows.transcript import Activity, ConnectorCall, Message, TranscriptEntry, visible_messages
+from evalsite.inbox.importers.read_labels import without_ratings
 from evalsite.inbox.masking import Masker
 from evalsite.inbox.masking.online_ids import EMAIL
 from evalsite.inbox.masking.stand_ins import STAND_IN_WORDS
@@ -53,7 +54,7 @@ def prepare_replay(
     masker = Masker(transcript, customer, config := conversation.flow.draft.config, also_hide)
     turn = replayable(transcript).get(place, range(0))
     kept = [_what_a_replay_keeps(entry) for entry in transcript[: turn.stop]]
-    attributes = without_notes(customer.attributes)
+    attributes = without_ratings(without_notes(customer.attributes))
     scenario = replay_of(masker.transcript(kept), place, masker.value(attributes), config, masker.check(should))
     return ReplayPreview(scenario, masker.replaced, masker.unmatched)
 

@@ -92,8 +92,8 @@ class ScaleFinder:
         self.heading = ""
 
     def see(self, heading: str, written: str) -> None:
-        if NUMBER.fullmatch(written):
-            self.numbers[round(_number(written), 1)] += 1
+        if NUMBER.fullmatch(text := without_accents(written[:LONGEST])):
+            self.numbers[round(_number(text), 1)] += 1
             self.heading = heading
 
     def scale(self) -> Scale | None:

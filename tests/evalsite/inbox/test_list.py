@@ -32,7 +32,8 @@ def test_the_list_shows_scores_and_topics_and_a_group_opens_its_conversations(br
     assert page.texts(".for-ticked button") == ["Make replays", "Move to a topic", "Erase these"]
     narrowed = page.follow("007")
     assert titles(narrowed) == titles(browser.open("inbox", flow.pk, **narrowed.values("Apply"))) == ["Late"]
-    assert "items: 007" in narrowed.follow("Late").text
+    assert narrowed.texts("#active-filters span") == ["Tag: vip", "items: 007"]
+    assert "items: 007" in narrowed.follow("Late").texts("#case")[0]
 
 
 def test_a_long_list_is_counted_and_a_searchs_count_comes_afterwards(browser, flow, monkeypatch):

@@ -107,6 +107,11 @@ def test_an_unclear_scale_is_named_and_can_be_given(imported):
     assert imported(table, rating_scale="1-3").left_out == {"values": ["CSAT"]}
 
 
+def test_a_later_cell_with_no_rating_leaves_the_rating(imported):
+    outcome = imported("id,role,text,CSAT\n1,user,Hi,５\n1,bot,Hello,N/A\n2,user,Hi,4\n3,user,Hi,1\n")
+    assert ([each.labels.rating.value for each in outcome.by_id.values()], outcome.left_out) == ([100, 75, 0], {})
+
+
 def test_what_is_past_a_limit_is_named(imported):
     fields = {"long": "x" * 251} | {f"field {number}": number for number in range(51)}
     outcome = imported({"messages": CHAT, "tags": [f"tag {number}" for number in range(51)], **fields})

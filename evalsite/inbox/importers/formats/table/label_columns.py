@@ -60,6 +60,9 @@ class LabelColumns:
             if column == "tags":
                 given[column] = [tag for cell in dict.fromkeys(values) for tag in tags_in(cell) or ()]
                 continue
+            if column == "rating" and len(set(values)) > 1:
+                # A later "N/A" does not take a rating back.
+                values = [cell for cell in values if not is_rating(cell) or read_rating(cell, None)] or values
             if column:
                 given[column] = values[-1]
             else:
