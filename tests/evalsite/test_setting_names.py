@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 WHEEL = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
 SOURCE = [path for package in WHEEL["packages"] for path in (ROOT / package).rglob("*.py")]
 TEXTS = {
-    "docs": [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")],
+    "docs": [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")],
     "deploy": [path for path in ROOT.glob("deploy/**/*") if path.is_file()],
     "templates": [*ROOT.glob("templates/**/*.html"), *ROOT.glob("templates/**/*.txt")],
     "source": SOURCE,

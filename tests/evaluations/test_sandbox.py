@@ -269,7 +269,7 @@ def test_an_old_snapshot_does_not_call_a_sandbox_that_was_removed(shop):
 
 
 def test_the_manuals_backend_passes_the_manuals_suite(model, settings, tmp_path):
-    section = (Path(__file__).parents[2] / "docs/actions.md").read_text().partition("## Your own backend")[2]
+    section = (Path(__file__).parents[2] / "docs/reference/actions.md").read_text().partition("## Your own backend")[2]
     program, suite = (re.search(rf"```{kind}\n(.*?)```", section, re.DOTALL)[1] for kind in ("python", "yaml"))
     exec(program, backend := {"__name__": "backend"})
     model.agent = lambda request: call("cancel_order", order_id="A1") if len(request["messages"]) == 2 else "Done."

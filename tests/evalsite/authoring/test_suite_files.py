@@ -208,7 +208,7 @@ def test_keys_that_differ_only_by_spaces_are_refused(load):
 
 
 def test_the_example_in_the_manual_loads(load, settings):
-    manual = (settings.ASSETS_DIR / "docs" / "suite-files.md").read_text()
+    manual = (settings.ASSETS_DIR / "docs/reference/suite-files.md").read_text()
     assert load(manual.split("```yaml")[1].split("```")[0]).err == ""
     assert dict(Evaluation.objects.values_list("name", "scorecard__name")) == {
         "Repairs": "Service",

@@ -174,7 +174,7 @@ def test_a_real_reply_is_kept_as_a_replay_only_for_an_agent_that_can_be_brought_
 
 
 def test_the_suite_files_in_the_docs_load_and_dump_back(db, load):
-    docs = Path(__file__).parents[3] / "docs"
+    docs = Path(__file__).parents[3] / "docs/reference"
     page = (docs / "external-agents.md").read_text() + (docs / "agent-replies.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     assert len(examples) == 5
