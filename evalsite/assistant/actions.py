@@ -176,6 +176,7 @@ def save_proposal(user: User, message: ThreadMessage, token: str, change: Propos
             with suppress(UserError):
                 return ask(user, message.thread, pressed)
         _offer_a_run(message.thread, evaluation)
+    return None
 
 
 def change_article(user: User, message: ThreadMessage, token: str, change: ArticleChange) -> None:

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
-from evalsite.insights.actions.topics import merge_topics
 
+from evalsite.insights.actions.topics import merge_topics
 from evalsite.topic_fixes.before_after import BeforeAfter, FailureRate
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from tests.evalsite.topic_fixes.traffic import add_to
