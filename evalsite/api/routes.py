@@ -161,7 +161,7 @@ def confirm_check(request: ApiRequest, check: int, scope: Query[Scope]) -> Start
 
 @releases_api.post("/publications", response=with_errors({200: PublishedSnapshot}))
 def publish_draft(request: ApiRequest, release: PublishRequest, scope: Query[Scope]) -> PublishedSnapshot:
-    """Publishes the flow's draft, which later checks are compared with."""
+    """Sets the flow's draft as the baseline, which later checks are compared with. Nothing is deployed."""
     return scope.backend(request).publish(release)
 
 

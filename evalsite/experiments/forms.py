@@ -104,7 +104,7 @@ def _choices(flow: Flow) -> dict[str, dict[str, Any]]:
     providers = {
         name: gettext("The server's own") if name == SERVER_PROVIDER else name for name in provider_names(flow)
     }
-    snapshots = {"published": gettext("The published snapshot")} if flow.published_id else {}
+    snapshots = {"published": gettext("The baseline")} if flow.published_id else {}
     snapshots |= {
         str(it.number): str(it) for it in flow.snapshots.filter(is_listed=True).defer("config")[:SNAPSHOTS_OFFERED]
     }

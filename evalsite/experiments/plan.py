@@ -127,7 +127,7 @@ def require_variant_count(count: int) -> None:
 def _snapshot(flow: Flow, wanted: int | str) -> Snapshot:
     if wanted == "published":
         if not (snapshot := flow.published):
-            raise UserError(_("This flow has no published snapshot."))
+            raise UserError(_("This flow has no baseline."))
     elif not (snapshot := flow.snapshots.filter(number=wanted).first()):
         raise UserError(_("This flow has no snapshot %(number)s.") % {"number": wanted})
     require_playable(snapshot)

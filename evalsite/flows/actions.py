@@ -163,7 +163,9 @@ def publish(
     """Publishes a snapshot, or else the draft."""
     require_access(actor, Level.EDIT, flow)
     if not has_passed_the_gate and Flow.objects.filter(pk=flow.pk, requires_release_check=True).exists():
-        raise UserError(_("This flow is published only after a clear release check, or else with a written reason."))
+        raise UserError(
+            _("This flow gets a new baseline only after a clear release check, or else with a written reason.")
+        )
     snapshot = snapshot or freeze_draft(actor, flow)
     flow.snapshots.filter(pk=snapshot.pk).update(published_at=timezone.now(), is_listed=True)
     Flow.objects.filter(pk=flow.pk).update(published=snapshot)

@@ -28,9 +28,11 @@ class Flow(NamedModel):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="flows", verbose_name=_("workspace"))
     published = models.ForeignKey(
-        "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+", verbose_name=_("published snapshot")
+        "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+", verbose_name=_("baseline")
     )
-    requires_release_check = models.BooleanField(_("publishing takes a release check"), default=False, editable=False)
+    requires_release_check = models.BooleanField(
+        _("a new baseline takes a release check"), default=False, editable=False
+    )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:
@@ -101,7 +103,7 @@ class Snapshot(PartOfFlow):
     search = PydanticField[SearchMethod | None](SearchMethod, null=True, editable=False, verbose_name=_("search"))
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("made by"))
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
-    published_at = models.DateTimeField(_("last published"), null=True)
+    published_at = models.DateTimeField(_("last set as baseline"), null=True)
     # False while only variants have had this content, such as an experiment's. Lists and menus leave it out.
     is_listed = models.BooleanField(default=True, db_default=True, editable=False)
 

@@ -16,7 +16,7 @@ COMMANDS = {
     "show": "Prints a run's result.",
     "cancel": "Cancels a run. Its finished cases are kept.",
     "compare": "Compares two runs. Exits 1 if a simulation broke or got worse, and 2 if errors hide the answer.",
-    "publish": "Publishes a flow's draft.",
+    "publish": "Sets a flow's draft as its baseline.",
     "ingest": "Imports real conversations into a flow's inbox.",
     "conversations": "Prints a flow's inbox as JSON Lines.",
     "usage": "Prints this month's use of the quota, and its spending.",

@@ -104,7 +104,7 @@ def announce_comparison(comparison: Comparison) -> None:
 def announce_check(check: ReleaseCheck, result: ReleaseCheckResult) -> None:
     if result.state in (CheckState.BROKE, CheckState.OVER_BUDGET) and not check.is_candidate:
         text = stored(
-            "notify.release_regression", "Release check, against the published snapshot: %(news)s", news=result.headline
+            "notify.release_regression", "Release check, against the baseline: %(news)s", news=result.headline
         )
         data = {"release_check": check.pk}
         _announce_regression(check.flow, result.rows, text, check.get_absolute_url(), data, f"check:{check.pk}")

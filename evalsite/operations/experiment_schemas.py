@@ -51,7 +51,9 @@ class VariantReport(BaseModel):
     currency: str | None
     latency_p50_ms: int | None
     latency_p95_ms: int | None
-    comparison: ComparisonReport | None = Field(description="Null for the baseline, and until the experiment ends.")
+    comparison: ComparisonReport | None = Field(
+        description="Null for the first variant, and until the experiment ends."
+    )
 
 
 class ExperimentState(BaseModel):

@@ -96,7 +96,11 @@ class LocalBackend:
 
     def publish(self, release: PublishRequest) -> PublishedSnapshot:
         number = publish_release(self.actor, self.find.flow(release.flow), reason=release.reason).snapshot.number
-        return PublishedSnapshot(version=number, summary=_("Snapshot %(number)s is published.") % {"number": number})
+        return PublishedSnapshot(
+            version=number,
+            summary=_("Snapshot %(number)s is now the baseline. Nothing changes for your customers.")
+            % {"number": number},
+        )
 
     def start(self, run_request: RunRequest, suite: bytes | None = None) -> StartedRuns:
         if suite is not None:
@@ -212,7 +216,7 @@ def _warning_lines(warnings: list[tuple[Scenario, DisplayText]]) -> list[str]:
 
 def _require_published(flow: Flow) -> None:
     if flow.published is None:
-        raise UserError(_("This flow has no published snapshot to compare with. `evalsite publish` makes one."))
+        raise UserError(_("This flow has no baseline to compare with. `evalsite publish` sets one."))
 
 
 def _as_started(check: ReleaseCheck, *notes: str) -> StartedRuns:

@@ -15,8 +15,8 @@ from usage.costs import Cost, stored_money
 
 TOO_CLOSE = stored("budget.too_close", "That is too close to call. Check again with more trials.")
 NO_REPLY_TIMES = stored("budget.no_times", "No reply was timed.")
-NO_PAIRS = stored("budget.no_pairs", "The published snapshot has no measured run of these simulations to compare with.")
-NOTHING_TO_RISE_FROM = stored("budget.no_baseline", "No other snapshot is published, so nothing can have risen.")
+NO_PAIRS = stored("budget.no_pairs", "The baseline has no measured run of these simulations to compare with.")
+NOTHING_TO_RISE_FROM = stored("budget.no_baseline", "No other snapshot is the baseline, so nothing can have risen.")
 
 
 @dataclass(frozen=True)

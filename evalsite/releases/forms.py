@@ -60,7 +60,7 @@ class BudgetsForm(EditForm):
         _("Highest cost per conversation"), _("The agent's mean, without the simulated customer and the judge.")
     )
     currency = forms.CharField(label=_("Currency"), max_length=10, help_text=_("List prices are in USD."))
-    cost_rise_percent = AmountField(_("Largest rise in cost, in percent"), _("Compared with the published snapshot."))
+    cost_rise_percent = AmountField(_("Largest rise in cost, in percent"), _("Compared with the baseline."))
     median_reply_seconds = AmountField(_("Longest median reply time, in seconds"))
     p95_reply_seconds = AmountField(
         _("Longest time for 95 in 100 replies, in seconds"), _("It takes at least 59 replies to show that this is met.")

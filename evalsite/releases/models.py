@@ -84,7 +84,7 @@ class ReleaseCheck(PartOfFlow):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="release_checks", verbose_name=_("flow"))
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="+", verbose_name=_("snapshot checked"))
     against = models.ForeignKey(
-        Snapshot, models.CASCADE, null=True, related_name="+", verbose_name=_("snapshot published then")
+        Snapshot, models.CASCADE, null=True, related_name="+", verbose_name=_("baseline at the time")
     )
     suite_hash = models.CharField(_("hash of the simulations and criteria"), max_length=64)
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("started by"))
@@ -142,12 +142,12 @@ class Publication(PartOfFlow):
     )
     state = models.CharField(_("what the check said then"), max_length=20)
     reason = models.TextField(_("reason"), blank=True)
-    published_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("published by"))
-    published_at = models.DateTimeField(_("published"), auto_now_add=True)
+    published_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", verbose_name=_("set by"))
+    published_at = models.DateTimeField(_("set on"), auto_now_add=True)
 
     class Meta:
-        verbose_name = _("publication")
-        verbose_name_plural = _("publications")
+        verbose_name = _("change of baseline")
+        verbose_name_plural = _("changes of baseline")
         ordering = ["-pk"]
 
     def __str__(self) -> str:
@@ -180,7 +180,7 @@ class Schedule(models.Model):
         SUNDAY = "6", _("Every Sunday")
 
     class Target(models.TextChoices):
-        PUBLISHED = "published", _("The published snapshot")
+        PUBLISHED = "published", _("The baseline")
         DRAFT = "draft", _("The draft")
 
     evaluation = models.OneToOneField(Evaluation, models.CASCADE, related_name="+", verbose_name=_("evaluation"))

@@ -173,10 +173,10 @@ def _headline_of_state(check: ReleaseCheck, state: CheckState, comparisons: list
             return stored("release.confirming", "The check is confirming what newly fails.")
         return stored("release.running", "The check is running.")
     if state == CheckState.CLEAR and check.against_id is None:
-        return stored("release.nothing_published", "Nothing is published yet, so nothing can break.")
+        return stored("release.nothing_published", "There is no baseline yet, so nothing can break.")
     if state == CheckState.CLEAR and not comparisons:
         if check.against_id == check.snapshot_id:
-            return stored("release.is_published", "This is the published snapshot.")
+            return stored("release.is_published", "This is the baseline.")
         return stored("comparison.nothing_broke", "Nothing broke.")
     return None
 

@@ -123,8 +123,8 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
     lines = [f"### {mark} Evalsite: {result.headline}", "", *_change_markdown(result.cost_change)]
     if check.against:
         numbers = {"new": check.snapshot.number, "old": check.against.number, "flow": code_span(check.flow.name)}
-        of_candidate = _("A candidate of %(flow)s, against the published snapshot %(old)s.")
-        of_snapshot = _("Snapshot %(new)s of %(flow)s, against the published snapshot %(old)s.")
+        of_candidate = _("A candidate of %(flow)s, against the baseline, snapshot %(old)s.")
+        of_snapshot = _("Snapshot %(new)s of %(flow)s, against the baseline, snapshot %(old)s.")
         lines += [(of_candidate if check.is_candidate else of_snapshot) % numbers, ""]
     if result.budgets:
         lines += [

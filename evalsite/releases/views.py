@@ -97,8 +97,8 @@ def check_summary(request: WebRequest, pk: int) -> HttpResponse:
 def set_publishing_rule(request: WebRequest, pk: int) -> HttpResponse:
     flow, is_required = get_or_404(Flow, request.user, pk), request.POST.get("required") == "yes"
     require_checks(request.user, flow, is_required=is_required)
-    on = _("Publishing now takes a check in which nothing broke, or a reason.")
-    off = _("Publishing no longer takes a check.")
+    on = _("A new baseline now takes a check in which nothing broke, or a reason.")
+    off = _("A new baseline no longer takes a check.")
     return action_done(request, on if is_required else off, reverse("release", args=[flow.pk]))
 
 
@@ -125,7 +125,9 @@ def _publish(request: WebRequest, flow: Flow, snapshot: Snapshot | None) -> Http
     if request.method == "POST":
         reason, seen = request.POST.get("reason", "").replace("\r\n", "\n"), request.POST.get("seen", "")
         published = publish_release(request.user, flow, snapshot, reason=reason, seen=seen)
-        notice = _("Snapshot %(number)s is published.") % {"number": published.snapshot.number}
+        notice = _("Snapshot %(number)s is now the baseline. Nothing changes for your customers.") % {
+            "number": published.snapshot.number
+        }
         return action_done(request, notice, reverse("snapshots", args=[flow.pk]))
     content = snapshot.fingerprint if snapshot else flow.draft.config.fingerprint()
     gate = PublishGate.of(flow, content, snapshot)

@@ -26,4 +26,4 @@ def test_from_home_to_failing_tests_to_the_applied_fix(page, click, keep_only):
     expect(fix).to_contain_text("It played all 9 simulations of: Charged twice, Orders and delivery.")
     click("button", "Apply")
     expect(fix).to_contain_text("Applied to the draft.")
-    expect(page.locator("#before-after")).to_contain_text("The comparison starts when it is published.")
+    expect(page.locator("#before-after")).to_contain_text("The comparison starts when you set it as the baseline")

@@ -81,7 +81,8 @@ def no_provider(model: EmbeddingModel) -> StoredMessage:
     if model.provider:
         return stored(
             "embeddings.provider_deleted",
-            "This snapshot searches with “%(model)s”, whose provider has been deleted. Run or publish the draft.",
+            "This snapshot searches with “%(model)s”, whose provider has been deleted. "
+            "Run the draft, or set it as the baseline.",
             model=model.name,
         )
     return stored(

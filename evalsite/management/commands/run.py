@@ -22,7 +22,9 @@ class Command(base.Command):
         parser.add_argument("evaluation", nargs="?", help="its name")
         parser.add_argument("--all", action="store_true", help="run every stored evaluation, on one snapshot")
         parser.add_argument("--suite", type=Path, metavar="FILE", help="test this file, and leave the draft alone")
-        parser.add_argument("--against", choices=["published"], help="compare, and exit as `compare` does")
+        parser.add_argument(
+            "--against", choices=["published"], help="compare with the baseline; exit as `compare` does"
+        )
         parser.add_argument("--confirm", action="store_true", help="with --against, confirm what newly fails (default)")
         parser.add_argument("--no-confirm", action="store_true", help="with --against, do not play anything again")
         parser.add_argument("--repeats", type=int, default=1, metavar="N", help="trials of each simulation")

@@ -26,7 +26,7 @@ from evaluations.actions.end_run import cancel_run
 from evaluations.actions.start_run import check_repeats
 from evaluations.models import Evaluation, Run
 
-ONLY_STORED = gettext_lazy("Only stored simulations can be compared with the published snapshot.")
+ONLY_STORED = gettext_lazy("Only stored simulations can be compared with the baseline.")
 NOTHING_STORED = gettext_lazy("There are no stored simulations to run. Add some to an evaluation first.")
 
 

@@ -73,17 +73,21 @@ def publish_release(
     require_access(actor, Level.EDIT, flow)
     snapshot = snapshot or freeze_draft(actor, flow)
     if seen and seen != snapshot.fingerprint:
-        raise UserError(_("The draft has changed since this page was opened. Look at it again before you publish."))
+        raise UserError(
+            _("The draft has changed since this page was opened. Look at it again before you set it as the baseline.")
+        )
     flow = Flow.objects.select_for_update(no_key=True).get(pk=flow.pk)
     gate, reason = PublishGate.of(flow, snapshot.fingerprint, snapshot), storable(reason).strip()
     if len(reason) > MAX_REASON:
         raise UserError(_("A reason has at most %(most)s characters.") % {"most": MAX_REASON})
     if gate.needs_reason and not reason:
-        raise UserError(_("This flow is published only after a clear release check, or else with a written reason."))
+        raise UserError(
+            _("This flow gets a new baseline only after a clear release check, or else with a written reason.")
+        )
     if gate.needs_reason:
         text = stored(
             "audit.published_unchecked",
-            "Published snapshot %(number)s of “%(flow)s” without a clear release check: %(reason)s",
+            "Set snapshot %(number)s of “%(flow)s” as the baseline without a clear release check: %(reason)s",
             number=snapshot.number,
             flow=flow.name,
             reason=reason,
@@ -104,7 +108,11 @@ def require_checks(actor: Actor, flow: Flow, *, is_required: bool) -> None:
     if changed.update(requires_release_check=is_required):
         name = flow.name
         on = stored(
-            "audit.check_required", "Publishing “%(flow)s” now takes a clear release check, or a reason.", flow=name
+            "audit.check_required",
+            "A new baseline of “%(flow)s” now takes a clear release check, or a reason.",
+            flow=name,
         )
-        off = stored("audit.check_not_required", "Publishing “%(flow)s” no longer takes a release check.", flow=name)
+        off = stored(
+            "audit.check_not_required", "A new baseline of “%(flow)s” no longer takes a release check.", flow=name
+        )
         audit(actor, flow.workspace, Kind.SETTINGS, on if is_required else off)

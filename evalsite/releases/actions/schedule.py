@@ -75,7 +75,7 @@ def start_scheduled_run(schedule: Schedule) -> None:
     snapshot = evaluation.flow.published if schedule.target == Schedule.Target.PUBLISHED else None
     try:
         if schedule.target == Schedule.Target.PUBLISHED and snapshot is None:
-            raise UserError(stored("schedule.nothing_published", "The flow has no published snapshot."))
+            raise UserError(stored("schedule.nothing_published", "The flow has no baseline."))
         schedule.pending = start_run(SYSTEM_ACTOR, evaluation, snapshot=snapshot, repeats=schedule.repeats)
     except UserError as refusal:
         _report_fault(schedule, require_stored(refusal.reason), evaluation.get_absolute_url())

@@ -122,7 +122,7 @@ def test_a_flow_that_does_not_exist_yet_is_tested_and_can_be_loaded_later(transa
     [
         (SUITE.replace("Shop", "Loja"), ["Basics"], "The file's flow is “Loja”, not “Shop”."),
         (SUITE, ["Gone"], "The file has no evaluation “Gone”. There are: “Basics”, “Manners”."),
-        (SUITE, AGAINST, "no published snapshot"),
+        (SUITE, AGAINST, "no baseline"),
         (SUITE + "    scorecard: Gone\n", ["Basics"], "evaluations[1].scorecard: Neither the file nor"),
         (SUITE + "  - {name: Real, source: live}\n", ["Real"], "A live evaluation plays nothing"),
         ("", ["Basics"], "The file is empty."),

@@ -97,7 +97,7 @@ def test_a_break_is_confirmed_on_the_server_and_last_skips_comparison_runs(shop,
 
 def test_publishing_on_a_server_matches_publishing_locally(shop, break_returns, remote, same):
     break_returns()
-    assert remote("publish", "Shop").out == "Snapshot 3 is published.\n"
+    assert remote("publish", "Shop").out == "Snapshot 3 is now the baseline. Nothing changes for your customers.\n"
     assert Flow.objects.get(name="Shop").published.number == 3
     assert (same("publish", "Shop"), same("publish", "Shp")) == (0, 2)
 
@@ -127,7 +127,7 @@ def test_a_remote_command_needs_no_data_folder_and_ignores_the_jobs_own_settings
     process = spawn("run", "Shop", "Basics", "--no-wait", f"--server={live_server}", EVALSITE_TOKEN=api.token, **theirs)
     assert "Evaluating: 0 of 2 done." in process.communicate(timeout=60)[0]
     publishing = spawn("publish", "Shop", f"--server={live_server}", EVALSITE_TOKEN=api.token, **theirs)
-    assert "is published" in publishing.communicate(timeout=60)[0]
+    assert "is now the baseline" in publishing.communicate(timeout=60)[0]
     assert (process.returncode, (tmp_path / "no").exists()) == (0, False)
 
 

@@ -78,7 +78,7 @@ def test_quota_is_reserved_for_all_variants_or_none(start, flow):
         (["draft", "instructions=absent.txt"], "absent.txt: The file cannot be read"),
         (["draft", "instructions=/dev/null"], "/dev/null: This cannot be empty."),
         (["draft", "snapshot=9"], "Variant B: This flow has no snapshot 9."),
-        (["snapshot=published", "draft"], "Variant A: This flow has no published snapshot."),
+        (["snapshot=published", "draft"], "Variant A: This flow has no baseline."),
         (["draft", "provider=Nobody"], "no provider “Nobody”. It has: server."),
         (["draft", "endpoint=staging"], "Only an external flow has endpoints"),
     ],

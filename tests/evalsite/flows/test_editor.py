@@ -75,11 +75,11 @@ def test_an_audience_in_use_can_be_renamed_but_not_deleted(browser, flow):
 
 def test_publish_and_restore(browser, flow):
     assert (
-        "Snapshot 1 Published Same as the draft"
-        in browser.open("flow", flow.pk).follow("Publish").press("Publish").text
+        "Snapshot 1 Baseline Same as the draft"
+        in browser.open("flow", flow.pk).follow("Set as baseline").press("Set as baseline").text
     )
     assert (
-        "differs from the published snapshot 1"
+        "differs from the baseline, snapshot 1"
         in browser.open("flow", flow.pk).press("Save", {"instructions": "New"}).text
     )
     snapshot = browser.open("snapshots", flow.pk).follow("Snapshot 1")

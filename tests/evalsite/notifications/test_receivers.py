@@ -55,11 +55,11 @@ def test_a_release_check_speaks_once_when_all_of_it_has_ended(suite, add, heard)
         assert heard() == []
     finish_all()
     [told] = heard()
-    assert ("published snapshot: 1 broke." in told["text"], told["data"]["release_check"]) == (True, check.pk)
+    assert ("baseline: 1 broke." in told["text"], told["data"]["release_check"]) == (True, check.pk)
 
     check = check_release(SYSTEM_ACTOR, suite.flow, confirm=False)
     finish_all()
-    assert "published snapshot: 1 newly failing." in heard()[0]["text"]
+    assert "baseline: 1 newly failing." in heard()[0]["text"]
     confirm_check(SYSTEM_ACTOR, check)
     finish_all()
     assert heard() == []

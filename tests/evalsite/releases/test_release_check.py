@@ -152,12 +152,15 @@ def test_publishing_over_a_break_takes_a_reason_where_the_flow_requires_a_check(
     checked(flow)
     dialog = browser.open("publish_draft", flow.pk)
     assert "1 broke. ✕ returned items" in dialog.text
-    assert "or else with a written reason" in dialog.press("Publish anyway", {"reason": " "}).text
+    assert "or else with a written reason" in dialog.press("Set as baseline anyway", {"reason": " "}).text
 
     rewrite_returns(flow, "Never.")
-    assert "The draft has changed" in dialog.press("Publish anyway", {"reason": "Agreed"}).text
+    assert "The draft has changed" in dialog.press("Set as baseline anyway", {"reason": "Agreed"}).text
     rewrite_returns(flow)
-    assert "Snapshot 2 is published." in dialog.press("Publish anyway", {"reason": "The policy is now 60 days."}).text
+    assert (
+        "Snapshot 2 is now the baseline."
+        in dialog.press("Set as baseline anyway", {"reason": "The policy is now 60 days."}).text
+    )
     assert "The policy is now 60 days." in browser.open("release", flow.pk).texts("#publications")[0]
     assert (
         "without a clear release check: The policy is now 60 days." in browser.open("audit_log", flow.workspace_id).text
@@ -167,9 +170,9 @@ def test_publishing_over_a_break_takes_a_reason_where_the_flow_requires_a_check(
 def test_the_first_snapshot_needs_no_baseline(model, flow):
     EvaluationFactory(flow=flow, scenarios=[asking("tea", "coffee")])
     require_checks(SYSTEM_ACTOR, flow, is_required=True)
-    assert "no published snapshot" in command(*AGAINST).err
-    assert str(result(checked(flow)).headline) == "Nothing is published yet, so nothing can break."
-    assert command("publish", "Shop").out == "Snapshot 1 is published.\n"
+    assert "no baseline" in command(*AGAINST).err
+    assert str(result(checked(flow)).headline) == "There is no baseline yet, so nothing can break."
+    assert command("publish", "Shop").out == "Snapshot 1 is now the baseline. Nothing changes for your customers.\n"
 
 
 def test_an_external_agent_is_compared_with_its_stored_run_and_never_replayed(model, flow, settings):

@@ -145,7 +145,7 @@ def test_fix_goes_from_tests_to_a_proof_on_every_evaluation_to_before_and_after(
         return chat.browser.get(topic.get_absolute_url()).texts("#before-after")[0]
 
     publish(SYSTEM_ACTOR, flow, unfixed)
-    assert "The comparison starts when it is published" in shown()
+    assert "The comparison starts when you set it as the baseline" in shown()
     publish(SYSTEM_ACTOR, flow)
     assert all(text in shown() for text in ("too early to tell", "2 of 2", "No conversations yet"))
 
