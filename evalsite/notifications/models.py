@@ -29,7 +29,7 @@ class Topic(models.TextChoices):
     REGRESSION = "regression", _("A regression, or a scheduled run that could not be made")
     MONITOR = "monitor", _("A monitor's alert")
     RISING = "rising", _("A rising topic")
-    QUOTA = "quota", _("The quota at 80% and 100%")
+    QUOTA = "quota", _("The quota, when it is nearly or fully used")
 
 
 class NotificationPayload(FrozenModel):

@@ -39,6 +39,12 @@ def test_the_wordings_file_is_up_to_date():
     assert fresh.splitlines() == WORDINGS_FILE.read_text("utf-8").splitlines()
 
 
+def test_no_wording_has_a_stray_percent_sign():
+    """It would break the formatting of every page that shows the message."""
+    wordings = [wording for wordings in known_wordings().values() for wording in wordings]
+    assert [it for it in wordings if "%" in PLACEHOLDER.sub("", it.replace("%%", ""))] == []
+
+
 def test_updating_the_file_keeps_old_wordings_and_retired_codes():
     updated = makemessages.updated_wordings({"a": ["Tpyo"], "b": ["Gone"]}, [("a", "Typo"), ("a", "Typo")])
     assert json.loads(updated) == {"in_use": {"a": ["Typo", "Tpyo"]}, "retired": {"b": ["Gone"]}}
