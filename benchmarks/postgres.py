@@ -38,16 +38,19 @@ class Postgres:
 
 
 @contextmanager
-def own_postgres() -> Iterator[Postgres]:
+def own_postgres(kept_in: Path | None = None) -> Iterator[Postgres]:
+    """Its data is thrown away, unless there is a folder to keep it in for the next time."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        server = Postgres(kept_in or Path(scratch), port)
+        server.folder.mkdir(exist_ok=True)
         if OWNER:
-            shutil.chown(folder, OWNER)
-        server = Postgres(Path(folder), port)
-        server.run("initdb", "-U", "evalsite", "-A", "trust", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync")
+            shutil.chown(server.folder, OWNER)
+        if not (server.folder / "data").exists():
+            server.run("initdb", "-U", "evalsite", "-A", "trust", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync")
         server.start()
         try:
             yield server
         finally:
-            server.crash()
+            server.run("pg_ctl", "stop", "-m", "fast" if kept_in else "immediate")
