@@ -34,7 +34,7 @@ def _run_steps(flow: Flow, lease: Lease[TopicSet]) -> None:
     embedder = QuestionEmbedder(flow)
     Reader(embedder, lease).read_all()
     lease.save(stage=Stage.GROUPING, percent=0)
-    # A multilingual model takes 360 MB, so it makes room for SciPy and the clustering.
+    # A local model makes room for SciPy and the clustering.
     embedder.unload()
     from evalsite.insights.regrouping import Regrouping, TopicsEdited
 

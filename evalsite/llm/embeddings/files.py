@@ -11,12 +11,14 @@ from evalsite.core.text import one_line
 # In order of preference. An 8-bit file is a quarter of the size, and runs on any processor despite its name.
 ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER_FILE = "tokenizer.json"
-SETTINGS_FILES = (
+SENTENCEPIECE_FILE = "sentencepiece.bpe.model"
+OPTIONAL_FILES = (
     "1_Pooling/config.json",
     "config_sentence_transformers.json",
     "modules.json",
     "sentence_bert_config.json",
     "tokenizer_config.json",
+    SENTENCEPIECE_FILE,
 )
 HUB_SECONDS = 10
 
@@ -77,7 +79,7 @@ def _download(name: str) -> Path:
             )
             raise DownloadFailed(reason)
         weights = [file for file in listed if file.startswith((f"{onnx_file}_data", f"{onnx_file}.data"))]
-        for file in (*(file for file in SETTINGS_FILES if file in listed), *weights):
+        for file in (*(file for file in OPTIONAL_FILES if file in listed), *weights):
             hf_hub_download(name, file)
         folder = Path(hf_hub_download(name, TOKENIZER_FILE)).parent
         # The ONNX file comes last, since its presence says that the download is whole.

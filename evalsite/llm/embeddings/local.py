@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
 
 from evalsite.core.errors import ConfigurationError
 from evalsite.core.stored_messages import stored
 from evalsite.core.text import one_line
 from evalsite.llm.embeddings.config import Prefixes, prefixes_by_name
-from evalsite.llm.embeddings.files import TOKENIZER_FILE, model_folder, onnx_file_in
+from evalsite.llm.embeddings.files import model_folder, onnx_file_in
 from evalsite.llm.embeddings.mapped_weights import with_mapped_weights
+from evalsite.llm.embeddings.tokenizer import load_tokenizer
 
 MOST_TOKENS = 512
 MOST_THREADS = 4
@@ -44,16 +44,11 @@ class LocalModel:
 
         onnx_file = onnx_file_in(folder)
         assert onnx_file
-        # Copying takes the most memory, so it comes before the tokenizer takes its share.
-        onnx_file = with_mapped_weights(onnx_file)
 
-        tokenizer = Tokenizer.from_file(folder / TOKENIZER_FILE)
-        length = settings("sentence_bert_config.json").get("max_seq_length")
-        length = length or settings("tokenizer_config.json").get("model_max_length") or MOST_TOKENS
-        tokenizer.padding, tokenizer.truncation = None, Truncation(int(min(length, MOST_TOKENS)))
-        self.tokenizer = tokenizer.compile()
-        # A multilingual vocabulary takes 50 MB in this form.
-        del tokenizer
+        about = settings("tokenizer_config.json")
+        length = settings("sentence_bert_config.json").get("max_seq_length") or about.get("model_max_length")
+        length = int(min(length or MOST_TOKENS, MOST_TOKENS))
+        self.token_ids = load_tokenizer(folder, about.get("tokenizer_class") or "", length)
 
         prompts, usual = settings("config_sentence_transformers.json").get("prompts") or {}, prefixes_by_name(name)
         document = prompts.get("document") or prompts.get("passage") or usual.document
@@ -65,7 +60,7 @@ class LocalModel:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self.session = onnxruntime.InferenceSession(onnx_file, options, ["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(with_mapped_weights(onnx_file), options, ["CPUExecutionProvider"])
         self.inputs = [item.name for item in self.session.get_inputs()]
         outputs = [item.name for item in self.session.get_outputs()]
         self.output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
@@ -77,7 +72,7 @@ class LocalModel:
 
     def vector(self, text: str) -> NDArray[np.float32]:
         """Embeds one text. In a batch, an 8-bit model's vector would depend on the other texts."""
-        ids = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
+        ids = np.array([self.token_ids(text)], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         result = self.session.run([self.output], {name: given[name] for name in self.inputs})[0][0]
         return np.asarray(result if result.ndim == 1 else self.pool(result), np.float32)

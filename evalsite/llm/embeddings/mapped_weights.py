@@ -7,10 +7,10 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import onnxruntime  # type: ignore[import-untyped]
 from huggingface_hub import cached_assets_path
 
 from evalsite.core.frozen_models import fingerprint
+from evalsite.llm.embeddings.onnx_file import split_weights
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +28,7 @@ def with_mapped_weights(onnx_file: Path) -> Path:
         folder = cached_assets_path("evalsite", subfolder="onnx") / name
         if not folder.is_dir():
             _copy(onnx_file, folder)
-    # onnxruntime's errors, such as that for a full disk, have no common base class.
-    except Exception as error:
+    except (OSError, ValueError) as error:
         logger.warning("%s is loaded whole, since no copy could be saved in HF_HOME: %s", onnx_file, error)
         return onnx_file
     return folder / MODEL_FILE
@@ -38,12 +37,7 @@ def with_mapped_weights(onnx_file: Path) -> Path:
 def _copy(onnx_file: Path, folder: Path) -> None:
     with TemporaryDirectory(dir=folder.parent) as temporary:
         (copy := Path(temporary, "copy")).mkdir()
-        options = onnxruntime.SessionOptions()
-        # An optimised graph may suit only this processor, and hosts can share HF_HOME.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.optimized_model_filepath = str(copy / MODEL_FILE)
-        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
-        onnxruntime.InferenceSession(onnx_file, options, ["CPUExecutionProvider"])
+        split_weights(onnx_file, copy / MODEL_FILE)
         # Another process may have made it meanwhile.
         if not folder.is_dir():
             copy.rename(folder)

@@ -8,6 +8,7 @@ from datetime import date
 import numpy as np
 import pytest
 from django.conf import settings
+from sentencepiece import SentencePieceTrainer
 
 from evalsite.core.errors import CallFailed, ConfigurationError
 from evalsite.llm.calls.models import ModelCall
@@ -15,6 +16,8 @@ from evalsite.llm.config import ApiUrls
 from evalsite.llm.embeddings.config import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from evalsite.llm.embeddings.embedder import Embedder
 from evalsite.llm.embeddings.files import model_folder, needs_download, onnx_file_in
+from evalsite.llm.embeddings.onnx_file import split_weights
+from evalsite.llm.embeddings.tokenizer import load_tokenizer
 from evalsite.llm.providers.actions import save_provider
 from evalsite.llm.providers.embeddings import (
     cached_vectors,
@@ -153,6 +156,33 @@ def test_a_large_model_is_run_from_a_copy_where_one_can_be_saved(tmp_path, monke
     assert embed(["refund"], f"local:{tmp_path}")[0] == pytest.approx(usual, abs=1e-5)
     assert len(list(tmp_path.rglob("weights"))) == copies
     assert ("is loaded whole" in caplog.text) == (not copies)
+
+
+def test_a_model_that_is_cut_short_is_not_copied(tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(onnx_file_in(model_folder(SMALL_MODEL)).read_bytes()[:1_000_000])
+    with pytest.raises(ValueError, match="not a whole ONNX model"):
+        split_weights(tmp_path / "cut.onnx", tmp_path / "copy.onnx")
+
+
+def test_a_sentencepiece_vocabulary_gives_the_ids_of_its_tokenizer_json(tmp_path):
+    texts = ["onde está o meu pedido", "where is my order", "dónde está mi pedido"]
+    prefix = str(tmp_path / "sentencepiece.bpe")
+    SentencePieceTrainer.train(sentence_iterator=iter(texts), model_prefix=prefix, vocab_size=24, minloglevel=2)
+    rows = [line.split("\t") for line in (tmp_path / "sentencepiece.bpe.vocab").read_text().splitlines()[3:]]
+    # As XLM-RoBERTa's own tokenizer.json is laid out.
+    vocabulary = [[it, 0] for it in ("<s>", "<pad>", "</s>", "<unk>")] + [[it, float(score)] for it, score in rows]
+    layout = {
+        "version": "1.0",
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True},
+        "post_processor": {"type": "RobertaProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]},
+        "model": {"type": "Unigram", "unk_id": 3, "vocab": vocabulary},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(layout))
+    from_json = load_tokenizer(tmp_path, "", 30)
+    (tmp_path / "tokenizer.json").unlink()
+    from_pieces = load_tokenizer(tmp_path, "XLMRobertaTokenizer", 30)
+    for text in [*texts, "my 订单 order", "where " * 40]:
+        assert from_pieces(text) == from_json(text)
 
 
 def test_a_folder_without_a_usable_model_is_named(tmp_path):
