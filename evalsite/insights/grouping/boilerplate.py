@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evalsite.insights.grouping.questions import clause_key, clauses_of
+from evalsite.insights.grouping.questions import clause_key, clauses_of, split_at
 from evalsite.insights.grouping.vectors import Array, coherence
 
 FEWEST_QUESTIONS = 4
@@ -49,6 +49,14 @@ def _boilerplate(
     return found
 
 
+def _clauses(conversations: Sequence[Sequence[str]], known: set[str]) -> list[list[list[str]]]:
+    """The clauses of the first two turns that have any. One that recurs is parted from a question that runs into it."""
+    written = [[found for turn in turns if (found := clauses_of(turn, known))][:2] for turns in conversations]
+    uses = Counter(clause_key(clause) for turns in written for turn in turns if len(turn) > 1 for clause in turn)
+    recurring = {key for key, count in uses.items() if count > 1}
+    return [[[part for it in turn for part in split_at(it, recurring)] for turn in turns] for turns in written]
+
+
 def _candidates(
     conversations: Sequence[Sequence[str]], known: set[str]
 ) -> tuple[dict[str, list[str]], dict[str, str], list[str]]:
@@ -56,9 +64,9 @@ def _candidates(
     texts: dict[str, str] = {}
     openings: list[list[list[str]]] = []
     company = defaultdict[str, set[str]](set)
-    for turns in conversations:
-        keyed = [{clause_key(clause): clause for clause in clauses_of(turn)} for turn in turns]
-        if kept := [keys for turn in keyed if (keys := [key for key in turn if key not in known])][:2]:
+    for turns in _clauses(conversations, known):
+        keyed = [{clause_key(clause): clause for clause in turn} for turn in turns]
+        if kept := [list(turn) for turn in keyed]:
             openings.append(kept)
             texts |= {key: text for turn in keyed for key, text in turn.items()}
             for keys in kept:
@@ -77,7 +85,7 @@ def _candidates(
                 beside[key].append(main)
             elif later:
                 followers[key].append(main_clause(later[0]))
-    candidates = {}
+    candidates: dict[str, list[str]] = {}
     for key, count in uses.most_common():
         others, enough = beside[key], FEWEST_QUESTIONS
         if len(others) < ACCOMPANIED_SHARE * count:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress, pairwise
 
 from evalsite.core.text import one_line, without_invisibles
 from evalsite.insights.grouping.small_talk import (
@@ -23,18 +24,20 @@ CLAUSE_END = re.compile(r"(?<=[.!?…,;:])\s+|(?<=[。！？，、؟])|\s[-–�
 END_OF_MAIL = re.compile(r"\n(?:-- ?\r?\n|_{5}|>)")
 
 
-def clauses_of(turn: str) -> list[str]:
-    """The turn's clauses, without those that are known to be small talk."""
+def clauses_of(turn: str, boilerplate: Collection[str] = ()) -> list[str]:
+    """The turn's clauses, without small talk and those whose keys are in `boilerplate`."""
     text = END_OF_MAIL.split(without_invisibles(turn[:CHARACTERS_READ]).strip(), maxsplit=1)[0]
     written = [clause for piece in CLAUSE_END.split(text) if WORD.search(clause := one_line(piece))]
     kept: list[str] = []
     follows_small_talk = False
     for clause in written:
-        rest = without_small_talk(clause)
+        parts = split_at(without_small_talk(clause), boilerplate)
+        is_wanted = [not (boilerplate and clause_key(part) in boilerplate) for part in parts]
+        rest = " ".join(compress(parts, is_wanted))
         # A name after “Thanks,” is a signature, and so are the job title and the company below it.
         if rest and not (follows_small_talk and is_name(rest) and (kept or clause is not written[-1])):
             kept.append(rest)
-            follows_small_talk = False
+            follows_small_talk = not is_wanted[-1]
         else:
             follows_small_talk = True
     return kept
@@ -47,11 +50,26 @@ def clause_key(clause: str) -> str:
     return hashlib.blake2b(" ".join(pattern).encode(errors="replace"), digest_size=6).hexdigest()
 
 
+def split_at(clause: str, keys: Collection[str]) -> list[str]:
+    """Parts the clause from those with these keys at its ends, since people leave punctuation out."""
+    if not keys or clause_key(clause) in keys:
+        return [clause]
+    found = list(WORD.finditer(clause))
+    for last, word in reversed(list(pairwise(found))[1:LONGEST_EDGE]):
+        # A key ignores names, so a capital may be the question's first word.
+        if not _is_capitalised(last[0]) and clause_key(start := clause[: word.start()]) in keys:
+            return [start.strip(), *split_at(clause[word.start() :], keys)]
+    for word in found[1:-1][-LONGEST_EDGE:]:
+        if clause_key(end := clause[word.start() :]) in keys:
+            return [*split_at(clause[: word.start()].strip(), keys), end]
+    return [clause]
+
+
 def question_in(turns: Sequence[str], boilerplate: Collection[str] = ()) -> str:
     """The first turn that says what the customer wants. `boilerplate` has the keys of more clauses to leave out."""
     kept: list[str] = []
     for turn in turns[:TURNS_READ]:
-        kept += filter(None, (_without_boilerplate(clause, boilerplate) for clause in clauses_of(turn)))
+        kept += clauses_of(turn, boilerplate)
         if kept and not _is_vague(" ".join(kept)):
             break
     return " ".join(kept)[:LONGEST_QUESTION].strip(" ,;:")
@@ -71,21 +89,3 @@ def _is_vague(text: str) -> bool:
     keys = [plain(word) for word in WORD.findall(text)]
     announces = not (COURTESIES - {"please", "favor"}).isdisjoint(keys)
     return announces and sum(key not in EMPTY_WORDS for key in keys) < 2
-
-
-def _without_boilerplate(clause: str, boilerplate: Collection[str]) -> str:
-    """Also removes it from the clause's ends, since people leave punctuation out."""
-    if not boilerplate:
-        return clause
-    if clause_key(clause) in boilerplate:
-        return ""
-    starts = [word.start() for word in WORD.finditer(clause)]
-    for at in reversed(starts[2 : LONGEST_EDGE + 1]):
-        # A key ignores names, so a capital may be the question's first word.
-        last = WORD.findall(clause[:at])[-1]
-        if not _is_capitalised(last) and clause_key(clause[:at]) in boilerplate:
-            return _without_boilerplate(clause[at:], boilerplate)
-    for at in starts[1:-1][-LONGEST_EDGE:]:
-        if clause_key(clause[at:]) in boilerplate:
-            return clause[:at].strip()
-    return clause

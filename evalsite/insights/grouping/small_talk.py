@@ -16,6 +16,7 @@ oi oie ola opa alo bom boa prezado prezada prezados prezadas saudacoes
 hola buenas buenos buen estimado estimada estimados estimadas
 bonjour bonsoir salut hallo guten ciao buongiorno salve hej merhaba namaste 你好 您好 こんにちは привет здравствуите
 """)
+IN_GREETINGS = _words("good there team guys folks everyone dia dias tarde tardes noite noches pessoal gente")
 FAREWELLS = _words("""
 thanks thank thx ty tia cheers regards sincerely bye goodbye appreciate appreciated grateful wishes
 obrigado obrigada obg brigado valeu agradeco grato grata abraco abracos abs atenciosamente att cumprimentos tchau
@@ -62,6 +63,11 @@ WORD = re.compile(r"[^\W_]+")
 IDENTIFIER = re.compile(
     r"(?<!\S)(?:[^\s@]+@\S+|https?://\S+|(?=(?:[^\s\d]*\d){4})[#+(]?[A-Za-z\d()#./-]*\d\w?)", re.ASCII
 )
+# As in “where is it my order number is 12345”.
+LABELLED_ENDING = re.compile(
+    rf"\b(?:my|meu|minha|mi) (?:(?:{'|'.join(sorted(LABELS))}|de|do|da) ){{1,3}}(?:is|é|es) {IDENTIFIER.pattern}\W*$",
+    re.IGNORECASE,
+)
 LONGEST_NAME = 4
 MARKERS = GREETINGS | FAREWELLS | COURTESIES
 EMPTY_WORDS = MARKERS | BESIDE | STOP_WORDS
@@ -79,7 +85,7 @@ def is_name(text: str) -> bool:
 
 def without_small_talk(clause: str) -> str:
     """The clause without identifiers, and without a greeting or thanks at its ends. Empty if nothing else is left."""
-    clause, identifiers = IDENTIFIER.subn("", clause)
+    clause, identifiers = IDENTIFIER.subn("", LABELLED_ENDING.sub("", clause))
     found = list(WORD.finditer(clause))
     keys = [plain(word[0]) for word in found]
     if identifiers or any(map(str.isdigit, keys)):
@@ -109,6 +115,6 @@ def _is_small_talk(keys: list[str]) -> bool:
 def _end_of_greeting(keys: list[str]) -> int:
     """How many words at the start are a greeting, as in “hi there team”."""
     count = 0
-    while keys[count] in GREETINGS or keys[count] in ("good", "there", "team", "dia", "dias", "tarde", "tardes"):
+    while count < len(keys) - 1 and (keys[count] in GREETINGS or keys[count] in IN_GREETINGS):
         count += 1
     return 0 if GREETINGS.isdisjoint(keys[:count]) else count
