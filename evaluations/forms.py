@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.pydantic_forms import PydanticForm, set_queryset
 from evalsite.core.frozen_models import MAX_NAME
+from evalsite.core.text import name_key
 from evalsite.flows.models import Flow
 from evalsite.inbox.forms import SamplingFields
 from evalsite.inbox.sampling import Sampling
@@ -19,6 +20,7 @@ from evalsite.workspaces.models import User
 from evaluations.actions.edit_evaluation import EvaluationSettings, create_evaluation, folders_in, selectable_scorecards
 from evaluations.models import Evaluation, Simulation
 from evaluations.models.evaluations import MAX_FOLDER
+from scorecards.evaluation_criteria import EvaluationCriteria
 from scorecards.forms import EvaluationCriteriaFields
 from simulations.generation.forms import GenerationFields
 from simulations.personas import Persona
@@ -83,6 +85,12 @@ class StoredForm(EditForm):
                 widget=forms.CheckboxSelectMultiple,
             )
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        with self.checking():
+            if not (self.is_stored and self.start and name_key(self.start.name) == name_key(values["name"])):
+                Evaluation(flow=self.flow, name=values["name"]).check_name()
+
 
 class ScoredForm(EvaluationCriteriaFields, StoredForm):
     """The base for generated and live evaluations, which have no checks and so need criteria."""
@@ -108,6 +116,13 @@ class ScoredForm(EvaluationCriteriaFields, StoredForm):
         waiting = self.start.own_criteria if self.start else None
         own = waiting if values["scorecard"] else self.own_criteria(values)
         return replace(super().build(values), own_criteria=own, scores_handoffs=values["scores_handoffs"])
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        with self.checking():
+            if not values["scorecard"]:
+                self.check_fields(EvaluationCriteria, values, "pass_mark")
+                self.own_criteria(values)
 
 
 class GeneratedForm(GenerationFields, ScoredForm):

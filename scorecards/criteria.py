@@ -10,7 +10,7 @@ from evalsite.core.frozen_models import FrozenModel, Name, Real, TrimmedText, fi
 from evalsite.core.stored_messages import StoredMessage, numeral, verbatim
 from evalsite.core.text import name_key, words
 from evalsite.core.translation import gettext as _
-from evalsite.core.validation_errors import UserErrorAt
+from evalsite.core.validation_errors import SeveralErrors, UserErrorAt
 
 NOT_APPLICABLE = "Not applicable"
 # Options cannot have these names: "Not applicable" is left out of the score, and an option would count in it.
@@ -65,14 +65,22 @@ class Criterion(FrozenModel):
     def _can_be_rated(self) -> Self:
         if self.type != "numeric" and len(self.options) < 2:
             raise UserErrorAt(["options"], _("A criterion needs at least two options, besides “Not applicable”."))
+        return self
+
+    @model_validator(mode="after")
+    def _has_distinct_options(self) -> Self:
         try:
             require_unique(option.name for option in self.options)
         except UserError as refusal:
             raise UserErrorAt(["options"], refusal.reason) from None
-        for position, option in enumerate(self.options):
-            if self.scored and option.value is None:
-                reason = _("The option “%(name)s” needs a value from 0 to 100.") % {"name": option.name}
-                raise UserErrorAt(["options", position], reason)
+        return self
+
+    @model_validator(mode="after")
+    def _options_have_values(self) -> Self:
+        reason = _("The option “%(name)s” needs a value from 0 to 100.")
+        missing = [(position, it.name) for position, it in enumerate(self.options) if self.scored and it.value is None]
+        if missing:
+            raise SeveralErrors([UserErrorAt(["options", at], reason % {"name": name}) for at, name in missing])
         return self
 
     @model_validator(mode="after")
@@ -81,7 +89,11 @@ class Criterion(FrozenModel):
             raise UserErrorAt(["critical"], _("A criterion that is not scored cannot be critical."))
         if not self.scored and self.weight:
             raise UserErrorAt(["weight"], _("A criterion that is not scored has no weight."))
-        if self.critical and self.lowest >= self.fail_mark:
+        return self
+
+    @model_validator(mode="after")
+    def _can_fail_if_critical(self) -> Self:
+        if self.critical and self.scored and self.lowest >= self.fail_mark:
             reason = _("No rating could fail this critical criterion: none is below its fail mark of %(mark)s.")
             raise UserErrorAt(["critical"], reason % {"mark": numeral(self.fail_mark)})
         return self
@@ -100,7 +112,7 @@ class Criterion(FrozenModel):
 
     @property
     def lowest(self) -> float:
-        return 0 if self.type == "numeric" else min(option.value or 0 for option in self.options)
+        return 0 if self.type == "numeric" else min((option.value or 0 for option in self.options), default=0)
 
     @property
     def highest(self) -> float:

@@ -75,6 +75,12 @@ class CriterionRow(PydanticForm):
         given = {name: value for name, value in values.items() if name in Criterion.model_fields}
         return Criterion.model_validate(given | {"scored": scored, "weight": weight})
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        scored = not values["not_scored"]
+        names = ("name", "description", "not_applicable_when", "options", "critical", "fail_mark")
+        weight = values.get("weight") if scored else None
+        self.check_fields(Criterion, values, *names, type="rated", scored=scored, weight=weight)
+
 
 def criterion_row(criterion: Criterion) -> dict[str, Any]:
     weight = criterion.counted_weight if criterion.scored else 1
@@ -106,13 +112,21 @@ class ScorecardContentForm(PydanticForm):
     def build(self, values: dict[str, Any]) -> ScorecardContent:
         return ScorecardContent(pass_mark=values["pass_mark"], criteria=values["criteria"])
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(ScorecardContent, values, "pass_mark", "criteria")
+
 
 class ScorecardForm(ScorecardContentForm, EditForm):
     name = forms.CharField(label=_("Name of the scorecard"), max_length=MAX_NAME)
 
     def __init__(self, data: Any, workspaces: QuerySet[Workspace], scorecard: Scorecard | None = None) -> None:
         super().__init__(data, workspaces, scorecard)
-        self.is_stored = scorecard is not None
+        self.is_stored, self.stored_pk = scorecard is not None, scorecard.pk if scorecard else None
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        with self.checking():
+            Scorecard(pk=self.stored_pk, workspace=values["workspace"], name=values["name"]).check_name()
 
 
 class CustomCriterionRow(PydanticForm):
@@ -130,6 +144,9 @@ class CustomCriterionRow(PydanticForm):
     def build(self, values: dict[str, Any]) -> EvaluationCriterion:
         defaults = {"type": "numeric", "evidence": "messages"}
         return EvaluationCriterion(**{name: value for name, value in values.items() if value != defaults.get(name)})
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(EvaluationCriterion, values, "description")
 
 
 class EvaluationCriteriaFields(PydanticForm):

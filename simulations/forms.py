@@ -132,6 +132,11 @@ class CheckRow(PydanticForm):
             check["succeeded"] = values["succeeded"] == "yes" if values["succeeded"] else None
         return Check.model_validate(check)
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        if values.get("kind") == "connector":
+            given = {"never": bool(values.get("never")), "after": values.get("after") or None}
+            self.check_fields(Check, values, "connector", "times", **given)
+
 
 class ScenarioForm(EditForm):
     shown_when = {
@@ -250,6 +255,20 @@ class ScenarioForm(EditForm):
         if self.names.config:
             require_known_records(scenario, self.names.config)
         return scenario
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(
+            Scenario, values, "says", "follow_up", "max_turns", "attributes", history=self.kept.get("history")
+        )
+        if values.get("persona") == CUSTOM_PERSONA:
+            self.check_fields(Persona, values, "name", "description")
+        with self.checking():
+            own_records_from(values["records"])
+        with self.checking():
+            self.check_fields(Scenario, {}, customer_records=customer_records_from(values["customer_records"]))
+        with self.checking():
+            if values["checks_end_state"]:
+                end_state_from(values["end_state"])
 
     def field_at(self, path: Path) -> str | None:
         """The rest of these paths is a table's names, which may equal those of the form's fields."""

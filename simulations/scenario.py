@@ -60,8 +60,16 @@ class Check(FrozenModel):
         for name in ("succeeded", "times", "after"):
             if getattr(self, name) is not None and self.connector is None:
                 raise UserErrorAt((name,), _("Only a connector check has this."))
+        return self
+
+    @model_validator(mode="after")
+    def _counts_only_what_must_happen(self) -> Self:
         if self.never and self.times is not None:
             raise UserErrorAt(("times",), _("A call that must never happen has no number of times."))
+        return self
+
+    @model_validator(mode="after")
+    def _follows_another_connector(self) -> Self:
         if self.after and not self.never and name_key(self.after) == name_key(self.connector or ""):
             raise UserErrorAt(("after",), _("Choose another connector: the first call cannot come after itself."))
         return self
@@ -123,8 +131,16 @@ class Scenario(FrozenModel):
     def _can_be_played(self) -> Self:
         if not (self.says or self.is_improvised or self.opens_unanswered):
             raise UserError(_("The customer has nothing to say. Give a message, or follow-up instructions."))
+        return self
+
+    @model_validator(mode="after")
+    def _names_a_team_or_workflow(self) -> Self:
         if self.handoff_to and self.handoff not in ("team", "workflow"):
             raise UserErrorAt(("handoff_to",), _("Only a handoff to a team or a workflow can name one."))
+        return self
+
+    @model_validator(mode="after")
+    def _says_which_records(self) -> Self:
         for table in (table for table, fields in self.customer_records.items() if not fields):
             raise UserErrorAt(
                 ("customer_records", table), _("Say which records are the customer's, by a field's value.")

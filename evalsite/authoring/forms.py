@@ -69,6 +69,10 @@ class TargetForm(PydanticForm):
         setup = EvaluationSettings(self.result, folder=like.folder)
         return self.cleaned_data["evaluation"] or create_evaluation(self.user, self.flow, setup)
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        with self.checking():
+            TargetForm.build(self, values)
+
 
 class FolderForm(PydanticForm):
     folder = forms.CharField(

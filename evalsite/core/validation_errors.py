@@ -53,11 +53,26 @@ class UserErrorAt(UserError):
         self.path = path
 
 
+class SeveralErrors(UserErrorAt):
+    """Errors that one validator found together. Code that expects one error sees the first."""
+
+    def __init__(self, errors: Sequence[UserErrorAt]) -> None:
+        super().__init__(errors[0].path, errors[0].reason)
+        self.errors = errors
+
+
+def problems_of(error: UserError) -> list[Problem]:
+    errors = error.errors if isinstance(error, SeveralErrors) else [error]
+    return [Problem(getattr(it, "path", ()), it.reason) for it in errors]
+
+
 def problems_in(error: ValidationError) -> list[Problem]:
-    return [
-        Problem((*detail["loc"], *getattr(detail.get("ctx", {}).get("error"), "path", ())), cause_of(detail))
-        for detail in error.errors()
-    ]
+    found = []
+    for detail in error.errors():
+        raised = detail.get("ctx", {}).get("error")
+        inner = problems_of(raised) if isinstance(raised, UserError) else [Problem((), cause_of(detail))]
+        found += [Problem((*detail["loc"], *it.path), it.cause) for it in inner]
+    return found
 
 
 def cause_of(detail: ErrorDetails) -> DisplayText:
@@ -80,6 +95,8 @@ def cause_of(detail: ErrorDetails) -> DisplayText:
             return _("This needs at least %(limit)s items.") % {"limit": context["min_length"]}
         case "greater_than_equal":
             return _("This must be %(limit)s or more.") % {"limit": numeral(context["ge"])}
+        case "greater_than":
+            return _("This must be more than %(limit)s.") % {"limit": numeral(context["gt"])}
         case "less_than_equal":
             return _("This must be %(limit)s or less.") % {"limit": numeral(context["le"])}
     return next((cause for kinds, cause in CAUSES.items() if kind in kinds.split()), detail["msg"])

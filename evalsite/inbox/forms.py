@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from evalsite.core.forms.edit_forms import EditForm
 from evalsite.core.forms.fields import NumberField, day_field, set_name_choices
-from evalsite.core.forms.pydantic_forms import PydanticForm, text_area
+from evalsite.core.forms.pydantic_forms import PydanticForm, ValidValues, text_area
 from evalsite.core.frozen_models import fingerprint
 from evalsite.core.text import one_line
 from evalsite.core.validation_errors import UserErrorAt
@@ -196,6 +196,12 @@ class SamplingFields(PydanticForm):
         if not values[window[0]]:
             raise UserErrorAt(window[:1], BOTH_DATES)
         return Sampling(conversations=values["conversations"], **{name: values[name] for name in window})
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        self.check_fields(Sampling, values, "conversations")
+        with self.checking():
+            self.sampling(ValidValues(values, conversations=DEFAULT_CONVERSATIONS))
 
 
 REPLY_MOVED = _("Someone changed or deleted this while you were editing. Save again to keep your version instead.")

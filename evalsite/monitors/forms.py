@@ -12,12 +12,14 @@ from evalsite.core.forms.fields import NameChoiceField, NumberField, day_field
 from evalsite.core.forms.pydantic_forms import set_queryset, text_area
 from evalsite.flows.models import Flow
 from evalsite.inbox.filter_forms import FieldFilterForm, WordsField, ending_field
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.monitors.models import FILTER_KEYS, INTERVALS, Monitor, MonitorRule
 from evalsite.reviews.answers import ReviewedGrade
 from evalsite.reviews.forms import NoteForm
 from evalsite.workspaces.models import User
 from evaluations.actions.edit_evaluation import selectable_scorecards
 from evaluations.forms import name_field
+from evaluations.models import Evaluation
 from scorecards.forms import points_field
 from scorecards.models import Scorecard
 
@@ -44,6 +46,10 @@ class ConversationSelectionForm(FieldFilterForm):
     def build(self, values: dict[str, Any]) -> MonitorRule:
         fields = {name: value for name, value in values.items() if name in MonitorRule.model_fields}
         return MonitorRule(filter=super().build({name: values.get(name) for name in FILTER_KEYS}), **fields)
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(MonitorRule, values, "percent", "question", "alert_below", "alert_window")
+        self.check_fields(ConversationFilter, values, "least_messages")
 
 
 class MonitorForm(ConversationSelectionForm, EditForm):
@@ -75,6 +81,7 @@ class MonitorForm(ConversationSelectionForm, EditForm):
         initial = dict(rule) | dict(rule.filter) | {"name": str(monitor or ""), "scorecard": attached}
         super().__init__(data, flow, initial=initial)
         self.is_stored = monitor is not None
+        self.named = Evaluation(pk=monitor and monitor.evaluation.pk, flow=flow, source=Evaluation.Source.MONITOR)
         self.scorecards = selectable_scorecards(user, flow.workspace, attached)
         set_queryset(self, "scorecard", self.scorecards)
         for scorecard in self.scorecards:
@@ -95,6 +102,12 @@ class MonitorForm(ConversationSelectionForm, EditForm):
         by_person = values[f"by_person_{values['scorecard'].pk}"]
         # The page hides auto-review when a person rates a criterion, so its hidden value is ignored.
         return super().build(values | {"by_person": by_person, "auto_review": values["auto_review"] and not by_person})
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        with self.checking():
+            self.named.name = values["name"]
+            self.named.check_name()
 
 
 class SliceForm(FieldFilterForm):

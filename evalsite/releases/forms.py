@@ -74,3 +74,6 @@ class BudgetsForm(EditForm):
 
     def build(self, values: dict[str, Any]) -> Budgets:
         return Budgets(**{name: values[name] for name in Budgets.model_fields})
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(Budgets, values, *Budgets.model_fields)

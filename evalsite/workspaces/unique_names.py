@@ -34,13 +34,13 @@ class NamedModel(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.name = storable(self.name).strip()
         self.name_hash = self.hash_of_name()
-        self._check_name()
+        self.check_name()
         try:
             with transaction.atomic():
                 super().save(*args, **kwargs)
         except IntegrityError:
             # Someone took the name between the check and the write.
-            self._check_name()
+            self.check_name()
             raise
 
     def hash_of_name(self) -> str:
@@ -48,11 +48,11 @@ class NamedModel(models.Model):
 
     def clean(self) -> None:
         try:
-            self._check_name()
+            self.check_name()
         except UserError as refusal:
             raise ValidationError(str(refusal)) from None
 
-    def _check_name(self) -> None:
+    def check_name(self) -> None:
         if not self.shortest_name <= len(self.name.strip()) <= MAX_NAME:
             limits = {"least": self.shortest_name, "most": MAX_NAME}
             raise UserError(_("A name has %(least)s to %(most)s characters.") % limits)

@@ -66,3 +66,9 @@ class GenerationFields(PydanticForm):
     def generation(self, values: dict[str, Any]) -> GenerationSpec:
         personas = values["personas"] + values["custom_personas"]
         return GenerationSpec(behaviour=values["behaviour"], conversations=values["conversations"], personas=personas)
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        self.check_fields(GenerationSpec, values, "behaviour", "conversations")
+        with self.checking():
+            self.check_fields(GenerationSpec, {}, personas=values["personas"] + values["custom_personas"])

@@ -9,7 +9,9 @@ function showFieldsThatApply() {
       const control = field.closest("form").elements[name];
       return values.split(" ").includes(control.type === "checkbox" && !control.checked ? "" : control.value);
     };
-    field.hidden = !field.dataset.shownWhen.split("|").some((conditions) => conditions.split("&").every(holds));
+    const applies = field.dataset.shownWhen.split("|").some((conditions) => conditions.split("&").every(holds));
+    // A field with an error stays in sight, so that it can be corrected.
+    field.hidden = !applies && !field.querySelector(".errorlist");
   }
 }
 
@@ -158,10 +160,16 @@ for (const picker of document.querySelectorAll("[data-local-zone]:not(:has([sele
 // A browser restores a form's choices after its scripts have run.
 addEventListener("pageshow", refresh);
 refresh();
-// Open any folded section that holds an error.
-for (const error of document.querySelectorAll("details .errorlist")) error.closest("details").open = true;
+
+function unfoldErrors(root) {
+  for (const section of root.querySelectorAll("details:has(.errorlist, .refused)")) section.open = true;
+}
+
+unfoldErrors(document);
+on("htmx:load", ({ target }) => unfoldErrors(target));
 // An error about a whole list of rows marks no input, so the list's first control takes the focus.
 const firstFault =
+  document.querySelector(".error-summary") ??
   document.querySelector(":is(input, select, textarea)[aria-invalid]") ??
   document.querySelector(".refused") ??
   document.querySelector(".errorlist")?.parentElement.querySelector("input:not([type=hidden]), select, textarea, button");

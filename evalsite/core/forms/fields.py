@@ -61,7 +61,9 @@ class RowsWidget(forms.Widget):
     presets: Sequence[tuple[Any, dict[str, Any]]] = ()
 
     def row(self, prefix: str, **kwargs: Any) -> PydanticForm:
-        return self.row_class(prefix=prefix, use_required_attribute=False, **self.row_options, **kwargs)
+        row = self.row_class(prefix=prefix, use_required_attribute=False, **self.row_options, **kwargs)
+        row.is_row = True
+        return row
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[PydanticForm]:
         return [self.row(prefix, data=data) for prefix in data.getlist(name)]

@@ -1,17 +1,19 @@
 """PydanticForm: a form that builds a pydantic model, so that pages validate by the same rules as suite files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any
 
 import pydantic
 from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
 from evalsite.core.errors import UserError
-from evalsite.core.validation_errors import Path, problems_in
+from evalsite.core.forms.partial_validation import problems_in_fields
+from evalsite.core.validation_errors import Path, Problem, problems_in, problems_of
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
@@ -22,10 +24,20 @@ def text_area(rows: int, placeholder: Any = "") -> forms.Textarea:
     return forms.Textarea({"rows": rows, "placeholder": placeholder})
 
 
+class InvalidFieldError(KeyError):
+    """Code read the value of a form field that has an error."""
+
+
+class ValidValues(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise InvalidFieldError(name)
+
+
 class PydanticForm(forms.Form):
     """Subclasses override `build`. Once the form is valid, `result` holds what it returned."""
 
     result: Any = None
+    is_row = False
     # For fields that apply only to some choices: {"field": "other_field=value another_value"}. "&" joins conditions.
     shown_when: dict[str, str] = {}
 
@@ -49,9 +61,28 @@ class PydanticForm(forms.Form):
 
     def clean(self) -> None:
         self._forget_errors_of_hidden_lists()
+        values = ValidValues(self.cleaned_data)
         if not self.errors:
             with self.reporting():
                 self.result = self.build(self.cleaned_data)
+        if self.errors:
+            self.find_more_errors(values)
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        """Report what `build` did not get to. It runs once the form has an error, on the fields that are valid.
+
+        Subclasses extend it with `check_fields` and `checking`.
+        """
+
+    def check_fields(self, model: type[pydantic.BaseModel], values: dict[str, Any], *names: str, **given: Any) -> None:
+        """Validate the named values, and those in `given`, as fields of the model. Invalid ones are left out."""
+        self._report(problems_in_fields(model, {name: values[name] for name in names if name in values} | given))
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Like `reporting`, for `find_more_errors`: the block ends quietly where it reads an invalid field."""
+        with suppress(InvalidFieldError), self.reporting():
+            yield
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -59,10 +90,20 @@ class PydanticForm(forms.Form):
         try:
             yield
         except pydantic.ValidationError as error:
-            for problem in problems_in(error):
-                self.add_error(self.field_at(problem.path), str(problem.cause))
+            self._report(problems_in(error))
         except UserError as error:
-            self.add_error(self.field_at(getattr(error, "path", ())), str(error))
+            self._report(problems_of(error))
+
+    def _report(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            field, text = self.field_at(problem.path), str(problem.cause)
+            if text not in self.errors.get(field or NON_FIELD_ERRORS, ()):
+                self.add_error(field, text)
+
+    def error_summary(self) -> list[str]:
+        """The list for the top of a form with several errors, where the later ones may be out of sight."""
+        problems = [] if self.is_row else list(self.all_problems())
+        return problems if len(problems) > 1 and set(self.errors) != {NON_FIELD_ERRORS} else []
 
     def all_problems(self) -> Iterator[str]:
         """Yield each error with its field's label, including those inside rows, to show without the form."""
@@ -70,7 +111,7 @@ class PydanticForm(forms.Form):
             value = self[name].data if name in self.fields else None
             rows = [row for row in value if isinstance(row, PydanticForm)] if isinstance(value, list) else []
             inner = [problem for row in rows for problem in row.all_problems()]
-            label = f"{self.fields[name].label}: " if name in self.fields else ""
+            label = f"{self.fields[name].label}: " if name in self.fields and self.fields[name].label else ""
             yield from inner or (f"{label}{error}" for error in errors)
 
     def field_at(self, path: Path) -> str | None:

@@ -147,6 +147,13 @@ class ConnectionForm(FlowKeyFields, FlowSettingsForm):
         self.require_key_for(external.url)
         return {"external": external}
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        self.check_fields(ExternalConnection, values, "url", "concurrency")
+        if set(self.errors) == {"name"}:
+            # The flow's name is no part of the connection.
+            with self.checking():
+                self.build(values)
+
     def _take_secret_header(self, protocol: str, values: dict[str, Any]) -> dict[str, Any]:
         """Makes a credential among the other headers the key, which is encrypted. Returns the values that change."""
         self.key_from_header = ""

@@ -47,6 +47,10 @@ class PartForm(EditForm):
     def build(self, values: dict[str, Any]) -> Any:
         return self.record.model_validate({name: values[name] or None for name in self.record.model_fields})
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        texts = [name for name, value in values.items() if isinstance(value, str) and name in self.record.model_fields]
+        self.check_fields(self.record, {name: values[name] or None for name in texts}, *texts)
+
     def save_related(self, user: User, flow: Flow) -> None:
         """Saves what the form holds besides the part, such as a key."""
 
@@ -199,6 +203,16 @@ class ConnectorForm(ConnectorEndpointFields, RecordOperationFields, ConnectorFie
         if connector.endpoint:
             self.require_key_for(connector.endpoint.url)
         return connector
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        super().find_more_errors(values)
+        with self.checking():
+            connectors.parameters_from(values["parameters"], {})
+        with self.checking():
+            self.operation(values)
+        with self.checking():
+            endpoints = self.endpoint_from(values, [], {})
+            self.check_fields(Connector, endpoints, "http", "mcp")
 
     def field_at(self, path: Any) -> str | None:
         if "does" in path:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from evalsite.core.forms.fields import NameChoiceField, PairsField, shown_value
 from evalsite.core.forms.pydantic_forms import PydanticForm, text_area
 from evalsite.core.json_values import typed_value
-from evalsite.core.validation_errors import UserErrorAt, problems_in
+from evalsite.core.validation_errors import SeveralErrors, UserErrorAt, problems_in
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.forms.connectors import Arguments, list_items, list_text
 from evalsite.flows.records.flat import labels_in
@@ -116,8 +116,8 @@ class RecordOperationFields(PydanticForm):
         try:
             return RecordOperation.model_validate({verb: values["table"], **settings})
         except ValidationError as error:
-            problem = problems_in(error)[0]
-            raise UserErrorAt(["does", *(problem.path or [verb])], problem.cause) from None
+            errors = [UserErrorAt(["does", *(it.path or [verb])], it.cause) for it in problems_in(error)]
+            raise SeveralErrors(errors) from None
 
 
 def operation_values(does: RecordOperation | None) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class NewFlowForm(PydanticForm):
 
     @property
     def pasted(self) -> PastedConnection | None:
-        return self.cleaned_data["curl"] if self.cleaned_data["kind"] == "external" else None
+        return self.cleaned_data.get("curl") if self.cleaned_data["kind"] == "external" else None
 
     def build(self, values: dict[str, Any]) -> FlowConfig:
         if values["kind"] != "external":
@@ -119,6 +119,13 @@ class NewFlowForm(PydanticForm):
         start = REQUEST_PRESETS[0][1] if protocol == "json" else {}
         external = ExternalConnection.model_validate({"protocol": protocol, "url": url, **start})
         return FlowConfig(external=external)
+
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        with self.checking():
+            Flow(workspace=values["workspace"], name=values["name"]).check_name()
+        if "curl" in values:
+            with self.checking():
+                self.build(values)
 
 
 class FlowSettingsForm(EditForm):

@@ -99,6 +99,13 @@ class HelpdeskForm(KeyFields, EditForm):
             return source.changed(account=int(named[1]) if named else _needed(values, "account"), inbox=values["inbox"])
         return source
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        with self.checking():
+            if values["service"] == "zendesk":
+                _needed(values, "login")
+        with self.checking():
+            self.build(values)
+
 
 def _address_field(service: str) -> str:
     return "region" if service == "intercom" else service

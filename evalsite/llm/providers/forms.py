@@ -128,6 +128,10 @@ class ProviderForm(ProviderAddressForm, EditForm):
         fields = {name: values[name] for name in self.edits}
         return WorkspaceProvider(pk=self.provider.pk, workspace=self.provider.workspace, **fields)
 
+    def find_more_errors(self, values: dict[str, Any]) -> None:
+        with self.checking():
+            WorkspaceProvider(pk=self.provider.pk, workspace=self.provider.workspace, name=values["name"]).check_name()
+
 
 def _preset(vendor: Vendor) -> dict[str, str]:
     name = "" if vendor is VENDORS["other"] else str(vendor.name)
