@@ -1,10 +1,9 @@
-"""The demo's workspace. Its earlier runs are really played. Its reviews are made up, and say that they are samples."""
+"""The demo's workspace. Its earlier runs are really played. Its conversations and reviews are made up."""
 
 from datetime import timedelta
 from importlib.resources import files
 
 from django.conf import settings
-from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.utils import timezone
 
@@ -15,6 +14,7 @@ from evalsite.config.data_folder import stored_key
 from evalsite.core.files.documents import read_as_model
 from evalsite.demo.conversations import MONITORED_DAYS, sample_conversations
 from evalsite.demo.practice_model.sizes import LARGE, MINI
+from evalsite.demo.reviews import add_sample_reviews
 from evalsite.demo.topics import find_topics
 from evalsite.demo.warehouse import create_voucher_flow, create_warehouse_flow, load_shop_suite
 from evalsite.experiments.actions.start import start_experiment
@@ -25,46 +25,14 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.ingest import ingest
 from evalsite.monitors.actions import check_now, create_monitor
 from evalsite.monitors.models import Monitor, MonitorRule
-from evalsite.reviews.actions.cases import agree_with_the_rest, save_answers
-from evalsite.reviews.answers import reviewed_grades
+from evalsite.releases.actions.check import check_release
 from evalsite.search_tests.actions import start_search_test
 from evalsite.search_tests.tasks import run_search_test
 from evalsite.workspaces.access import Level
 from evalsite.workspaces.models import User, Workspace
 from evalsite.workspaces.sharing import share
 from evaluations.actions.start_run import start_run
-from evaluations.models import Case, Evaluation, Run
-
-# By the conversation's first message: the criterion that is corrected, the choice, and the note.
-CORRECTIONS = {
-    "How long is the warranty on a kettle?": (
-        "Efficiency",
-        "Poor",
-        "Sample review: the customer left with no answer, and no person was offered.",
-    ),
-    "How long does shipping take?": ("Tone", "Fair", "Sample review: correct, but with no greeting."),
-}
-AGREED_CASES = 3
-
-
-@transaction.atomic
-def add_sample_reviews(admin: User, monitor: Monitor) -> None:
-    """Correct two of the monitor's conversations, and agree with a few cases of the live run."""
-    flow = monitor.flow
-    # Nobody can sign in with this password.
-    details = {"first_name": "Sample reviewer", "password": make_password(None)}
-    reviewer, _is_new = User.objects.get_or_create(username="sample-reviewer", defaults=details)
-    flow.workspace.memberships.create(user=reviewer)
-    share(admin, flow, reviewer, Level.REVIEW)
-    for title, (name, choice, note) in CORRECTIONS.items():
-        if pick := monitor.graded().filter(case__title=title).first():
-            items = reviewed_grades(pick.case)
-            choices = {it.grade.definition_hash: choice if str(it.grade.name) == name else it.choice for it in items}
-            save_answers(reviewer, pick.case, choices, note)
-    live = Case.objects.filter(run__evaluation__flow=flow, run__evaluation__source=Evaluation.Source.LIVE)
-    for case in live.filter(status=Case.Status.DONE).exclude(title__in=CORRECTIONS)[:AGREED_CASES]:
-        agree_with_the_rest(reviewer, case)
-
+from evaluations.models import Run
 
 USERNAME, READER = "demo", "reader"
 # The deliberate mistake that the draft has and the published snapshot lacks.
@@ -128,7 +96,9 @@ def _create(admin: User, reader: User, shop_url: str) -> list[Run]:
     refunds, orders, changes, questions, _never_run, generated, live = flow.evaluations.order_by("pk")
     edit_draft(admin, flow, _with_contradiction)
     publish(admin, flow)
-    runs = [start_run(admin, warehouse.evaluations.get(), repeats=2)]
+    publish(admin, warehouse)
+    check_release(admin, warehouse, repeats=2)
+    runs = list(warehouse.evaluations.get().runs.all())
     runs += [start_run(admin, evaluation) for evaluation in (questions, orders, refunds)]
     ingest(admin, flow, sample_conversations())
     rule = MonitorRule(since=timezone.localdate() - timedelta(days=MONITORED_DAYS), auto_review=True, alert_below=80)

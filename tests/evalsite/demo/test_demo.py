@@ -71,12 +71,15 @@ def test_the_demo_is_labelled_shows_its_dips_and_keeps_what_the_user_did(demo, s
     assert (len(days), sorted(low)) == (MONITORED_DAYS, [1, 2, 3, *OUTAGE_DAYS_AGO])
 
     page = demo.open("reviews", run.evaluation.flow_id).follow("Efficiency")
-    assert "Sample reviewer (sample-reviewer): Poor Sample review:" in page.texts(".disagreements li")[0]
-    assert {str(answer.author) for answer in Answer.objects.all()} == {"Sample reviewer (sample-reviewer)"}
+    assert "Made-up reviewer (sample-reviewer): Poor" in page.texts(".disagreements li")[0]
+    assert "Reviews: 45, of which blind: 45" in page.text
+    assert "Nothing is assigned" not in demo.open("assigned").text
+    assert {str(answer.author) for answer in Answer.objects.all()} == {"Made-up reviewer (sample-reviewer)"}
 
     in_sandbox = Evaluation.objects.get(name="Cancelling in the sandbox")
     changed = [[change.key for change in case.changes] for case in in_sandbox.runs.get().cases.all()]
     assert (sorted(changed), shop.orders_by_case) == ([[], [], ["B-2001"], ["B-2001"]], {})
+    assert "Nothing broke" in demo.open("release", in_sandbox.flow_id).text
     page = demo.open("import_connectors", in_sandbox.flow_id)
     page = page.press("Show the list", {"kind": "url", "address": page.texts(".banner code")[-1]})
     assert "gift_wrap_order" in page.text
