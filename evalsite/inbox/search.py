@@ -24,6 +24,8 @@ PHONE_DIGITS = 7
 PHONE = re.compile(rf"\d(?:[ ().\u00a0\u202f\u2010-\u2015-]{{0,3}}\d){{{PHONE_DIGITS - 1},30}}")
 # The most digits that a country's and an area's code put before a number.
 LONGEST_PREFIX = 6
+# Mobile numbers of Mexico, Argentina and Brazil are written with a digit or without it: (before it, it, digits after).
+OPTIONAL_DIGITS = (("52", "1", 10), ("54", "9", 10), (r"55\d\d", "9", 8))
 
 
 def search_words(source_id: str, recorded: RecordedConversation, labels: Labels) -> str:
@@ -59,9 +61,18 @@ def _with_phone(digits: str) -> Q:
     if len(digits) < PHONE_DIGITS:
         return Q(pk__in=[])
     starts = range(1, min(LONGEST_PREFIX, len(digits) - PHONE_DIGITS) + 1)
-    ways = Q(_containing(digits), *(_containing(f" {digits[start:]} ") for start in starts), _connector=Q.OR)
+    forms = [digits, *_other_spellings(digits), *(f" {digits[start:]} " for start in starts)]
+    ways = Q(*map(_containing, forms), _connector=Q.OR)
     # The first condition rules out most conversations in one pass.
     return _containing(digits[-PHONE_DIGITS:]) & ways
+
+
+def _other_spellings(digits: str) -> list[str]:
+    return [
+        found[1] + ("" if found[2] else optional) + found[3]
+        for before, optional, length in OPTIONAL_DIGITS
+        if (found := re.fullmatch(rf"({before})({optional})?(\d{{{length}}})", digits))
+    ]
 
 
 def _containing(text: str) -> Q:

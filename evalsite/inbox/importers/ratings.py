@@ -29,6 +29,7 @@ NUMBER = re.compile(DIGITS)
 OUT_OF = re.compile(rf"({DIGITS}) ?(?:/|out of|of|de|em|sobre) ?([0-9]{{1,3}})(?: [a-z]+)?")
 STARS = re.compile(rf"({DIGITS}) ?(?:stars?|estrelas?|estrellas?|[★⭐])")
 PERCENT = re.compile(rf"({DIGITS}) ?%")
+NUMBERED_WORDS = re.compile(r"([0-9]{1,2})[ .:=(–-]+[^0-9]+|[^0-9]+[ (]([0-9]{1,2})\)?")
 STAR_ROW = re.compile("([★⭐]{1,5})☆{0,4}")
 SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
 SCALE_IN_HEADING = re.compile(r"(?<![0-9])([01]) ?(?:-|–|to|a|ate|al|_|\.\.) ?(100|10|7|5|3|1)(?![0-9])")
@@ -66,11 +67,18 @@ def _worded_value(text: str, scale: Scale | None) -> float:
         return _on_scale(_number(found[1]), 0, 100)
     if found := STAR_ROW.fullmatch(text):
         return _on_scale(len(found[1]), 1, 5)
-    # As in "5 - Very satisfied" and "😀 Great", where the words are the surer part.
-    value = RATING_WORDS.get(label_key(re.sub("[0-9]", "", text)), RATING_EMOJI.get(text))
-    if value is None:
+    if (value := _value_of_words(text)) is None:
         raise UnknownRating
+    if scale and (found := NUMBERED_WORDS.fullmatch(text)):
+        # "Good" is a 3 in some surveys and a 4 in others. But where 1 is the best, only the words are right.
+        by_number = _on_scale(int(found[1] or found[2]), *ENDS[scale])
+        return by_number if (by_number - 50) * (value - 50) >= 0 else value
     return value
+
+
+def _value_of_words(text: str) -> float | None:
+    """Also for "5 - Very satisfied" and "😀 Great"."""
+    return RATING_WORDS.get(label_key(re.sub("[0-9]", "", text)), RATING_EMOJI.get(text))
 
 
 def _number(text: str) -> float:
@@ -92,7 +100,10 @@ class ScaleFinder:
         self.heading = ""
 
     def see(self, heading: str, written: str) -> None:
-        if NUMBER.fullmatch(text := without_accents(written[:LONGEST])):
+        text = without_accents(written[:LONGEST])
+        if (found := NUMBERED_WORDS.fullmatch(text)) and _value_of_words(text) is not None:
+            text = found[1] or found[2]
+        if NUMBER.fullmatch(text):
             self.numbers[round(_number(text), 1)] += 1
             self.heading = heading
 

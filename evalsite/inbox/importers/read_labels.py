@@ -18,6 +18,10 @@ from evalsite.inbox.recorded import NOTE_KEY, RecordedConversation
 LABEL_COLUMNS = ("rating", "rating_comment", "tags", "channel", "language", "agent_version")
 KNOWN_NAMES = {word: column for column in LABEL_COLUMNS for word in HEADINGS[column]}
 LANGUAGE_TAG = re.compile("([a-z]{2,3})((?:[-_][a-z0-9]{2,8}){0,2})", re.IGNORECASE)
+# Whose a detail is, in a key such as that of "Requester email" or "CPF do cliente".
+OWNER = re.compile("^(customer|client|contact|requester|user|visitor)|(cliente|contato|contacto|solicitante|usuario)$")
+# What reports write in an empty cell.
+PLACEHOLDERS = {"-", "–", "—", "n/a", "#n/a", "null", "none", "nan"}
 # How a Chatwoot survey's answer is written among the messages.
 SURVEY_ANSWER = re.compile(r"([1-5]/5)(?:\n(.*))?", re.DOTALL)
 
@@ -37,7 +41,8 @@ def label_column(name: str) -> str | None:
 def may_be_field(name: str) -> bool:
     """False for names, addresses and internal notes, which are nothing to group by."""
     key = label_key(name)
-    return bool(name.strip()) and key not in PERSONAL_KEYS and not NOTE_KEY.search(key) and not may_name_a_note(name)
+    is_personal = key in PERSONAL_KEYS or OWNER.sub("", key) in PERSONAL_KEYS
+    return bool(name.strip()) and not is_personal and not NOTE_KEY.search(key) and not may_name_a_note(name)
 
 
 def field_text(value: Any) -> str:
@@ -59,7 +64,11 @@ def tags_in(value: Any) -> list[str] | None:
     if isinstance(value := decoded(value), list):
         return distinct(field_text(first(it, "name", "title") if isinstance(it, dict) else it) for it in value)
     pieces = re.split("[,;|\n]", string(value).strip("[]"))
-    return distinct(one_line(piece).strip("'\"") for piece in pieces) or None
+    return distinct(one_line(piece).strip("'\"") for piece in pieces if not _is_placeholder(piece)) or None
+
+
+def _is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() in PLACEHOLDERS
 
 
 def language_code(text: str) -> str:
@@ -79,6 +88,7 @@ def make_labels(
     fields = {field_text(name): text for name, value in others if (text := field_text(value))}
     if not given and not fields:
         return NO_LABELS, []
+    given = {name: it for name, it in given.items() if not _is_placeholder(it)}
     omissions, rating, value = [], None, given.get("rating")
     comment = string(given.get("rating_comment") or (isinstance(value, dict) and first(value, "comment", "remark")))
     try:

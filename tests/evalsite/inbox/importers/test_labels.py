@@ -203,3 +203,37 @@ def test_a_traces_attributes(imported, own, version):
     labels = imported({"resourceSpans": [{"resource": resource, "scopeSpans": spans}]}).only.labels
     fields = {"plan": "pro", "environment": "production"}
     assert labels == Labels(tags=["beta"], channel="app", agent_version=version, fields=fields)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("1 - Poor|2 - Fair|3 (Good)|4 - Very good|5 - Excellent", [0, 25, 50, 75, 100]),
+        ("1 - Very satisfied|2 - Satisfied|5 - Very dissatisfied", [100, 75, 0]),
+        ("1 - Bad|2 - OK|3 - Good", [0, 50, 100]),
+        ("Extremely satisfied|Neither satisfied nor dissatisfied|Somewhat dissatisfied|Passive", [100, 50, 25, 50]),
+    ],
+)
+def test_a_numbered_answer_counts_by_its_number_unless_the_scale_is_reversed_or_unclear(imported, cells, values):
+    rows = "".join(f"{number},{cell}\n" for number, cell in enumerate(cells.split("|")))
+    assert [it.labels.rating.value for it in imported(f"Ticket ID,Survey results\n{rows}").by_id.values()] == values
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Ticket ID,Ticket satisfaction rating,Ticket satisfaction comment,Ticket tags",
+        "Conversation ID,Fin AI Agent rating,Fin AI Agent rating remark,Conversation tags",
+    ],
+)
+def test_the_headings_of_helpdesks_reports(imported, headings):
+    rating = Rating(value=0, original="Bad", comment="Slow")
+    assert imported(f"{headings}\n1,Bad,Slow,vip\n").only.labels == Labels(rating=rating, tags=["vip"])
+
+
+def test_a_placeholder_is_no_value_and_a_customers_details_are_no_fields(imported):
+    personal = ["Requester email", "Customer Phone Number", "Contact Email Address", "CPF do cliente", "IP address"]
+    headings = ",".join(["id,role,text,Tags,Channel,Language,Bot version,Customer type", *personal])
+    outcome = imported(f"{headings}\n1,user,Hi,-,N/A,null,-,B2B,a@example.com,5511,a@example.com,529,192.0.2.1\n")
+    assert outcome.only.labels == Labels(tags=[], fields={"Customer type": "B2B"})
+    assert outcome.left_out == {"columns": personal}
