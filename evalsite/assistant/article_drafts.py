@@ -61,8 +61,8 @@ def checked_article(written: Json, conversations: Sequence[MaskedConversation]) 
     citations: list[Citation] = []
     for row in rows[:MOST_PARAGRAPHS]:
         text, cited = text_in(row, "text"), _citations(row, conversations, len(paragraphs) + 1)
-        backed = _figures(" ".join(by_id[it.conversation_id].teammate_answer for it in cited))
-        if cited and 0 < len(text) <= LONGEST_PARAGRAPH and _figures(text) <= backed:
+        backed = _figures_and_links(" ".join(by_id[it.conversation_id].teammate_answer for it in cited))
+        if cited and 0 < len(text) <= LONGEST_PARAGRAPH and _figures_and_links(text) <= backed:
             paragraphs.append(text)
             citations += cited[:MOST_CITATIONS_EACH]
     if not (title and paragraphs):
@@ -99,6 +99,8 @@ def _citations(row: Json, conversations: Sequence[MaskedConversation], paragraph
     return list(found.values())
 
 
-def _figures(text: str) -> set[str]:
-    """The numbers in a text, apart from those that number a list's items."""
-    return set(re.findall(r"\d+", re.sub(r"(?m)^\s*\d+[.)]\s", "", text)))
+def _figures_and_links(text: str) -> set[str]:
+    """The text's web and e-mail addresses, and its numbers apart from those that number a list's items."""
+    pieces = (re.sub(r"^(https?://)?(www\.)?", "", it).rstrip("./:?!") for it in re.findall(r"[\w.:/@+=?&%#~-]+", text))
+    links = {piece.lower() for piece in pieces if re.search(r"\w\.[a-z]{2}", piece)}
+    return links | set(re.findall(r"\d+", re.sub(r"(?m)^\s*\d+[.)]\s", "", text)))

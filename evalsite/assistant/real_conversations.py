@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from django.db.models import Q
+
 from evalsite.assistant.case_summaries import chat_lines, fault_lines
 from evalsite.assistant.masked_conversations import MaskedConversation
 from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
 from evalsite.flows.models import Flow
 from evalsite.inbox.masking import Masker
-from evalsite.inbox.models import Inbox
+from evalsite.inbox.models import Conversation, Inbox
 from evalsite.llm.chat import Json
 from evaluations.models import Case
 from scorecards.score_formula import Quality
@@ -22,11 +24,21 @@ def masked_conversations(flow: Flow, ids: Sequence[int]) -> list[MaskedConversat
         said = row.transcript(rules)
         masker = Masker(said, row.recorded.customer, flow.draft.config)
         transcript = masker.transcript(said)
-        graded = row.cases.filter(quality=Quality.FAILED).defer(*Case.BULKY).order_by("pk").last()
+        graded = _failed_grading(row)
         faults = fault_lines(graded, graded.run, masker.text) if graded else []
         private = frozenset(masker.replaced.values()), frozenset(masker.other_numbers)
         read.append(MaskedConversation(row.pk, row.ending, transcript, faults, *private))
     return read
+
+
+def _failed_grading(conversation: Conversation) -> Case | None:
+    """The latest case that failed the AI agent, unless a reviewer overruled it or a monitor graded it again."""
+    overruled = Q(monitor_result__has_answers=True) & ~Q(monitor_result__reviewed_quality=Quality.FAILED)
+    failed = conversation.cases.filter(quality=Quality.FAILED).exclude(overruled | Q(monitor_result__is_replaced=True))
+    for case in failed.defer(*Case.BULKY).order_by("-pk"):
+        if not (scorecard := case.run.scorecard_snapshot) or scorecard.subject == "agent":
+            return case
+    return None
 
 
 def read_conversations(turn: OperatorTurn, ids: Sequence[int]) -> list[MaskedConversation]:

@@ -7,10 +7,7 @@ SATISFIED_FROM, UNSATISFIED_UP_TO = 65, 40
 SATISFIED = Q(rating__gte=SATISFIED_FROM)
 NEUTRAL = Q(rating__gt=UNSATISFIED_UP_TO, rating__lt=SATISFIED_FROM)
 UNSATISFIED = Q(rating__lte=UNSATISFIED_UP_TO)
+BAD_ENDING = Q(ending__in=["handoff", "abandoned"])
 
 # The customer rated the AI agent poorly, a monitor failed it, or it ended badly and no monitor passed it.
-FAILED = (
-    (Q(agent_spoke=True) & UNSATISFIED)
-    | Q(quality="failed")
-    | (Q(ending__in=["handoff", "abandoned"]) & ~Q(quality="passed"))
-)
+FAILED = (Q(agent_spoke=True) & UNSATISFIED) | Q(quality="failed") | (BAD_ENDING & ~Q(quality="passed"))

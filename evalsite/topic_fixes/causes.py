@@ -56,11 +56,9 @@ class Diagnosis(FrozenModel):
 def evidence_in(conversation: MaskedConversation) -> list[StoredMessage]:
     """What the record itself shows. It has no text of the conversation, so that equal findings can be counted."""
     entries = conversation.transcript
-    last_calls = {entry.name: entry for entry in entries if isinstance(entry, ConnectorCall)}
     found = [
         stored("cause.call_failed", "A call to %(name)s failed", name=one_line(name, 60))
-        for name, call in last_calls.items()
-        if outcome_of(call) == CallOutcome.FAILED
+        for name in _failed_calls(conversation)
     ]
     if any(isinstance(entry, Retrieval) and not (entry.articles or entry.is_partial) for entry in entries):
         found.append(stored("cause.empty_search", "The agent's search found nothing"))
@@ -93,14 +91,23 @@ def checked_diagnoses(written: Json, conversations: Sequence[MaskedConversation]
 
 
 def _checked(row: Json, cause: Cause, conversation: MaskedConversation) -> Diagnosis:
-    evidence = evidence_in(conversation)
+    """A cause that the conversation rules out, or that no quote backs, counts as unclear."""
+    unclear = Diagnosis(cause=Cause.OTHER, evidence=evidence_in(conversation))
     if not _is_possible(cause, conversation):
-        return Diagnosis(cause=Cause.OTHER, evidence=evidence)
-    diagnosis = Diagnosis(cause=cause, why=one_line(text_in(row, "why"), LONGEST_WHY), evidence=evidence)
+        return unclear
+    diagnosis = unclear.changed(cause=cause, why=one_line(text_in(row, "why"), LONGEST_WHY))
     for speaker in ("agent", "customer", "teammate"):
         if quote := exact_quote(text_in(row, "quote").removeprefix(f"{speaker}: "), conversation.said_by(speaker)):
             return diagnosis.changed(quote=quote, speaker=speaker)
-    return diagnosis
+    # A failed call is in the record, and need not show in any message.
+    needs_no_quote = cause == Cause.OTHER or (cause == Cause.CONNECTOR and _failed_calls(conversation))
+    return diagnosis if needs_no_quote else unclear
+
+
+def _failed_calls(conversation: MaskedConversation) -> list[str]:
+    """The names of the connectors whose last call failed."""
+    last_calls = {entry.name: entry for entry in conversation.transcript if isinstance(entry, ConnectorCall)}
+    return [name for name, call in last_calls.items() if outcome_of(call) == CallOutcome.FAILED]
 
 
 def _is_possible(cause: Cause, conversation: MaskedConversation) -> bool:

@@ -1,8 +1,7 @@
 """A sample of a topic's failed conversations, grouped by the causes that have been found for them."""
 
 from collections import Counter
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.db.models import QuerySet
@@ -62,12 +61,12 @@ class CauseGroup:
 @dataclass(frozen=True)
 class TopicFailures:
     topic: Topic
-    first: date | None = None
-    last: date | None = None
+    # The period and the filters of the page.
+    only: ConversationFilter = field(default_factory=ConversationFilter)
 
     @property
     def narrowing(self) -> ConversationFilter:
-        return ConversationFilter(topic=self.topic.pk, failed=True, from_date=self.first, to_date=self.last)
+        return self.only.changed(failed=True)
 
     @cached_property
     def sample(self) -> list[int]:

@@ -13,13 +13,12 @@ from evalsite.topic_fixes.models import DiagnosisJob
 
 def causes_context(failures: TopicFailures) -> dict[str, Any]:
     job = DiagnosisJob.objects.filter(topic=failures.topic).first()
-    days = {name: day for name, day in (("first", failures.first), ("last", failures.last)) if day}
     return {
         "failures": failures,
         "read": len(failures.diagnoses),
         "job": job,
         "is_unattended": bool(job and job.is_running and job.has_waited_long()),
-        "address": reverse("topic_causes", args=[failures.topic.pk], query=days),
+        "address": reverse("topic_causes", args=[failures.topic.pk], query=failures.only.parameters()),
     }
 
 

@@ -1,14 +1,12 @@
 """The buttons on a topic's row and page, and the polling of its causes."""
 
-from contextlib import suppress
-from datetime import date
-
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from evalsite.core.errors import UserError
+from evalsite.insights.forms import TableForm
 from evalsite.insights.models import Topic
 from evalsite.topic_fixes import actions
 from evalsite.topic_fixes.failures import TopicFailures
@@ -21,10 +19,8 @@ from evalsite.workspaces.view_helpers import WebRequest, action_done
 
 def causes(request: WebRequest, pk: int) -> HttpResponse:
     topic = get_or_404(Topic, request.user, pk, Level.of(request))
-    days: list[date] = []
-    with suppress(KeyError, ValueError):
-        days = sorted(date.fromisoformat(request.GET[name]) for name in ("first", "last"))
-    failures = TopicFailures(topic, *days)
+    form = TableForm(request.GET, topic.flow)
+    failures = TopicFailures(topic, form.period().narrow(form.result if form.is_valid() else None))
     if request.method == "POST":
         actions.start_diagnosis(request.user, failures)
     if not request.htmx:

@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 
 from evalsite.assistant.models import flows_with_operator
+from evalsite.inbox.filters import ConversationFilter
 from evalsite.insights.models import Topic
 from evalsite.topic_fixes.actions import TOOLS
 from evalsite.topic_fixes.failures import TopicFailures
@@ -14,8 +15,8 @@ register = template.Library()
 
 
 @register.inclusion_tag("topic_fixes/causes.html", takes_context=True)
-def why_it_fails(context: template.Context, topic: Topic, period: Any) -> dict[str, Any]:
-    return causes_context(TopicFailures(topic, period.first, period.last)) | {"can_edit": context["can_edit"]}
+def why_it_fails(context: template.Context, topic: Topic, only: ConversationFilter) -> dict[str, Any]:
+    return causes_context(TopicFailures(topic, only)) | {"can_edit": context["can_edit"]}
 
 
 @register.inclusion_tag("topic_fixes/before_after.html", takes_context=True)

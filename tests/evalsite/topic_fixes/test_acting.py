@@ -18,7 +18,7 @@ from evalsite.workspaces.sharing import share
 from evaluations.actions.erase_conversation import erase_conversation
 from tests.evalsite.assistant.chat import OperatorChat, drafts, edit, everything, finish_runs, simulation, work
 from tests.evalsite.topic_fixes.traffic import RULE, add_to, article, double_charge, paragraph
-from tests.support.conversations import real_conversation
+from tests.support.conversations import part, real_conversation
 from tests.support.factories import EvaluationFactory, UserFactory, scenario
 from tests.support.model_server import fenced_rows, rates
 
@@ -82,9 +82,11 @@ def test_an_article_keeps_only_what_teammates_said_and_no_personal_detail(topic)
         paragraph(quote="The charge is refunded."),
         paragraph(quote="I cannot help with that."),
         paragraph(conversation=2),
+        paragraph(f"{RULE} Claim it [here](https://refunds.example/claim)."),
+        paragraph(f"{RULE} Or write to refunds@shop.example."),
     ]
     kept = checked_article(article(*unbacked, paragraph("1. Wait 3 days.")), conversations)
-    assert (kept.body, kept.left_out, [it.quote for it in kept.citations]) == ("1. Wait 3 days.", 4, [RULE])
+    assert (kept.body, kept.left_out, [it.quote for it in kept.citations]) == ("1. Wait 3 days.", 6, [RULE])
     with pytest.raises(UserError, match="teammates' answers"):
         checked_article(article(*unbacked), conversations)
     stand_in = conversations[0].teammate_answer.split()[1]
@@ -92,6 +94,12 @@ def test_an_article_keeps_only_what_teammates_said_and_no_personal_detail(topic)
         with pytest.raises(UserError, match="name, number or address"):
             checked_article(written, conversations)
     assert checked_article(article() | {"title": "Code 884213"}, conversations * 3).title == "Code 884213"
+
+
+def test_an_article_keeps_a_link_that_the_teammate_gave(topic):
+    [stored] = add_to(topic, real_conversation("Twice?", "Sorry.", part("teammate", f"{RULE} See shop.example/holds")))
+    text = f"{RULE} See [holds](https://shop.example/holds), e.g. on a phone."
+    assert checked_article(article(paragraph(text)), masked_conversations(topic.flow, [stored.pk])).body == text
 
 
 def test_an_article_is_added_as_edited_and_only_on_approval(chat, model, topic):

@@ -4,8 +4,10 @@ import pytest
 from django.utils import timezone
 
 from evalsite.insights.actions.topics import merge_topics
-from evalsite.topic_fixes.before_after import BeforeAfter, FailureRate
+from evalsite.topic_fixes.before_after import BeforeAfter, FailureRate, before_and_after
+from evalsite.topic_fixes.models import TopicFix
 from evalsite.workspaces.access import SYSTEM_ACTOR
+from tests.evalsite.insights.traffic import traffic
 from tests.evalsite.topic_fixes.traffic import add_to
 from tests.support.conversations import real_conversation
 from tests.support.topics import TopicFactory
@@ -20,13 +22,35 @@ from tests.support.topics import TopicFactory
         ((20, 40), (12, 40), "unchanged"),
         ((2, 40), (30, 40), "worse"),
         ((3, 3), (0, 50), "no_baseline"),
-        ((30, 40, 40), (0, 40, 0), "unevenly_graded"),
-        ((30, 40, 0, 35), (0, 40, 0, 2), "unevenly_graded"),
-        ((30, 40, 0), (0, 40, 40), "better"),
     ],
 )
-def test_a_change_is_claimed_only_when_chance_and_grading_cannot_explain_it(before, after, verdict):
+def test_a_change_is_claimed_only_when_chance_cannot_explain_it(before, after, verdict):
     assert BeforeAfter(FailureRate(*before), FailureRate(*after)).verdict == verdict
+
+
+FINE, HANDOFF, POOR, LIKED = {}, {"ending": "handoff"}, {"rating": 0}, {"rating": 100}
+FAILED, PASSED = {"quality": "failed"}, {"quality": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([(20, FAILED), (80, FINE)], [(100, FINE)], "unevenly_graded"),
+        ([(20, POOR), (80, FINE)], [(100, FINE)], "unevenly_graded"),
+        ([(40, HANDOFF)], [(40, HANDOFF | PASSED)], "unevenly_graded"),
+        ([(40, FINE)], [(30, FAILED), (10, PASSED)], "unevenly_graded"),
+        ([(20, FAILED), (80, FINE)], [(20, PASSED), (80, FINE)], "better"),
+        ([(20, POOR), (80, FINE)], [(18, LIKED), (82, FINE)], "better"),
+        ([(40, HANDOFF | FAILED)], [(40, FINE)], "better"),
+        ([(40, HANDOFF)], [(40, PASSED)], "better"),
+    ],
+)
+def test_no_change_is_claimed_that_more_or_less_grading_or_rating_explains(topic, before, after, verdict):
+    for days_ago, side in ((9, before), (2, after)):
+        for count, columns in side:
+            traffic(topic, count, days_ago=days_ago, **columns)
+    fix = TopicFix(flow=topic.flow, topic=topic, day=timezone.localdate() - timedelta(days=5))
+    assert before_and_after(fix).verdict == verdict
 
 
 def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version_and_survives_a_merge(browser, topic):

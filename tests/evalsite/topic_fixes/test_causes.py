@@ -32,9 +32,9 @@ def read(topic):
     ("cause", "quote", "kept"),
     [
         ("wrong_content", "agent: It takes  15 working days.", ("wrong_content", "It takes 15 working days.")),
-        ("wrong_content", "5 working days", ("wrong_content", "")),
-        ("wrong_content", "my money? It takes", ("wrong_content", "")),
-        ("wrong_content", "The customer is a fraud.", ("wrong_content", "")),
+        ("wrong_content", "5 working days", ("other", "")),
+        ("wrong_content", "my money? It takes", ("other", "")),
+        ("wrong_content", "The customer is a fraud.", ("other", "")),
         ("connector", "Where is my money?", ("other", "")),
         ("needless_handoff", "Where is my money?", ("other", "")),
     ],
@@ -118,3 +118,12 @@ def test_a_reader_sees_the_causes_and_can_do_nothing(model, topic):
     assert not {"Read 1 more", "Make tests", "Fix", "Compare before and after"} & set(page.texts("button"))
     with pytest.raises(PermissionDenied):
         start_diagnosis(reader, TopicFailures(topic))
+
+
+def test_the_causes_follow_the_pages_filters(browser, model, topic):
+    by_mail, _other = add_to(topic, double_charge(), double_charge())
+    topic.flow.conversations.filter(pk=by_mail.pk).update(channel="email")
+    page = browser.open("topic", topic.pk, channel="email")
+    assert "would read 1 of the 1 failed" in page.text
+    page.press("Find out why")
+    assert DiagnosisJob.objects.get().conversation_ids == [by_mail.pk]
