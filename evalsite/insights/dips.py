@@ -135,7 +135,8 @@ def _causes(
         # A version that has replaced all others has none to be worse than.
         known = [key(result) for result in before if key(result)]
         is_new = len(known) >= LEAST_RESULTS and len(group) / len(latest) > known.count(value) / len(known) + 0.3
-        if is_worse or is_new:
+        have_others_fallen = others and reference - _mean(others) > (reference - _mean(group)) / 2
+        if is_worse or (is_new and not have_others_fallen):
             causes.append(Cause(value, len(group), _mean(group), points))
     return sorted(causes, key=lambda cause: -cause.points)[:MOST_CAUSES]
 

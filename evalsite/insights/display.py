@@ -35,6 +35,8 @@ def failures_sentence(figures: Figures) -> str:
     values = {"failed": thousands(figures.estimated_failed), "total": thousands(figures.conversations)}
     if figures.is_failed_estimated:
         return _("About %(failed)s of %(total)s conversations failed.") % values
+    if figures.is_failed_partial:
+        return _("At least %(failed)s of %(total)s conversations failed.") % values
     return _("%(failed)s of %(total)s conversations failed.") % values
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from django.db.models import Aggregate, Count, Q, QuerySet, Sum
+from django.db.models import Aggregate, Count, Q, Sum
 
 from evalsite.flows.models import Flow
-from evalsite.inbox.failures import FAILED, SATISFIED, UNSATISFIED
-from evalsite.inbox.models import Conversation
+from evalsite.inbox.failures import BAD_ENDING, FAILED, SATISFIED, UNSATISFIED
+from evalsite.inbox.sampling import EARLIEST, closed, on_days
 from evalsite.monitors.models import Monitor
 
 # Neither its ending nor its rating shows a failure, so only a monitor could find one.
-LOOKS_FINE = Q(agent_spoke=True) & ~Q(ending__in=["handoff", "abandoned"]) & ~UNSATISFIED
+LOOKS_FINE = Q(agent_spoke=True) & ~BAD_ENDING & ~UNSATISFIED
 
 AGGREGATES: dict[str, Aggregate] = {
     "conversations": Count("pk"),
@@ -22,11 +22,6 @@ AGGREGATES: dict[str, Aggregate] = {
     "score_sum": Sum("score", default=0),
     "rated": Count("rating"),
     "satisfied": Count("pk", filter=SATISFIED),
-}
-SAMPLE_AGGREGATES: dict[str, Aggregate] = {
-    "fine_ungraded": Count("pk", filter=Q(quality="") & LOOKS_FINE),
-    "fine_graded": Count("pk", filter=Q(quality__in=["passed", "failed"]) & LOOKS_FINE),
-    "fine_but_failed": Count("pk", filter=Q(quality="failed") & LOOKS_FINE),
 }
 
 
@@ -68,16 +63,23 @@ class Figures(NamedTuple):
     def is_failed_estimated(self) -> bool:
         return self.estimated_failed > self.failed
 
+    @property
+    def is_failed_partial(self) -> bool:
+        """Monitors graded only a sample, which gives no estimate for the rest, so more may have failed."""
+        return self.fine_ungraded > 0 and not self.is_failed_estimated
+
 
 def aggregates_for(flow: Flow) -> dict[str, Aggregate]:
     """What to count. Failures are estimated only from a random sample, which a monitor with a filter is not."""
-    rules = Monitor.objects.filter(evaluation__flow=flow).values_list("rule", flat=True)
-    is_random = [
-        rule.percent < 100 and not (rule.filter.brief() or rule.question) for rule in rules if rule.subject == "agent"
-    ]
-    return AGGREGATES | SAMPLE_AGGREGATES if is_random and all(is_random) else AGGREGATES
-
-
-def figures_of(conversations: QuerySet[Conversation]) -> Figures:
-    """The exact figures of these conversations, with no estimate."""
-    return Figures(**conversations.aggregate(**AGGREGATES))
+    stored = Monitor.objects.filter(evaluation__flow=flow).values_list("rule", flat=True)
+    rules = [rule for rule in stored if rule.subject == "agent"]
+    unfiltered = [rule for rule in rules if not (rule.filter.brief() or rule.question)]
+    if all(rule.percent == 100 for rule in rules) or any(rule.percent == 100 for rule in unfiltered):
+        return AGGREGATES
+    gradable = LOOKS_FINE & closed() & on_days(min(rule.since or EARLIEST for rule in rules), None)
+    ungraded = {"fine_ungraded": Count("pk", filter=Q(quality="") & gradable)}
+    sample = {
+        "fine_graded": Count("pk", filter=Q(quality__in=["passed", "failed"]) & gradable),
+        "fine_but_failed": Count("pk", filter=Q(quality="failed") & gradable),
+    }
+    return AGGREGATES | ungraded | (sample if unfiltered == rules else {})

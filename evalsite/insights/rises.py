@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Count
 from django.dispatch import Signal
+from django.utils import timezone
 
 from evalsite.core.stored_messages import StoredMessage, stored
 from evalsite.flows.models import Flow
@@ -37,8 +38,10 @@ def find_rises(flow: Flow, history: Period) -> dict[int, Rise]:
 
 
 def update_rises(flow: Flow) -> None:
-    history = Period.latest(flow, HISTORY_DAYS)
-    rises = find_rises(flow, history)
+    # The days must be those of the pages, which show a rise only within their period.
+    with timezone.override(flow.workspace.zone):
+        history = Period.latest(flow, HISTORY_DAYS)
+        rises = find_rises(flow, history)
     with transaction.atomic():
         TopicSet.lock(flow.pk)
         TopicStatus.objects.filter(topic__flow=flow).exclude(topic__in=rises).exclude(rise=None).update(rise=None)

@@ -68,7 +68,9 @@ class RatingAgreement:
     @classmethod
     def of(cls, results: QuerySet[Any]) -> "RatingAgreement | None":
         """It uses the judge's own scores, since a reviewer may have seen the rating. None if nothing is rated."""
-        rows = with_group(results.filter(case__score__isnull=False), "rating", "conversation__").order_by()
+        # Erasure removes a conversation's rating.
+        kept = results.filter(case__score__isnull=False, conversation__erased_at=None)
+        rows = with_group(kept, "rating", "conversation__").order_by()
         scores: dict[str, Counter[float]] = {key: Counter() for key in RATING_LABELS}
         failed = Counter[str]()
         for key, score, quality, count in rows.values_list("group", "case__score", "case__quality").annotate(

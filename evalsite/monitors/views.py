@@ -80,8 +80,11 @@ def _charts_and_results(request: WebRequest, monitor: Monitor, criteria: list[Cr
     day = None
     with suppress(ValueError):
         day = date.fromisoformat(request.GET.get("day", ""))
-    context = charts | result_list(monitor, shown, day, request.GET.get("show", ""), request.GET.get("page"))
-    in_period = monitor.graded().filter(shown, day__gte=charts["overall"].first)
+    shown_in_period = shown & Q(day__gte=charts["overall"].first)
+    # The counts of groups and ratings, which are for the period, open a filtered list.
+    listed = shown_in_period if form.is_narrowed else shown
+    context = charts | result_list(monitor, listed, day, request.GET.get("show", ""), request.GET.get("page"))
+    in_period = monitor.graded().filter(shown_in_period)
     if form.is_valid() and (key := form.cleaned_data["group_by"]):
         context |= group_table(form, result_groups(in_period, key), days=charts["period"])
     is_by_rating = form.is_valid() and form.result.rating not in ("", "rated")

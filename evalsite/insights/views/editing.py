@@ -109,7 +109,9 @@ def move(request: WebRequest, pk: int) -> HttpResponse:
         with form.reporting():
             actions.move_conversations(request.user, flow, ids, form.result)
             notice = ngettext("%(count)s conversation was moved.", "%(count)s conversations were moved.", len(ids))
-            after = source or form.result or reverse("topics", args=[pk])
+            # A topic that is left empty is deleted.
+            remaining = source and flow.topics.filter(pk=source.pk).first()
+            after = remaining or form.result or reverse("topics", args=[pk])
             return action_done(request, notice % {"count": len(ids)}, after)
     heading = ngettext("Move %(count)s conversation", "Move %(count)s conversations", len(ids)) % {"count": len(ids)}
     about = _("Updates leave them where you put them.")

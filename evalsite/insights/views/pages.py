@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from evalsite.flows.models import Flow
 from evalsite.inbox.failures import FAILED
 from evalsite.inbox.filters import ConversationFilter
-from evalsite.inbox.grouping import with_group
+from evalsite.inbox.grouping import MOST_GROUPS, with_group
 from evalsite.inbox.models import Conversation
 from evalsite.insights.coverage import simulations_covering, unmatched_count
 from evalsite.insights.display import failures_sentence, worst_sentence
@@ -49,6 +49,7 @@ def topics(request: WebRequest, pk: int) -> HttpResponse:
         "group": group,
         "level": "field" if key else "groups" if by_group else "topics",
         "page": Paginator(_worth_showing(rows, form), PAGE_SIZE).get_page(request.GET.get("page")),
+        "has_more_groups": len(rows) >= MOST_GROUPS,
         "headline": failures_sentence(table.total.figures),
         "worst": worst_sentence(table),
         "unmatched": unmatched_count(flow),
@@ -72,13 +73,15 @@ def topic(request: WebRequest, pk: int) -> HttpResponse:
     # The table has counted them already.
     pages.count = row.figures.failed if only_failed else row.figures.conversations
     key = form.cleaned_data.get("group_by")
+    field_rows = table.by_field(key, shown) if key else []
     context = _context(request, form, table) | {
         "topic": shown,
         "row": row,
         "listed_query": listed.query(),
         "more_simulations": row.simulations - SIMULATIONS_SHOWN,
         "headline": failures_sentence(row.figures),
-        "field_rows": table.by_field(key, shown) if key else [],
+        "field_rows": field_rows,
+        "has_more_groups": len(field_rows) >= MOST_GROUPS,
         "only_failed": only_failed,
         "page": pages.get_page(request.GET.get("page")),
         "simulations": simulations_covering(shown).select_related("evaluation")[:SIMULATIONS_SHOWN],
@@ -106,6 +109,7 @@ def _context(request: WebRequest, form: TableForm, table: TopicTable) -> dict[st
         "table": table,
         "period": table.period,
         "periods": PERIODS,
+        "most_groups": MOST_GROUPS,
         "has_dates": bool(chosen.from_date),
         # Links between these pages keep the period and the filters.
         "query": chosen.query(days=form.cleaned_data.get("days")),

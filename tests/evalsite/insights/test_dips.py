@@ -68,3 +68,10 @@ def test_a_general_drop_blames_nothing_and_steady_scores_are_no_dip(browser, mon
     assert latest_dip(monitor) is None
     graded(delivery, 20, 50, days_ago=1)
     assert "No topic or agent version stands out." in browser.open("monitor", monitor.pk).texts("#dip")[0]
+
+
+def test_a_version_or_topic_that_grew_is_not_blamed_if_the_others_fell_as_far(flow, monitor, graded, delivery):
+    graded(delivery, 10, 60, days_ago=1)
+    graded(TopicFactory(flow=flow), 10, 60, days_ago=1, version="v2")
+    dip = latest_dip(monitor)
+    assert (dip.score, dip.topics, dip.versions) == (60, [], [])

@@ -1,6 +1,8 @@
 import json
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from benchmarks.rising_topics import Traffic, finds_planted, week_flags_anything
 from evalsite.insights.rises import update_rises
@@ -93,3 +95,12 @@ def test_conversations_that_people_moved_are_no_rise(lead, flow):
     plant(flow).placements.update(is_pinned=True)
     update_rises(flow)
     assert not lead.notifications.exists()
+
+
+def test_a_rise_is_shown_in_an_evening_that_is_already_the_next_day_in_utc(browser, flow):
+    flow.workspace.time_zone = "America/Sao_Paulo"
+    flow.workspace.save()
+    now = timezone.now()
+    plant(flow, days_ago=1 + (now - now.replace(hour=1)) / timedelta(days=1))
+    update_rises(flow)
+    assert len(browser.open("topics", flow.pk).texts("#rising")) == 1

@@ -12,9 +12,10 @@ from evalsite.insights.periods import Period
 from evalsite.insights.table import TopicTable
 from evalsite.monitors.actions import create_monitor
 from evalsite.monitors.models import MonitorRule
-from evalsite.workspaces.access import SYSTEM_ACTOR
+from evalsite.workspaces.access import SYSTEM_ACTOR, Level
+from evalsite.workspaces.sharing import share
 from tests.evalsite.insights.traffic import traffic
-from tests.support.factories import ScorecardFactory, UserFactory
+from tests.support.factories import FlowFactory, ScorecardFactory, UserFactory
 from tests.support.topics import TopicFactory
 
 
@@ -109,6 +110,18 @@ def test_failures_are_estimated_only_from_a_random_sample(browser, flow, rule, e
     rows = table_of(flow).topics
     assert [row.figures.estimated_failed for row in rows] == sorted([estimate, 20], reverse=True)
     assert ("≈ 46 estimate, 6 of 90 known" in browser.open("topics", flow.pk).text) == (estimate == 46)
+    said = "About 46" if estimate == 46 else "At least 6" if rule else "6"
+    assert browser.open("topic", wrong.pk).texts("h1") == [f"{wrong}: {said} of 90 conversations failed."]
+
+
+def test_a_sample_says_nothing_of_the_days_before_its_monitor_or_of_open_conversations(flow):
+    rule = MonitorRule(percent=10, since=timezone.localdate() - timedelta(days=5))
+    create_monitor(SYSTEM_ACTOR, flow, "Watch", ScorecardFactory(workspace=flow.workspace), rule)
+    traffic(topic := TopicFactory(flow=flow), 4, score=10, quality="failed")
+    traffic(topic, 10)
+    traffic(topic, 10, closes_at=None)
+    traffic(topic, 30, days_ago=20)
+    assert table_of(flow).total.figures.estimated_failed == 4 + 8
 
 
 def test_an_old_export_has_figures_and_a_date_in_the_future_does_not_hide_them(flow):
@@ -159,3 +172,21 @@ def test_only_readers_of_the_flow_get_its_table(flow):
 
 def test_a_percentage_is_never_rounded_to_none_or_all():
     assert [percent(part, 1000) for part in (0, 1, 999, 1000)] == ["0%", "<1%", "99%", "100%"]
+
+
+def test_a_field_with_too_many_values_says_that_some_are_left_out(browser, flow, charges):
+    notice = "These are the 50 largest groups."
+    assert notice not in browser.open("topics", flow.pk, group_by="channel").text
+    for number in range(51):
+        traffic(charges, channel=f"shop {number}")
+    assert notice in browser.open("topics", flow.pk, group_by="channel").text
+    assert notice in browser.open("topic", charges.pk, group_by="channel").text
+
+
+def test_a_topics_pages_open_in_its_own_workspace(browser, lead, flow):
+    other = TopicFactory(flow=FlowFactory())
+    other.flow.workspace.memberships.create(user=lead)
+    share(SYSTEM_ACTOR, other.flow, lead, Level.EDIT)
+    for name, pk in (("topic", other.pk), ("edit_topic_group", other.group_id)):
+        browser.open("topics", flow.pk)
+        assert browser.open(name, pk).response.wsgi_request.workspace == other.flow.workspace

@@ -125,3 +125,11 @@ def test_ticked_conversations_are_moved_to_another_topic(browser, flow):
     page = picker.press("Move", {"to": voucher.pk})
     assert (page.path, members(lid)) == (lid.get_absolute_url(), ["lid2", "lid3"])
     assert members(voucher) == ["lid0", "lid1", *ids("voucher")]
+
+
+def test_moving_all_of_a_topics_conversations_leads_to_where_they_went(browser, flow):
+    update(flow)
+    lid, voucher = topic_of("lid0"), topic_of("voucher0")
+    query = urlencode({"from": lid.pk, "conversations": list(lid.placements.values_list("pk", flat=True))}, doseq=True)
+    page = browser.get(f"/flows/{flow.pk}/topics/move/?{query}").press("Move", {"to": voucher.pk})
+    assert (page.path, members(voucher)) == (voucher.get_absolute_url(), ids("lid", "voucher"))

@@ -8,6 +8,7 @@ import pytest
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
+from evalsite.assistant.real_conversations import masked_conversations
 from evalsite.flows.config import FlowConfig
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.labels import Labels, Rating
@@ -17,6 +18,7 @@ from evalsite.monitors.models import Monitor
 from evalsite.monitors.rating_agreement import Ranking
 from evalsite.reviews.actions.cases import save_answers
 from evalsite.workspaces.access import SYSTEM_ACTOR
+from evaluations.actions.erase_conversation import erase_conversation
 from evaluations.judge_inputs import JudgeInputBuilder
 from tests.support.conversations import import_conversations, real_conversation
 from tests.support.factories import ScorecardFactory, card, criterion
@@ -62,7 +64,9 @@ def test_a_monitor_is_sliced_by_fields_and_keeps_the_inboxs_scores(browser, lead
     ]
 
     case = monitor.results.get(conversation__title="C").case
+    assert masked_conversations(flow, [case.conversation_id])[0].faults
     save_answers(lead, case, {grade.definition_hash: "Good" for grade in case.grades.all()}, "")
+    assert not masked_conversations(flow, [case.conversation_id])[0].faults
     expected[2] = ("C", 100, "passed")
     assert scores(flow) == expected
 
@@ -73,6 +77,17 @@ def test_a_monitor_is_sliced_by_fields_and_keeps_the_inboxs_scores(browser, lead
 
     delete_monitor(SYSTEM_ACTOR, monitor)
     assert {row[1:] for row in scores(flow)} == {(None, "")}
+
+
+def test_a_groups_count_and_a_ratings_count_are_those_of_the_list_that_they_open(browser, flow, watch):
+    arrivals = [rated(title, "Good", 100, "sms", hours_ago=hours) for title, hours in (("A", 5), ("B", 6), ("C", 1500))]
+    import_conversations(flow, *arrivals)
+    monitor = watch()
+    erase_conversation(SYSTEM_ACTOR, flow.conversations.get(title="B"))
+    page = browser.open("monitor", monitor.pk, group_by="channel")
+    assert (page.texts("#groups td")[:2], page.texts("#ratings td.name")) == (["sms", "1"], ["Satisfied"])
+    opened = [page.follow("sms"), browser.open("monitor", monitor.pk, rating="satisfied")]
+    assert [each.texts("#cases a")[0] for each in opened] == ["All 1", "All 1"]
 
 
 def test_a_rules_fields_are_chosen_on_its_page_and_survive_a_save(browser, flow):
