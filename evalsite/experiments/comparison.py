@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
+from operator import methodcaller
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class Measured:
     trials: Mapping[tuple[Hashable, int], Trial]
     # The mean cost of a conversation. It is empty unless every cost is known.
     costs: Mapping[Hashable, float] = field(default_factory=dict)
+    # Empty if it is free.
     currency: str = ""
     reply_times: Mapping[Hashable, Sequence[int]] = field(default_factory=dict)
 
@@ -54,7 +56,7 @@ class Quality(StrEnum):
     TOO_CLOSE = "too_close"
     # The pass rate and the score clearly differ, in opposite directions.
     MIXED = "mixed"
-    # One side looks better, but its errors may hide failures.
+    # Errors, or conversations without a score, may hide failures that would change the answer.
     IN_DOUBT = "in_doubt"
     UNKNOWN = "unknown"
 
@@ -102,15 +104,14 @@ class Comparison:
     def quality(self) -> Quality:
         if self.main is None:
             return Quality.UNKNOWN
-        measured = ((self.pass_rate, _passed), (self.score, _score))
-        clear = [(difference, read) for difference, read in measured if difference and difference.sign]
+        clear = [(difference, read) for difference, read in self._differences if difference.sign]
         if len(signs := {difference.sign for difference, _read in clear}) == 2:
             return Quality.MIXED
         if not signs:
-            if not self.main.is_within(MARGIN):
-                return Quality.TOO_CLOSE
-            return Quality.EQUAL if self._is_equal_despite_errors else Quality.IN_DOUBT
-        if not any(self._holds_despite_errors(*each) for each in clear):
+            if any(it.sign and not it.is_within(MARGIN) for it in self._worst_cases):
+                return Quality.IN_DOUBT
+            return Quality.EQUAL if self._is_settled_by(lambda difference: difference) else Quality.TOO_CLOSE
+        if not any(self._holds_in_the_worst_case(*each) for each in clear):
             return Quality.IN_DOUBT
         return Quality.BETTER if signs == {1} else Quality.WORSE
 
@@ -119,7 +120,7 @@ class Comparison:
         """The mean cost of a conversation. None if a price is unknown, or if the currencies differ."""
         first, second = self.baseline, self.variant
         pairs = [(cost, second.costs[key]) for key, cost in first.costs.items() if key in second.costs]
-        if not pairs or first.currency != second.currency:
+        if not pairs or len({first.currency, second.currency} - {""}) > 1:
             return None
         before, after = map(fmean, zip(*pairs, strict=True))
         return self._ratio(before, after, pairs, COST_RISK)
@@ -139,15 +140,29 @@ class Comparison:
     @property
     def trials_to_settle(self) -> int | None:
         """The fewest trials that would decide it, if the difference stayed as it is. None if no number would."""
-        assert self.main
         more = range(max(map(len, self.simulations)) + 1, MOST_TRIALS + 1)
-        return next((trials for trials in more if _is_settled(self.main.with_trials(trials))), None)
+        return next((count for count in more if self._is_settled_by(methodcaller("with_trials", count))), None)
 
     @property
     def simulations_to_settle(self) -> int | None:
         assert self.main
         more = (count for count in SIMULATION_COUNTS if count > self.main.simulations)
-        return next((count for count in more if _is_settled(self.main.with_simulations(count))), None)
+        return next((count for count in more if self._is_settled_by(methodcaller("with_simulations", count))), None)
+
+    @property
+    def _differences(self) -> list[tuple[Difference, Reader]]:
+        measured: list[tuple[Difference | None, Reader]] = [(self.pass_rate, _passed), (self.score, _score)]
+        return [(difference, read) for difference, read in measured if difference]
+
+    @cached_property
+    def _worst_cases(self) -> list[Difference]:
+        return [self._worst_case(*each, of_variant=side) for each in self._differences for side in (True, False)]
+
+    def _is_settled_by(self, change: Callable[[Difference], Difference]) -> bool:
+        """Whether, after this change, one figure would clearly differ or all would surely be within the margin."""
+        measured = [change(difference) for difference, _read in self._differences]
+        is_tie = all(it.is_within(MARGIN) for it in [*measured, *map(change, self._worst_cases)])
+        return is_tie or any(it.sign for it in measured)
 
     def _pairs(self, read: Reader, read_variant: Reader | None = None) -> list[Pairs]:
         """A trial that lacks the figure on one side is left out on both."""
@@ -155,32 +170,24 @@ class Comparison:
         values = ([(read(first), read_variant(second)) for first, second in trials] for trials in self.simulations)
         return [[(a, b) for a, b in pairs if a is not None and b is not None] for pairs in values]
 
-    def _with_errors_as_failures(self, difference: Difference, read: Reader, *, of_variant: bool) -> Difference:
-        def failing(trial: Trial) -> float | None:
-            return 0 if trial.is_error and read(trial) is None else read(trial)
+    def _worst_case(self, difference: Difference, read: Reader, *, of_variant: bool) -> Difference:
+        """The difference if each of one side's trials that lacks the figure had failed, with a score of 0."""
+
+        def failing(trial: Trial) -> float:
+            return read(trial) or 0
 
         pairs = self._pairs(read, failing) if of_variant else self._pairs(failing, read)
         return Difference.of(pairs, difference.measure, difference.risk) or difference
 
-    def _holds_despite_errors(self, difference: Difference, read: Reader) -> bool:
-        """A variant must not win by timing out on the simulations that it would have failed."""
-        return self._with_errors_as_failures(difference, read, of_variant=difference.sign > 0).sign == difference.sign
-
-    @property
-    def _is_equal_despite_errors(self) -> bool:
-        assert self.main
-        read = _passed if self.pass_rate else _score
-        return self._with_errors_as_failures(self.main, read, of_variant=True).sign == 0
+    def _holds_in_the_worst_case(self, difference: Difference, read: Reader) -> bool:
+        """A variant must not win by timing out on, or handing off, the simulations that it would have failed."""
+        return self._worst_case(difference, read, of_variant=difference.sign > 0).sign == difference.sign
 
     def _ratio(self, before: float, after: float, simulations: Pairs, risk: float) -> Ratio:
         shares = [[(a / (a + b), b / (a + b)) if a + b else (0, 0)] for a, b in simulations]
         difference = Difference.of(shares, RELATIVE, risk / self.comparisons)
         agrees = difference is not None and difference.sign * (after - before) > 0
         return Ratio(before, after, agrees and abs(after - before) >= LEAST_CHANGE * before)
-
-
-def _is_settled(difference: Difference) -> bool:
-    return bool(difference.sign) or difference.is_within(MARGIN)
 
 
 def _passed(trial: Trial) -> float | None:
@@ -200,7 +207,7 @@ def compare(variants: Sequence[Measured]) -> list[Comparison]:
 def appeal(comparison: Comparison) -> tuple[int, float, float, float]:
     """A sort key that puts first the variant to read about first: a better one, or else a cheaper or faster one."""
     quality, gain = comparison.quality, comparison.main.mean if comparison.main else 0
-    rank = {Quality.BETTER: 0, Quality.WORSE: 2, Quality.UNKNOWN: 3}.get(quality, 1)
+    rank = {Quality.BETTER: 0, Quality.IN_DOUBT: 2, Quality.WORSE: 3, Quality.UNKNOWN: 4}.get(quality, 1)
     cost, time = (
         ratio.after / ratio.before if ratio and ratio.is_clear and ratio.before else 1
         for ratio in (comparison.cost, comparison.reply_time)

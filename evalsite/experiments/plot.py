@@ -38,7 +38,7 @@ class Plot:
 
 
 def plot_of(results: Sequence[VariantResult]) -> Plot | None:
-    """None unless two variants have a quality and a known cost in the same currency."""
+    """None unless two variants have a quality and a known cost in the same currency, and not all are free."""
     shows_score = not any(it.pass_rate.trials for it in results)
     known = [
         (it, quality, cost)
@@ -47,7 +47,9 @@ def plot_of(results: Sequence[VariantResult]) -> Plot | None:
         and (cost := it.agent.cost_per_conversation.amount) is not None
         and not it.has_stopped
     ]
-    if len(known) < 2 or len(currencies := {it.agent.cost.currency for it, _quality, _cost in known}) > 1:
+    # What is free has no currency.
+    currencies = {it.agent.cost.currency for it, _quality, _cost in known} - {""}
+    if len(known) < 2 or len(currencies) != 1:
         return None
     most, currency = _round_up(max(cost for _it, _quality, cost in known)), currencies.pop()
     intervals = [None if shows_score else it.pass_rate.percent_interval for it, _quality, _cost in known]

@@ -22,7 +22,8 @@ def answer(name: str, comparison: Comparison) -> StoredMessage:
             if sentences
             else stored("experiment.pass_rate", "%(name)s's pass rate is %(range)s.", name=name, range=gap)
         )
-    if score and (score.sign or not pass_rate):
+    # The score is named where it decides the verdict, or is all that stands in the way of a tie.
+    if score and (score.sign or not pass_rate or (pass_rate.is_within(MARGIN) and not score.is_within(MARGIN))):
         gap = _range(score)
         sentences.append(
             stored("experiment.its_score", "Its score is %(range)s.", range=gap)
@@ -47,7 +48,7 @@ def verdict(name: str, baseline: str, comparison: Comparison) -> StoredMessage:
         case Quality.IN_DOUBT:
             return stored(
                 "experiment.in_doubt",
-                "Quality cannot be called, since the cases that ended in error may hide failures. Read those first.",
+                "Quality cannot be called: cases with an error or without a score may hide failures. Read those first.",
             )
         case Quality.UNKNOWN:
             return stored(

@@ -7,17 +7,16 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max
 
-from evalsite.core.errors import UserError
 from evalsite.experiments.models import Experiment
 from evalsite.experiments.plan import ExperimentPlan, PlannedVariant
 from evalsite.experiments.spec import VariantSpec
 from evalsite.flows.models import Draft
+from evalsite.releases.check_plan import require_quota
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evaluations.actions.edit_evaluation import lock_evaluation
 from evaluations.actions.start_run import create_run, start_planned
 from evaluations.actions.start_variant import freeze_variant
 from evaluations.models import Evaluation, Run
-from usage.ledger import allowance_of, quota_exceeded_message
 
 
 @transaction.atomic
@@ -29,9 +28,7 @@ def start_experiment(
     require_access(actor, Level.EDIT, flow)
     draft = Draft.objects.select_for_update().get(flow=flow).config
     plan = ExperimentPlan(lock_evaluation(evaluation), draft, specs, repeats)
-    # Each run reserves its own cases. This only makes the refusal name the whole number.
-    if plan.cases > (allowance := allowance_of(flow.workspace)).remaining:
-        raise UserError(quota_exceeded_message(plan.cases, allowance))
+    require_quota(flow, plan.cases)
     experiment = flow.experiments.create(
         evaluation=plan.evaluation,
         number=(flow.experiments.aggregate(last=Max("number"))["last"] or 0) + 1,

@@ -2,7 +2,6 @@ import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from evalsite.operations.experiment_schemas import ExperimentReport, ExperimentR
 from evalsite.operations.remote_experiments import RemoteExperiments
 from evaluations.report import percent
 from scorecards.score_formula import format_score
-from usage.costs import money
+from usage.costs import UNKNOWN_COST, Cost
 
 if TYPE_CHECKING:
     from evalsite.operations.experiments import LocalExperiments
@@ -117,11 +116,8 @@ def _figures(variant: VariantReport) -> Iterator[tuple[str, object]]:
         yield _("Score"), format_score(variant.score)
     if variant.errors:
         yield _("Errors"), variant.errors
-    cost = variant.cost_per_case
-    yield (
-        _("Cost per conversation"),
-        _("unknown") if cost is None else money(Decimal(str(cost)), variant.currency or ""),
-    )
+    amounts = {variant.currency: variant.cost_per_case} if variant.currency else {}
+    yield _("Cost per conversation"), UNKNOWN_COST if variant.cost_per_case is None else Cost(amounts=amounts)
     for label, time in (
         (_("Median reply time"), variant.latency_p50_ms),
         (_("95th-percentile reply time"), variant.latency_p95_ms),

@@ -14,7 +14,8 @@ def measured(simulations, cost=None, time=None, currency="USD"):
     trials = {(key, n): MARKS[mark] for key, marks in enumerate(simulations) for n, mark in enumerate(marks)}
     keys = range(len(simulations))
     costs = {} if cost is None else {key: cost * (1 + key % 3) for key in keys}
-    return Measured(trials, costs, currency, {key: [time] for key in keys} if time else {})
+    # What is free has no currency.
+    return Measured(trials, costs, currency if cost else "", {key: [time] for key in keys} if time else {})
 
 
 def scored(scores, passed=None):
@@ -51,6 +52,10 @@ def test_cost_and_speed_are_named_only_where_they_are_known_to_differ(cost, time
 
 def test_costs_in_two_currencies_are_not_compared():
     assert Comparison(measured(["+"] * 30, 1), measured(["+"] * 30, 5, currency="BRL")).cost is None
+
+
+def test_a_paid_variant_of_a_free_agent_is_said_to_cost():
+    assert said(Comparison(measured(["+"] * 30, 0), measured(["+"] * 30, 1))).startswith("B is not free.")
 
 
 def test_one_trial_gives_bonett_and_prices_interval():
@@ -100,6 +105,33 @@ def test_a_variant_does_not_win_or_tie_by_having_errors_where_it_might_fail():
     assert Comparison(first, measured("!" * 100)).quality == "unknown"
 
 
+def test_a_tie_must_hold_to_within_the_margin_with_either_sides_errors_as_failures():
+    steady = measured("+" * 100)
+    assert Comparison(steady, steady).quality == "equal"
+    assert Comparison(steady, measured("+" * 96 + "!" * 4)).quality == "too_close"
+    assert Comparison(measured("+" * 200 + "!" * 200), measured("+" * 400)).quality == "in_doubt"
+
+
+def test_many_errors_are_not_put_down_to_too_few_trials():
+    assert Comparison(measured("+" * 30), measured("+" * 15 + "!" * 15)).quality == "in_doubt"
+
+
+def test_a_variant_does_not_win_or_tie_by_leaving_conversations_unscored():
+    """One that ends in a handoff has no score, and is no error."""
+    first = scored([80] * 120)
+    assert Comparison(first, scored([80] * 60 + [None] * 60)).quality == "in_doubt"
+    assert Comparison(first, scored([95] * 60 + [None] * 60)).quality == "in_doubt"
+    assert Comparison(*[scored([80] * 60 + [None] * 60)] * 2).quality == "equal"
+
+
+def test_equal_pass_rates_are_no_tie_while_the_scores_may_be_far_apart():
+    comparison = Comparison(scored([50] * 100, passed=True), scored([0, 90] * 50, passed=True))
+    assert said(comparison).startswith(
+        "B's pass rate is between 4 points lower and 4 higher. Its score is between 17 points lower and 7 higher. "
+        "Quality is too close to call."
+    )
+
+
 def test_scores_decide_where_nothing_passes_or_fails_and_can_contradict_the_pass_rate():
     assert said(Comparison(scored([90] * 40), scored([70] * 40))) == (
         "B's score is between 15 and 24 points lower. A does better than B."
@@ -109,7 +141,8 @@ def test_scores_decide_where_nothing_passes_or_fails_and_can_contradict_the_pass
 
 def test_a_better_variant_comes_first_then_a_cheaper_one_and_never_a_worse_one():
     half = "+-" * 20
-    others = [measured("-" * 40, 0.1), measured(half, 2), measured(half, 0.5), measured("+" * 40, 9)]
+    in_doubt = measured("+-" * 5 + "!" * 30, 0.01)
+    others = [measured("-" * 40, 0.1), in_doubt, measured(half, 2), measured(half, 0.5), measured("+" * 40, 9)]
     ranked = sorted(compare([measured(half, 1), *others]), key=appeal)
     assert [it.variant for it in ranked] == others[::-1]
 

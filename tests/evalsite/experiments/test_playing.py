@@ -69,6 +69,18 @@ def test_the_command_compares_models_and_one_with_a_bad_name_stops_alone(model, 
     assert browser.open("run", large["run"]).follow("variant A of experiment 1").path == page.path
 
 
+def test_a_free_model_is_compared_and_plotted_with_a_paid_one(model, flow, evaluation, browser):
+    model.paid = model.free = replies("Hello.", 1000, 0, 100, 0)
+    flow.workspace.prices.create(model="paid", input=1, output=4, currency="BRL")
+    flow.workspace.prices.create(model="free", input=0, output=0, currency="BRL")
+    printed = command("experiment", "Shop", "Greetings", "--variant=model=paid", "--variant=model=free").out
+    assert printed.startswith("B costs nothing")
+    assert "Cost per conversation: 0 ·" in printed
+    page = browser.open("experiment", Experiment.objects.get().pk)
+    assert page.texts("#plot .name") == ["A", "B"]
+    assert "BRL 0.002" in page.texts("#plot text")
+
+
 def test_a_slow_spell_falls_on_all_variants_alike_though_several_workers_want_them(model, start, settings):
     settings.CONCURRENCY, lock, slowed, in_flight = 2, threading.Lock(), Counter(), [0, 0]
 
