@@ -24,6 +24,7 @@ from evalsite.flows.transcript import (
     visible_messages,
 )
 from evalsite.flows.turns import EMPTY, ErrorOrigin, TurnFailed
+from evalsite.llm.calls.tokens import ReportedCall
 from evalsite.llm.chat import OnWait, agent_timer_paused
 
 WAITS_IF_LATE, SLOWEST_MARGIN = 3, 1.5
@@ -82,6 +83,7 @@ class ExternalTurn:
 
     async def play(self, on_wait: OnWait) -> None:
         """Sends the message, and reads until the turn ends. Only the wait for the first message is timed."""
+        calls_before = len(self.session.calls)
         try:
             response = await self.protocol.send(self.request, self.http)
             response.turn_id = self.request.turn_id
@@ -91,6 +93,9 @@ class ExternalTurn:
                 self._add(response)
         finally:
             self.transcript[self.start :] = separate_thinking(self.transcript[self.start :])
+        if len(self.session.calls) == calls_before:
+            # Without this, the turns that do report tokens would pass for the whole cost.
+            self.session.calls.append(ReportedCall())
         self.is_over = True
         self.session.may_say_more = self.protocol.answers_later and not self.is_done
 

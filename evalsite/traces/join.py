@@ -29,6 +29,8 @@ class Joined:
     transcript: Transcript = field(default_factory=list)
     # One for each model call, also in turns that are left out.
     tokens: list[Tokens] = field(default_factory=list)
+    # Whether some other calls gave no counts.
+    lacks_tokens: bool = False
     # The connection's settings that the spans have proven.
     proven: set[str] = field(default_factory=set)
     # Whether only the spans showed that the agent handed off.
@@ -46,6 +48,7 @@ def join_spans(transcript: Transcript, traces: Mapping[str, TurnTrace], config: 
             trace = traces[awaited.trace_id]
             turn = _with_events(_frozen([entry for entry in turn if entry is not awaited], False), trace)
             joined.tokens += trace.tokens
+            joined.lacks_tokens |= trace.lacks_tokens
             joined.proven |= _proven_by(trace, config)
             if not handoff_in(turn) and (handoff := _handoff(trace, config)):
                 turn.append(handoff.changed(at=awaited.at))

@@ -81,13 +81,31 @@ class TurnTrace:
     @property
     def tokens(self) -> list[Tokens]:
         """One for each model call. An agent's span repeats the sum of those inside it, so only the innermost count."""
-        counted = [span for span in self.spans if span.tokens]
-        outer = {parent.span_id for span in counted for parent in ancestors(span, self._by_id)}
         alike = defaultdict(list)
-        for span in counted:
-            if span.tokens and span.span_id not in outer:
+        for span in self.spans:
+            if span.tokens and span.span_id not in self._around_counts:
                 alike[span.tokens.input, span.tokens.output].append(span)
         return [span.tokens for spans in alike.values() for span in self._without_repeats(spans) if span.tokens]
+
+    @property
+    def lacks_tokens(self) -> bool:
+        """Whether a model answered without token counts, as one does that streams and was not asked for them."""
+        outer = self._around_counts
+        innermost = {span.span_id: span for span in self.spans if span.tokens and span.span_id not in outer}
+
+        def is_counted(span: Span) -> bool:
+            if span.span_id in outer or any(it.span_id in innermost for it in [span, *ancestors(span, self._by_id)]):
+                return True
+            # Another instrumentation may have recorded the same call beside it.
+            others = (it for it in innermost.values() if it.scope != span.scope)
+            return any(it.started_at < span.ended_at and span.started_at < it.ended_at for it in others)
+
+        return not all(span.error or is_counted(span) for span in self._of_kind("model"))
+
+    @cached_property
+    def _around_counts(self) -> set[str]:
+        """The ids of the spans that have one with token counts inside them."""
+        return {parent.span_id for span in self.spans if span.tokens for parent in ancestors(span, self._by_id)}
 
     @cached_property
     def _by_id(self) -> dict[str, Span]:

@@ -40,14 +40,16 @@ class RunCalls:
 
     def record_external(self, case: Case, calls: Sequence[ReportedCall], agent_url: str) -> None:
         """Records what an external agent reported for a case. A model that it did not name goes by the agent's host."""
-        if not (calls and case.play_id):
+        counted = [it for it in calls if it.tokens]
+        if not (counted and case.play_id):
             return
         caller = replace(self.caller, role="agent", play_id=case.play_id)
         for number, it in enumerate(calls):
+            model = (it if it.tokens else counted[0]).model or URL(agent_url).host or ""
             # Another worker may read the same spans again.
-            call_id, model = uuid5(case.play_id, str(number)), it.model or URL(agent_url).host or ""
+            call_id = uuid5(case.play_id, str(number))
             self.writer.calls.append((caller, Call(model, it.address, it.tokens, is_external=True, id=call_id)))
-        case.tokens["agent"] = TokenUse.total([TokenUse.of(it.tokens) for it in calls if it.tokens])
+        case.tokens["agent"] = TokenUse.total([TokenUse.of(it.tokens) for it in counted])
 
     def record_search(self, call: Call) -> None:
         """For the embeddings of the judge's and the scenario writer's searches."""

@@ -42,9 +42,9 @@ async def add_spans(
     if not (joined.has_late_handoff or any(trace.gap for trace in traces.values())):
         case.tool_span_count = sum(span.kind == "tool" for trace in traces.values() for span in trace.spans)
     calls = list(map(_call_of, joined.tokens))
-    if calls and any(gap.cause in HIDES_ANYTHING for gap in trace_gaps(joined.transcript)):
-        # The spans that never came may have held more.
-        calls.append(ReportedCall(tokens=None, model=calls[0].model))
+    # The spans that never came may have held more.
+    if calls and (joined.lacks_tokens or any(gap.cause in HIDES_ANYTHING for gap in trace_gaps(joined.transcript))):
+        calls.append(ReportedCall())
     if joined.has_late_handoff and not handoff_in(joined.transcript):
         case.ending, case.error, case.error_origin = Ending.ERROR, HANDED_OFF_EARLY, ErrorOrigin.SIMULATION
     elif joined.has_late_handoff and _ends_at_handoff(case.error_origin, joined.transcript):

@@ -32,7 +32,8 @@ def list_cost(address: str, model: str, tokens: CallTokens, at: datetime) -> Dec
     if prices := PRACTICE_PRICES.get(model):
         counts = (tokens.input - tokens.cached, tokens.cached, tokens.output)
         return sum((count * price for count, price in zip(counts, prices, strict=True)), Decimal()) / MILLION
-    if not (listed := _listed(address, model)):
+    # Google's names may start so.
+    if not (listed := _listed(address, model.removeprefix("models/"))):
         return None
     from genai_prices import Usage
 

@@ -20,12 +20,19 @@ class CallTokens(FrozenModel):
 
     @classmethod
     def of(
-        cls, sent: int, written: int, cached: int = 0, cache_written: int = 0, reasoning: int = 0
+        cls, sent: int, written: int, cached: int = 0, cache_written: int = 0, reasoning: int = 0, total: int = 0
     ) -> "CallTokens | None":
-        """None if the counts say nothing. A part that is larger than its whole was counted apart, so it is added."""
+        """Adds the parts that a provider counted apart. None without the input, which every call has."""
+        unlisted = max(total - sent - written, 0)
+        if unlisted in (cached, cached + cache_written):
+            sent += unlisted
+        elif unlisted:
+            # Gemini and xAI bill thinking as output, but count it only in the total.
+            written, reasoning = written + unlisted, max(reasoning, unlisted)
+        # A part that is larger than its whole was counted apart too.
         sent += cached + cache_written if cached + cache_written > sent else 0
         written += reasoning if reasoning > written else 0
-        if not 0 < sent + written <= MOST_TOKENS:
+        if not sent or sent + written > MOST_TOKENS:
             return None
         return cls(input=sent, output=written, cached=cached, cache_written=cache_written, reasoning=reasoning)
 
@@ -33,7 +40,8 @@ class CallTokens(FrozenModel):
 class ReportedCall(FrozenModel):
     """A model call that an external agent says it made. The model and its provider's address may be unknown."""
 
-    tokens: CallTokens | None
+    # None if it gave no counts.
+    tokens: CallTokens | None = None
     model: str = ""
     address: str = ""
 
@@ -66,16 +74,16 @@ def read_usage(usage: Any) -> CallTokens | None:
         "cache_creation_input_tokens",
     )
     reasoning = count("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens")
-    unlisted = max(count("total_tokens") - sent - written, 0)
-    if not (sent or written):
-        # Some servers of embeddings give only the total.
-        sent = unlisted
-    elif unlisted and unlisted in (cached, cached + cache_written):
-        sent += unlisted
-    elif unlisted:
-        # Gemini and xAI bill thinking as output, but count it only in the total.
-        written, reasoning = written + unlisted, max(reasoning, unlisted)
-    return CallTokens.of(sent, written, cached, cache_written, reasoning)
+    total = count("total_tokens")
+    if count("cache_read_input_tokens", "cache_creation_input_tokens") and not (total or count("prompt_tokens")):
+        # Anthropic's own format has no total, and leaves the cache out of the input.
+        total = sent + written + cached + cache_written
+    return CallTokens.of(sent, written, cached, cache_written, reasoning, total)
+
+
+def read_embedding_usage(usage: Any) -> CallTokens | None:
+    """All of an embedding's tokens are input, and some servers give only the total."""
+    return CallTokens.of(max(_count_at(usage, name) for name in ("prompt_tokens", "input_tokens", "total_tokens")), 0)
 
 
 def _count_at(value: Any, path: str) -> int:

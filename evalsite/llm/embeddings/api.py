@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalsite.core.errors import CallFailed, ConfigurationError, StorableError
 from evalsite.core.json_values import parse_json
 from evalsite.core.stored_messages import stored, with_detail
-from evalsite.llm.calls.tokens import CallTokens, read_usage
+from evalsite.llm.calls.tokens import CallTokens, read_embedding_usage
 from evalsite.llm.config import ProviderConfig
 from evalsite.llm.errors import ProviderRateLimited, TemporaryFailure, account_advice
 from evalsite.llm.provider_errors import ProviderError
@@ -28,7 +28,7 @@ def read_embeddings(body: bytes, count: int) -> EmbeddingAnswer:
         # Gemini leaves out an index of 0.
         rows = sorted(answer["data"], key=lambda row: row.get("index") or 0)
         vectors = [list(map(float, row["embedding"])) for row in rows]
-        tokens = read_usage(answer.get("usage"))
+        tokens = read_embedding_usage(answer.get("usage"))
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError("not a list of embeddings") from error
     if len(vectors) != count or len(set(map(len, vectors))) != 1 or not vectors[0]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from evalsite.core.json_values import as_text, decoded
 from evalsite.flows.reported_documents import TEXT_KEYS, reported_document
+from evalsite.llm.calls.tokens import CallTokens
 from evalsite.traces.reader.attributes import (
     Attributes,
     Events,
@@ -44,6 +45,32 @@ MOST_METADATA, LONGEST_METADATA = 100, 5000
 # These events carry attributes that would otherwise be the span's own.
 DETAIL_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 MAX_ERROR = 2000
+# Each count's names after "gen_ai.usage.", and last its name after OpenInference's "llm.token_count.".
+TOKEN_KEYS = {
+    "sent": ("input_tokens", "prompt_tokens", "prompt"),
+    "written": ("output_tokens", "completion_tokens", "completion"),
+    "total": ("total_tokens", "total"),
+    "cached": (
+        "cache_read.input_tokens",
+        "cache_read_input_tokens",
+        "details.cache_read_tokens",
+        "prompt_details.cache_read",
+    ),
+    "cache_written": (
+        "cache_creation.input_tokens",
+        "cache_write.input_tokens",
+        "cache_creation_input_tokens",
+        "cache_write_input_tokens",
+        "details.cache_write_tokens",
+        "prompt_details.cache_write",
+    ),
+    "reasoning": (
+        "reasoning.output_tokens",
+        "reasoning_tokens",
+        "details.reasoning_tokens",
+        "completion_details.reasoning",
+    ),
+}
 
 
 def _metadata(attributes: Attributes) -> dict[str, str]:
@@ -118,22 +145,12 @@ def _error(attributes: Attributes, events: Events, status: str) -> str:
 
 
 def _tokens(attributes: Attributes, model: str) -> Tokens | None:
-    tokens = Tokens(
-        input=count(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        output=count(
-            attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
-        ),
-        cached=count(attributes, "gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
-        cache_written=count(
-            attributes, "gen_ai.usage.cache_creation.input_tokens", "llm.token_count.prompt_details.cache_write"
-        ),
-        reasoning=count(
-            attributes, "gen_ai.usage.reasoning.output_tokens", "llm.token_count.completion_details.reasoning"
-        ),
-        model=model,
-        host=label(attributes, "server.address"),
-    )
-    return tokens if tokens.input or tokens.output else None
+    counts = {
+        name: count(attributes, *(f"gen_ai.usage.{it}" for it in names), f"llm.token_count.{openinference}")
+        for name, (*names, openinference) in TOKEN_KEYS.items()
+    }
+    tokens = CallTokens.of(**counts)
+    return tokens and Tokens(**dict(tokens), model=model, host=label(attributes, "server.address"))
 
 
 def _tool(name: str, attributes: Attributes) -> tuple[ToolUse, str]:

@@ -7,6 +7,7 @@ import pytest
 
 from evalsite.llm.calls.list_prices import list_cost
 from evalsite.llm.calls.tokens import CallTokens, read_usage
+from evalsite.llm.embeddings.api import read_embeddings
 from usage.costs import UNKNOWN_COST, Cost, OwnPrice, cost_of
 from usage.tokens import TokenUse
 
@@ -50,6 +51,14 @@ def test_cached_tokens_are_inside_the_input_and_reasoning_inside_the_output(usag
     assert read_usage(usage) == TOKENS
 
 
+def test_anthropics_own_format_counts_the_cache_apart_and_a_gateways_does_not():
+    cache = {"cache_read_input_tokens": 300, "cache_creation_input_tokens": 100}
+    own, gateway = {"input_tokens": 600, "output_tokens": 50}, {"prompt_tokens": 1000, "completion_tokens": 50}
+    expected = CallTokens(input=1000, output=50, cached=300, cache_written=100)
+    assert read_usage(own | cache) == read_usage(gateway | cache) == expected
+    assert read_usage({"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050} | cache) == expected
+
+
 @pytest.mark.parametrize(
     "usage",
     [None, [], {}, {"prompt_tokens": 0}, {"prompt_tokens": "many"}, {"prompt_tokens": -5}, {"input_tokens": 1e18}],
@@ -58,10 +67,18 @@ def test_counts_that_say_nothing_are_unknown(usage):
     assert read_usage(usage) is None
 
 
+def test_a_count_without_the_input_is_unknown_but_an_embeddings_total_is_its_input():
+    assert read_usage({"total_tokens": 900}) is read_usage({"prompt_tokens": 0, "completion_tokens": 50}) is None
+    answer = b'{"data": [{"embedding": [1]}], "usage": {"total_tokens": 900}}'
+    assert read_embeddings(answer, 1).tokens == CallTokens(input=900)
+
+
 def test_a_list_price_applies_only_at_its_vendors_address():
     # 600 * 0.15 + 400 * 0.075 + 300 * 0.60, for a million tokens.
     assert list_cost("https://api.openai.com/v1", "gpt-4o-mini-2024-07-18", TOKENS, DAY) == Decimal("0.0003")
     assert list_cost("https://shop.openai.azure.com/openai/v1", "gpt-4o-mini", TOKENS, DAY) > 0
+    gemini = "https://generativelanguage.googleapis.com/v1beta/openai/"
+    assert list_cost(gemini, "models/gemini-2.5-flash", TOKENS, DAY) > 0
     for address in (
         "http://localhost:11434/v1",
         "https://llm.example.com/v1",

@@ -78,6 +78,7 @@ def test_every_instrumentation_gives_the_same_calls_and_counts_tokens_once(name)
     assert sum(bool(it.error) for it in calls) == 1
     model_calls = {"agents": 8, "langgraph": 6, "pydantic": 5}[name.split("-")[0]]
     assert [(it.input, it.output) for it in result.tokens] == [(100, 10)] * model_calls
+    assert not result.lacks_tokens
     gaps = {it.cause for it in result.transcript if isinstance(it, TraceGap)}
     assert gaps == ({"no_arguments"} if "nocontent" in name else set())
     if not gaps:
@@ -115,6 +116,29 @@ def test_a_parent_that_repeats_tokens_or_a_call_is_not_counted_again():
     result = joined(read(agent, outer, *inner, tool("refund", {})))
     assert [it.input for it in result.tokens] == [7, 7]
     assert passed(result.transcript, checks=[REFUND | {"times": 2}]) == [True]
+
+
+def test_a_model_call_without_token_counts_is_noted_unless_another_span_has_them_or_it_failed():
+    silent = {"gen_ai.operation.name": "chat"}
+    agent, outer = span(AGENT | {"gen_ai.usage.input_tokens": 14}), span(silent)
+    assert joined(read(span(MODEL), span(silent))).lacks_tokens
+    assert not joined(read(agent, span(silent, parent=agent))).lacks_tokens
+    assert not joined(read(outer, span(MODEL, parent=outer))).lacks_tokens
+    assert not joined(read(span(MODEL), span(silent, status={"code": "STATUS_CODE_ERROR"}))).lacks_tokens
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"output_tokens": 30, "cache_read.input_tokens": 4, "cache_creation.input_tokens": 2, "reasoning_tokens": 20},
+        {"output_tokens": 30, "details.cache_read_tokens": 4, "details.cache_write_tokens": 2}
+        | {"details.reasoning_tokens": 20},
+        {"output_tokens": 10, "cache_read_input_tokens": 4, "cache_creation_input_tokens": 2, "total_tokens": 37},
+    ],
+)
+def test_cached_and_reasoning_tokens_are_read_under_each_instrumentations_names(counts):
+    [used] = joined(read(span(MODEL | {f"gen_ai.usage.{name}": count for name, count in counts.items()}))).tokens
+    assert (used.input, used.output, used.cached, used.cache_written, used.reasoning) == (7, 30, 4, 2, 20)
 
 
 def test_a_call_in_the_answer_and_in_a_span_is_one_and_needs_no_arguments_there():

@@ -58,6 +58,8 @@ class TracedAgent(N8n):
         with tracer.start_as_current_span("agent", parent, attributes={"gen_ai.operation.name": "invoke_agent"}):
             model = {"gen_ai.request.model": "gpt-4o-mini", "server.address": "api.openai.com"}
             tracer.start_span("chat", attributes=model | {"gen_ai.usage.input_tokens": 9}).end()
+            if order == "uncounted":
+                tracer.start_span("chat", attributes=model).end()
             if name != "Hello":
                 call = {"gen_ai.tool.name": name, "gen_ai.tool.call.arguments": json.dumps({"order": order})}
                 tracer.start_span(name, attributes=call | {"gen_ai.tool.call.result": "Done."}).end()
@@ -116,6 +118,12 @@ def test_fifty_cases_at_once_get_only_their_own_spans(flow, agent):
     assert seen_tools(flow) == {"get_order": ["order"]}
     # 450 tokens at the list price of 0.15 a million, which the workspace does not pay.
     assert (run_cost(run).agent.amount, run_cost(run).spent.amount) == (Decimal("0.0000675"), 0)
+
+
+def test_a_call_whose_span_has_no_token_counts_leaves_the_cost_partly_unknown(flow, agent):
+    uncounted = scenario(says=["Hello uncounted"], checks=[{"contains": "Done"}])
+    run = run_now(EvaluationFactory(flow=flow, scenarios=[uncounted]))
+    assert (outcomes(run), str(run_cost(run).agent)) == (["passed"], "at least USD 0.00000135")
 
 
 def test_waiting_holds_no_slot_and_a_late_handoff_ends_the_conversation(flow, agent, browser, model):
