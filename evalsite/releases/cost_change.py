@@ -1,5 +1,6 @@
 """Says in a sentence how much more or less an agent costs than before, and how much slower or faster it replies."""
 
+import math
 from functools import reduce
 
 from evalsite.core.frozen_models import FrozenModel
@@ -23,7 +24,9 @@ def cost_change(before: AgentFigures, now: AgentFigures) -> CostChange | None:
     found: list[tuple[float, StoredMessage]] = []
     cost = now.cost_per_conversation.ratio_to(before.cost_per_conversation)
     tokens = _ratio(now.tokens_per_conversation, before.tokens_per_conversation)
-    if cost is not None and _is_beyond(cost, NOTABLE_COST):
+    if before.cost_per_conversation.amount == 0 and now.cost_per_conversation.amount:
+        found.append((math.inf, stored("cost.not_free", "The agent is no longer free.")))
+    elif cost is not None and _is_beyond(cost, NOTABLE_COST):
         found.append((cost, _of_cost(cost)))
     elif cost is None and tokens and _is_beyond(tokens, NOTABLE_COST):
         found.append((tokens, _of_tokens(tokens)))

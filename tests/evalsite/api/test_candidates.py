@@ -107,6 +107,12 @@ def test_the_markdown_gives_reasons_as_text_and_the_change_in_cost(shop, model, 
     run_file(BROKEN, "Basics", *AGAINST[1:], "--markdown", tmp_path / "md")
     assert "USD 0.01 → USD 0.015 (+50%)" in (tmp_path / "md").read_text()
 
+    Price.objects.create(workspace=shop.workspace, model="paid", input=10, output=10, currency="USD")
+    Price.objects.filter(model="agent").update(input=0, output=0)
+    model.paid = using("Hi", 500, 0)
+    run_file(SUITE.replace("name: Shop", "name: Shop, model: paid"), "Basics", "--markdown", tmp_path / "md")
+    assert "on the same simulations: 0 → USD 0.005." in (tmp_path / "md").read_text()
+
 
 def test_a_flow_that_does_not_exist_yet_is_tested_and_can_be_loaded_later(transactional_db, model, run_file, load):
     generated = f"  - {{name: Written, source: generated, behaviour: {BEHAVIOUR}, conversations: 5}}\n"
@@ -160,6 +166,21 @@ def test_a_file_cannot_send_a_saved_key_to_a_new_address(transactional_db, flow,
     assert (result["broke"], result["unconfirmed"]) == (["Hi"], [])
     assert ["saved-secret" in str(it.headers) for it in own.received] == [True, True]
     assert {"saved-secret" in str(it.headers) for it in preview.received} == {False}
+
+
+def test_a_file_cannot_send_a_saved_key_to_a_new_address_to_poll(flow, load, run_file):
+    def suite(poll_url):
+        external = {"protocol": "json", "url": "https://agents.example/ours/chat", "reply_path": "text"}
+        external |= {"request": {"text": "{{message}}", "user": "{{user}}"}, "replies": "polling", "poll_url": poll_url}
+        external["message_id_path"] = "id"
+        evaluations = [{"name": "Basics", "simulations": [{"says": ["Hi"], "checks": [{"contains": "Hello"}]}]}]
+        return {"format": 1, "flow": {"name": "Shop", "external": external}, "evaluations": evaluations}
+
+    assert load(suite("/ours/{{user}}")).status == 0
+    save_key(SYSTEM_ACTOR, flow, "https://agents.example", "saved-secret")
+    printed = run_file(suite("/theirs/{{user}}"), "Basics", "--no-wait")
+    assert "would send a saved key to https://agents.example/theirs/" in printed.err
+    assert run_file(suite("/ours/{{user}}"), "Basics", "--no-wait").status == 0
 
 
 def test_the_api_starts_a_candidate_once_and_only_for_an_editor(shop, api):

@@ -12,6 +12,7 @@ from evalsite.core.errors import UserError
 from evalsite.flows.actions import edit_draft
 from evalsite.releases.budget_results import Measurements, budget_results
 from evalsite.releases.budgets import Budgets
+from evalsite.releases.cost_change import cost_change
 from evalsite.releases.models import FlowBudgets
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.costs import AgentFigures
@@ -21,6 +22,7 @@ from tests.evalsite.releases.test_release_check import outcomes_in, state
 from tests.support.model_server import using
 from tests.support.running import command, run_now
 from usage.costs import UNKNOWN_COST, Cost
+from usage.tokens import TokenUse
 
 
 def trial(milliseconds=1000, cost="0.01"):
@@ -71,6 +73,14 @@ def test_a_costlier_model_leads_the_comparison_and_fails_the_budget(suite, flow,
 
     page.follow("Set budgets").press("Save", {"cost_rise_percent": ""})
     assert state(flow) == "outdated"
+
+
+def test_leaving_a_free_model_is_a_rise_in_cost_whatever_the_tokens():
+    free = AgentFigures(1, TokenUse(input_tokens=1000), Cost())
+    paid = AgentFigures(1, TokenUse(input_tokens=500), Cost(amounts={"USD": Decimal("0.01")}))
+    change = cost_change(free, paid)
+    assert (str(change.sentence), change.is_worse) == ("The agent is no longer free.", True)
+    assert str(cost_change(paid, free).sentence) == "The agent costs 100% less."
 
 
 def test_a_suite_file_sets_keeps_and_removes_budgets(flow):
