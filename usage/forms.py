@@ -43,6 +43,7 @@ class VolumeForm(EditForm):
 
 
 class ExtraCasesForm(PydanticForm):
+    purpose = _("Give the workspace more cases for one month.")
     about = _("They are added to that month's limit alone. A grant cannot be taken back.")
 
     month = forms.TypedChoiceField(label=_("Month"), coerce=date.fromisoformat)
@@ -86,6 +87,7 @@ class PriceRow(PydanticForm):
 
 
 class PricesForm(EditForm):
+    purpose = _("Enter what each model costs you, so that the costs shown are yours.")
     about = _(
         "Well-known providers' list prices are built in, in US dollars. Your own prices replace them, for all of "
         "this month and no closed one. Cached input without a price costs the same as other input."
@@ -109,6 +111,7 @@ class PricesForm(EditForm):
 
 
 class SpendingCapForm(EditForm):
+    purpose = _("Limit what this workspace may spend on models in a month.")
     about = _(
         "At the cap, runs start no more cases, and new runs, monitors, topics and the Operator wait for the next "
         "month or a higher cap. A model that has no price in this currency cannot be used for them."

@@ -20,7 +20,7 @@ class Section:
     key: str
     label: Any
     form: Any
-    about: Any = ""
+    about: Any
     # Only the sections that are lists of parts have this.
     add_label: Any = ""
     template: str = "flows/form.html"
@@ -34,7 +34,13 @@ ARTICLES = Section(
     _("Add an article"),
     template="flows/article.html",
 )
-SANDBOX = Section("sandbox", _("Sandbox"), SandboxForm, template="flows/sandbox.html")
+SANDBOX = Section(
+    "sandbox",
+    _("Sandbox"),
+    SandboxForm,
+    _("If the agent works on your own test backend, give each case data of its own there."),
+    template="flows/sandbox.html",
+)
 # It has pages of its own, in `records`.
 RECORDS = Section(
     "records",
@@ -43,9 +49,19 @@ RECORDS = Section(
     _("Tables of test data, such as orders, that connectors read and change. Each conversation gets its own copy."),
 )
 # Its page is in `evalsite.traces`.
-TRACES = Section("traces", _("Traces"), None)
+TRACES = Section(
+    "traces",
+    _("Traces"),
+    None,
+    _("Let checks and the judge see what your agent did behind its replies, through OpenTelemetry."),
+)
 BUILT_IN = [
-    Section("instructions", _("Instructions"), settings.InstructionsForm),
+    Section(
+        "instructions",
+        _("Instructions"),
+        settings.InstructionsForm,
+        _("How the agent should behave, in your own words."),
+    ),
     Section(
         "guidance",
         _("Guidance"),
@@ -77,12 +93,23 @@ BUILT_IN = [
         _("Kinds of customer. A rule, an article or a procedure can be limited to one."),
         _("Add an audience"),
     ),
-    Section("handoffs", _("Handoffs"), settings.HandoffsForm),
-    Section("model", _("Model"), settings.ModelSettingsForm),
+    Section(
+        "handoffs",
+        _("Handoffs"),
+        settings.HandoffsForm,
+        _("The teams and workflows to which the agent can pass a customer."),
+    ),
+    Section("model", _("Model"), settings.ModelSettingsForm, _("The model that plays the agent, and its settings.")),
     SANDBOX,
 ]
 EXTERNAL = [
-    Section("connection", _("Connection"), connection.ConnectionForm, template="flows/connection.html"),
+    Section(
+        "connection",
+        _("Connection"),
+        connection.ConnectionForm,
+        _("Where your agent runs, and how Evalsite talks to it."),
+        template="flows/connection.html",
+    ),
     Section(
         "endpoints",
         _("Other endpoints"),
