@@ -19,6 +19,8 @@ BATCH = 500
 
 def match_articles(flow: Flow) -> None:
     """Sets `Topic.article`. Its key stays empty for an external agent whose articles Evalsite does not have."""
+    # An edit made earlier in this update asks for no other.
+    flow.draft.refresh_from_db()
     if (config := flow.draft.config).articles:
         answering_articles(flow)
     else:

@@ -1,5 +1,6 @@
 """The template context of the parts that this app adds to a topic's page."""
 
+from itertools import takewhile
 from typing import Any
 
 from django.urls import reverse
@@ -23,13 +24,14 @@ def causes_context(failures: TopicFailures) -> dict[str, Any]:
 
 
 def fix_context(topic: Topic) -> dict[str, Any]:
-    """The latest fix that has reached customers, and any later one that waits to be published."""
+    """The latest fix that has reached customers, and any later one that is still in the draft."""
     fixes = list(topic.fixes.all())
     live = next((fix for fix in fixes if fix.is_live), None)
+    unpublished = takewhile(lambda fix: not fix.is_live, fixes)
     return {
         "topic": topic,
         "fix": live,
-        "waiting": fixes[0] if fixes and not fixes[0].is_live else None,
+        "waiting": next((fix for fix in unpublished if fix.change and fix.change.is_in(topic.flow.draft.config)), None),
         "comparison": live and before_and_after(live),
         "fewest": FEWEST,
         "form": lambda: FixedForm(None, topic.flow),

@@ -4,11 +4,14 @@
 import json
 from urllib.parse import urlencode
 
+from evalsite.flows.actions import edit_draft
 from evalsite.flows.config import FlowConfig
-from evalsite.flows.models import Draft
+from evalsite.flows.models import Draft, Flow
 from evalsite.insights.coverage import pin_simulations, simulation_counts, update_after_edits
 from evalsite.insights.models import Topic, TopicSet
-from tests.evalsite.insights.test_update import ASKED, arrive, flow, ids, members, topic_of, update  # noqa: F401
+from evalsite.insights.naming import Namer
+from evalsite.workspaces.access import SYSTEM_ACTOR
+from tests.evalsite.insights.test_update import ASKED, arrive, during, flow, ids, members, topic_of, update  # noqa: F401
 from tests.support.conversations import import_conversations, real_conversation
 from tests.support.factories import EvaluationFactory, scenario
 from tests.support.running import command
@@ -133,3 +136,12 @@ def test_moving_all_of_a_topics_conversations_leads_to_where_they_went(browser, 
     query = urlencode({"from": lid.pk, "conversations": list(lid.placements.values_list("pk", flat=True))}, doseq=True)
     page = browser.get(f"/flows/{flow.pk}/topics/move/?{query}").press("Move", {"to": voucher.pk})
     assert (page.path, members(voucher)) == (voucher.get_absolute_url(), ids("lid", "voucher"))
+
+
+def test_an_article_that_is_deleted_during_an_update_answers_no_topic(flow, monkeypatch):
+    def delete_articles():
+        edit_draft(SYSTEM_ACTOR, Flow.objects.get(), lambda config: config.changed(articles=[]))
+
+    during(monkeypatch, Namer, "_name_from_key_words", delete_articles)
+    update(flow)
+    assert topic_of("returns0").article == ""

@@ -112,6 +112,10 @@ def test_an_article_is_added_as_edited_and_only_on_approval(chat, model, topic):
     )
     chat.press("Add to the draft untested", {f"draft{chat.last.pk}-title": "Two charges"})
     assert titles_in_draft() == [*before, "Two charges"]
+    waits = "A fix was applied to the draft"
+    assert waits in chat.browser.get(topic.get_absolute_url()).text
+    edit_draft(SYSTEM_ACTOR, topic.flow, lambda config: config.changed(articles=[]))
+    assert waits not in chat.browser.get(topic.get_absolute_url()).text
 
 
 def test_an_external_agent_gets_tests_and_a_text_to_download_but_no_fix(chat, model, topic):

@@ -1,8 +1,12 @@
 """The sidebar and the tabs of its sections."""
 
-from django.urls import reverse
+import re
 
+from django.urls import get_resolver, reverse
+
+from evalsite.web.middleware import WORKSPACE_LOOKUPS
 from evalsite.workspaces.access import SYSTEM_ACTOR, Level
+from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.sharing import share
 from tests.support.factories import EvaluationFactory, FlowFactory, UserFactory
 from tests.support.pages import Browser
@@ -37,3 +41,11 @@ def test_a_member_sees_only_the_flows_and_settings_that_they_may(flow, lead):
     assert page.texts(".sidebar > a:not(.brand)") == ["Home", "Notifications", "Test", "Reviews", "Settings"]
     assert links(page, ".sidebar > a")[-1] == reverse("account")
     assert "Members" in Browser(lead).open("account").texts(".section-tabs a")
+
+
+def test_every_page_of_an_object_opens_in_that_objects_workspace(db):
+    routes = (route for ways, *_rest in get_resolver().reverse_dict.values() for route, _arguments in ways)
+    things = {found[1] for route in routes if (found := re.match(r"([\w-]+)/%\(pk\)s/", route))}
+    only_redirect = {"deliveries", "invitations", "members", "notes", "trace-tokens"}
+    assert things - WORKSPACE_LOOKUPS.keys() == only_redirect
+    assert not any(Workspace.objects.filter(**{lookup: 0}) for lookup in WORKSPACE_LOOKUPS.values())
