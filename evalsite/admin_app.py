@@ -1,16 +1,22 @@
-"""Installs Evalsite's Django admin site, without third-party models."""
+"""Installs Evalsite's Django admin site. Its models are registered with the URLs, which most commands never load."""
 
-from django.contrib.admin.apps import AdminConfig
+from typing import Any
+
+from django.contrib.admin.apps import SimpleAdminConfig
+from django.contrib.admin.checks import check_admin_app, check_dependencies
+from django.core import checks
 
 
-class AdminApp(AdminConfig):
+class AdminApp(SimpleAdminConfig):
     default_site = "evalsite.workspaces.admin_site.EvalsiteAdminSite"
 
     def ready(self) -> None:
-        super().ready()
-        from django.contrib import admin
+        checks.register(check_dependencies, checks.Tags.admin)
+        checks.register(_check_model_admins, checks.Tags.admin)
 
-        # Third-party models ignore workspaces, and a django-q2 schedule can call any function.
-        for model in list(admin.site._registry):
-            if model._meta.app_label in ("auth", "django_q", "account", "socialaccount"):
-                admin.site.unregister(model)
+
+def _check_model_admins(app_configs: Any, **options: Any) -> list[checks.CheckMessage]:
+    from evalsite.workspaces.admin_site import site_with_models
+
+    site_with_models()
+    return check_admin_app(app_configs, **options)

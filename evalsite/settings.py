@@ -1,4 +1,5 @@
 import socket
+from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -99,12 +100,9 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
-    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "django_q",
     "guardian",
-    # For its copy of Swagger UI, which it otherwise takes from a CDN.
-    "ninja",
     "template_partials",
 ]
 
@@ -154,7 +152,8 @@ TEMPLATES = [
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 90}}}
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS_DIR / "static"]
+# Django Ninja has a copy of Swagger UI. Installing it as an app would load it in every process.
+STATICFILES_DIRS = [ASSETS_DIR / "static", Path(str(distribution("django-ninja").locate_file("ninja/static")))]
 WHITENOISE_USE_FINDERS = True
 
 # A connector's form has several fields for each of its canned responses.

@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.apps import apps
-from django.contrib import admin
 from django.db.models import Count
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -14,6 +13,7 @@ from evalsite.flows.models import Flow
 from evalsite.flows.parts import id_of
 from evalsite.flows.records.editing import table_id
 from evalsite.monitors.models import Monitor
+from evalsite.workspaces.admin_site import site_with_models
 from evaluations.models import Evaluation
 
 # The model whose id follows each first word of an address.
@@ -111,7 +111,7 @@ def _routes(resolver: URLResolver, prefix: str = "", namespace: str = "") -> Ite
 
 def _admin_addresses() -> Iterator[tuple[str, str]]:
     yield "admin:index", reverse("admin:index")
-    for model in admin.site._registry:
+    for model in site_with_models()._registry:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         yield from ((f"{name}_{view}", reverse(f"{name}_{view}")) for view in ("changelist", "add"))
         if row := model._default_manager.order_by("pk").first():

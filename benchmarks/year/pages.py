@@ -13,6 +13,7 @@ from django.test import Client
 
 from benchmarks.year.addresses import Addresses
 from evalsite.api.actions import make_token
+from evalsite.api.models import Token
 from evalsite.workspaces.models import User
 
 TARGET = 200
@@ -75,6 +76,7 @@ def signed_in_clients() -> list[Client]:
     lead.save()
     clients = []
     for user in (lead, User.objects.get_or_create(username="root", is_superuser=True, is_staff=True)[0]):
+        Token.objects.filter(user=user).delete()
         with transaction.atomic():
             headers = {"Authorization": f"Bearer {make_token(user, 'Benchmark')}"}
         clients.append(Client(SERVER_NAME="localhost", headers=headers, raise_request_exception=False))

@@ -9,7 +9,9 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
 from allauth.socialaccount.models import SocialApp
+from allauth.socialaccount.providers import registry
 from allauth.socialaccount.providers.oauth2.client import OAuth2Error
+from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 from django.conf import settings
 from django.contrib import messages
@@ -105,6 +107,9 @@ def _json_object(response: requests.Response) -> dict[str, Any]:
         return {}
     return answer if isinstance(answer, dict) else {}
 
+
+# Installed as an app, the provider would load `requests` in every process.
+registry.register(OpenIDConnectProvider)
 
 PROVIDER_ID = "oidc"
 INVITATION_IN_SESSION = "invitation"

@@ -1,8 +1,11 @@
 """The API's routes under /api/v1/, and the addresses of the token pages."""
 
+import json
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import path
 from ninja import NinjaAPI, Swagger
 from ninja.operation import Operation
@@ -14,7 +17,10 @@ from evalsite.api.routes import ROUTERS
 
 
 class Reference(Swagger):
-    template = "api/reference.html"
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
+        """Django Ninja's own page takes Swagger UI from a CDN, unless it is an installed app."""
+        options = self.settings | {"url": self.get_openapi_url(api, kwargs)}
+        return render(request, "api/reference.html", {"swagger_settings": json.dumps(options)})
 
 
 class Api(NinjaAPI):

@@ -4,17 +4,21 @@ It imports no model, since a command that is sent to a server runs without any.
 """
 
 import fcntl
+import pkgutil
 import sys
 from argparse import ArgumentParser
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser, call_command
 from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils.translation import gettext as _
 
 from evalsite.config.data_folder import folder_lock
@@ -74,8 +78,7 @@ class Command(BaseCommand):
         # Processes that start together take turns, so that only the first migrates.
         with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            executor = MigrationExecutor(connection)
-            if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if set(_migration_names()) <= MigrationRecorder(connection).applied_migrations().keys():
                 return
             if not self.migrates:
                 raise UserError(
@@ -83,6 +86,14 @@ class Command(BaseCommand):
                 )
             with _migration_lock():
                 call_command("migrate", verbosity=0)
+
+
+def _migration_names() -> Iterator[tuple[str, str]]:
+    """Each migration's app and name. Django's own loader would import them all, which slows every command."""
+    for app in apps.get_app_configs():
+        package, _is_explicit = MigrationLoader.migrations_module(app.label)
+        if package and (found := find_spec(package)):
+            yield from ((app.label, it.name) for it in pkgutil.iter_modules(found.submodule_search_locations))
 
 
 @contextmanager

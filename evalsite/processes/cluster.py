@@ -33,8 +33,8 @@ class KillSafeLock:
 
 
 def main() -> None:
-    # Imported before django-q2 forks, so that no task pays for loading openai or aiohttp.
-    set_up_django("evaluations.runner.scheduler", "aiohttp")
+    # Imported before django-q2 forks, so that no task pays for loading these libraries.
+    set_up_django("evaluations.runner.scheduler", "aiohttp", "markdown_it")
     import django_q.cluster
     from django_q.queues import Queue
 

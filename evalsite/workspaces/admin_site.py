@@ -14,6 +14,16 @@ from django.utils.translation import gettext_lazy as _
 FIRST_APPS = ["evaluations", "flows", "scorecards", "monitors", "releases", "providers", "usage", "workspaces"]
 
 
+def site_with_models() -> admin.AdminSite:
+    """Imports every app's `admin`, which start-up leaves out."""
+    admin.autodiscover()
+    # Third-party models ignore workspaces, and a django-q2 schedule can call any function.
+    for model in list(admin.site._registry):
+        if model._meta.app_label in ("auth", "django_q", "account", "socialaccount"):
+            admin.site.unregister(model)
+    return admin.site
+
+
 class EvalsiteAdminSite(admin.AdminSite):
     site_header = site_title = _("Evalsite admin")
     index_title = _("Home")
@@ -39,5 +49,6 @@ class EvalsiteAdminSite(admin.AdminSite):
         return sorted(apps, key=lambda app: rank.get(app["app_label"], len(rank)))
 
     def get_urls(self) -> Any:
+        site_with_models()
         # Django's “view on site” redirect would tell any admin whether a row of another workspace exists.
         return [url for url in super().get_urls() if getattr(url, "name", "") != "view_on_site"]

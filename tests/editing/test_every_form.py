@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from django import forms
-from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured
 from django.test import RequestFactory
 
@@ -18,6 +17,7 @@ from evalsite.core.forms.fields import RowsField
 from evalsite.core.forms.pydantic_forms import PydanticForm
 from evalsite.web.unsaved_forms import is_secret
 from evalsite.workspaces.admin_base import DeleteOnlyAdmin, LockingAdmin
+from evalsite.workspaces.admin_site import site_with_models
 from evalsite.workspaces.forms import WorkspaceSettingsForm
 from evalsite.workspaces.models import Workspace
 from tests.editing.edit_pages import EDIT_PAGES
@@ -151,7 +151,7 @@ def test_a_form_that_does_not_merge_edits_is_reported():
 def test_every_change_form_in_admin_merges_edits():
     editable = [
         page
-        for page in admin.site._registry.values()
+        for page in site_with_models()._registry.values()
         if type(page).has_change_permission is not DeleteOnlyAdmin.has_change_permission
     ]
     assert len(editable) > 5

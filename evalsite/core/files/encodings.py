@@ -2,8 +2,6 @@
 
 import re
 
-import charset_normalizer
-
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
 
@@ -15,6 +13,8 @@ CLOSING_MARKS = "…’”»\u00a0–—®™".encode("cp1252")
 
 def detect_encoding(data: bytes) -> str | None:
     """The codec that decodes all of `data`, or None if it is not text. Raises a UserError for mixed encodings."""
+    import charset_normalizer
+
     # A tiny sample makes valid UTF-8 always win. With a full one, text with a new emoji is taken for cp1252.
     best = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=1, threshold=99, cp_isolation=ENCODINGS, preemptive_behaviour=False

@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from evalsite.core.text import without_invisibles
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 # Stands between headings, list items and table cells, which no phrase runs across.
 DIVIDER = "|"
@@ -33,14 +36,17 @@ PIECE = re.compile(r".{1,50000}(?:\s|\Z)|.{50000}", re.DOTALL)
 ASTERISKS = re.compile(r"\*{2,}|(?<![0-9])\*|\*(?![0-9])")
 
 
-class _Markdown(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        """Accepts only URLs as link targets, so that a line such as "[Order]: 1234" is still rendered."""
-        return bool(re.search(r"[:/#]|\.[A-Za-z]", url))
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
 
+    class Markdown(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            """Accepts only URLs as link targets, so that a line such as "[Order]: 1234" is still rendered."""
+            return bool(re.search(r"[:/#]|\.[A-Za-z]", url))
 
-# Without `html_block`, Markdown inside HTML is rendered too. Without `list`, a line that starts "14. " keeps its 14.
-MARKDOWN = _Markdown().enable("strikethrough").disable(["code", "html_block", "list"])
+    # Without `html_block`, Markdown inside HTML is rendered too. Without `list`, the line "14. Open it" keeps its 14.
+    return Markdown().enable("strikethrough").disable(["code", "html_block", "list"])
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def displayed(reply: str, *, with_list_marks: bool = False) -> Displayed:
 
 def _rendered(text: str) -> Displayed:
     found: dict[str, Any] = {}
-    html = UNKNOWN_TAG.sub("&lt;", MARKDOWN.render(text, found))
+    html = UNKNOWN_TAG.sub("&lt;", _markdown().render(text, found))
     for name in UNSEEN.split():
         # A tag that is only mentioned, and never closed, must not hide the rest of the reply.
         if f"</{name}" not in html.lower():

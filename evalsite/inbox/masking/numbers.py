@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import phonenumbers
 from stdnum import iban, luhn
 from stdnum.ar import cuit
 from stdnum.br import cnpj, cpf
@@ -12,6 +12,9 @@ from stdnum.es import dni, nie
 from stdnum.mx import curp
 
 from evalsite.inbox.masking.details import Detail, DetailKind, match_key, text_before
+
+if TYPE_CHECKING:
+    from phonenumbers import PhoneNumber
 
 LABELS: dict[DetailKind, str] = {
     "phone": r"(?:tele|cell|mobile)?phones?|phonenumber|mobile|cell?|tel|tlf|tfno|telefon[eo]s?|fone|fixo|fijo|landline"
@@ -141,6 +144,8 @@ def is_something_else(text: str, start: int, end: int) -> bool:
 
 
 def is_toll_free(number: str) -> bool:
+    import phonenumbers
+
     return any(phonenumbers.number_type(it) == phonenumbers.PhoneNumberType.TOLL_FREE for it in _as_phones(number))
 
 
@@ -239,8 +244,10 @@ def _is_phone(text: str, found: re.Match[str], asked: str) -> bool:
     return length >= 9 and not OTHER_WORD.search(asked + text_before(text, found.start())) and bool(_as_phones(number))
 
 
-def _as_phones(number: str) -> list[phonenumbers.PhoneNumber]:
+def _as_phones(number: str) -> list["PhoneNumber"]:
     """Parses the number for each of PHONE_REGIONS, and returns the valid results."""
+    import phonenumbers
+
     parsed = []
     for region in PHONE_REGIONS:
         with suppress(phonenumbers.NumberParseException):

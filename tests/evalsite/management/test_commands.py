@@ -97,10 +97,32 @@ def test_users_text_cannot_drive_the_terminal(model, flow):
     assert command("run", "Shop", "Odd").out.splitlines()[0].endswith(" \ufffd[2J ::error::x")
 
 
-def test_a_command_starts_without_the_libraries_that_are_slow_to_import(spawn):
-    err = spawn("show", "last", PYTHONPROFILEIMPORTTIME="1").communicate(timeout=60)[1]
-    imported = set(re.findall(r"\| +(\w+)$", err, re.MULTILINE))
-    assert imported & {"django", "aiohttp", "faker", "mcp", "numpy", "openai", "openpyxl", "rich"} == {"django"}
+# Libraries that only some work needs, by the names that they are imported under.
+LOADED_ON_USE = {
+    *("a2a", "aiohttp", "babel", "faker", "genai_prices", "google", "httpx2", "huggingface_hub", "mammoth", "mcp"),
+    *("numpy", "onnxruntime", "openai", "openpyxl", "opentelemetry", "pdfplumber", "phonenumbers", "protego", "rich"),
+    *("scipy", "sentencepiece", "spellchecker", "tokenizers"),
+}
+
+
+def imported_by(process):
+    return set(re.findall(r"\| +(\w+)$", process.communicate(timeout=60)[1], re.MULTILINE))
+
+
+def test_help_starts_without_setting_django_up(spawn):
+    imported = imported_by(spawn("--help", PYTHONPROFILEIMPORTTIME="1"))
+    assert imported & {"argparse", "pydantic", "asgiref", *LOADED_ON_USE} == {"argparse"}
+
+
+def test_a_command_starts_without_the_libraries_of_other_work_or_of_pages(spawn):
+    imported = imported_by(spawn("show", "last", PYTHONPROFILEIMPORTTIME="1"))
+    of_pages = {"charset_normalizer", "markdown_it", "ninja", "requests"}
+    assert imported & {"pydantic", *of_pages, *LOADED_ON_USE} == {"pydantic"}
+
+
+def test_every_view_loads_without_the_libraries_of_other_work(spawn):
+    imported = imported_by(spawn("check", "--tag", "urls", PYTHONPROFILEIMPORTTIME="1"))
+    assert imported & {"ninja", *LOADED_ON_USE} == {"ninja"}
 
 
 def test_every_command_that_takes_a_server_loads_without_the_sites_apps():

@@ -1,7 +1,6 @@
 """An id from another workspace is refused in any form field."""
 
 import pytest
-from django.contrib import admin
 from django.forms import BaseForm, ModelChoiceField
 from django.template import Context
 from django.urls import reverse
@@ -10,6 +9,7 @@ from evalsite.flows.try_it import send_message
 from evalsite.llm.providers.actions import save_provider
 from evalsite.llm.providers.models import WorkspaceProvider
 from evalsite.workspaces.access import SYSTEM_ACTOR
+from evalsite.workspaces.admin_site import site_with_models
 from evaluations.actions.start_run import start_run
 from tests.support.conversations import part, store_conversation
 from tests.support.factories import EvaluationFactory, FlowFactory, GroupFactory, ScorecardFactory, UserFactory
@@ -62,7 +62,7 @@ def test_every_choice_field_refuses_another_workspaces_id(rows, browser, flow, l
         "WorkspaceProvider",
     }
     # So admin's autocomplete has nothing to answer.
-    assert not any(it.autocomplete_fields or it.raw_id_fields for it in admin.site._registry.values())
+    assert not any(it.autocomplete_fields or it.raw_id_fields for it in site_with_models()._registry.values())
 
 
 def test_an_admin_of_two_workspaces_cannot_mix_their_rows(rows, browser, flow, lead):
