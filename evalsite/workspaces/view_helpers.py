@@ -1,15 +1,17 @@
 """Helpers for views: the type of a signed-in request, and common responses."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone, translation
 from django.utils.http import content_disposition_header
 from django_htmx.http import trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
-from evalsite.core.files.spreadsheet_export import Rows, as_csv, as_xlsx
+from evalsite.core.files.spreadsheet_export import Rows, stream_csv, stream_xlsx
 from evalsite.core.regions import decimal_mark
 from evalsite.workspaces.models import User, Workspace
 
@@ -41,9 +43,29 @@ def action_done(request: WebRequest, notice: str, destination: Any, level: int =
 
 
 def spreadsheet_response(request: HttpRequest, rows: Rows, name: str, kind: str) -> HttpResponse:
-    content = as_csv(rows, decimal_mark(request)) if kind == "csv" else as_xlsx(rows)
-    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=f"{name}.{kind}")}
-    return HttpResponse(content, content_type=SPREADSHEETS[kind], headers=headers)
+    return HttpResponse(_spreadsheet(request, rows, kind), headers=_download_headers(name, kind))
+
+
+def streamed_spreadsheet(request: HttpRequest, rows: Rows, name: str, kind: str) -> StreamingHttpResponse:
+    """Sends the rows while they are read, for a table that may not fit in memory."""
+    pieces = _spreadsheet(request, rows, kind)
+    language, zone = translation.get_language(), timezone.get_current_timezone()
+
+    def next_piece() -> bytes | None:
+        # By now the middleware has reset the language and the time zone.
+        with translation.override(language), timezone.override(zone):
+            return next(pieces, None)
+
+    return StreamingHttpResponse(iter(next_piece, None), headers=_download_headers(name, kind))
+
+
+def _spreadsheet(request: HttpRequest, rows: Rows, kind: str) -> Iterator[bytes]:
+    return stream_csv(rows, decimal_mark(request)) if kind == "csv" else stream_xlsx(rows)
+
+
+def _download_headers(name: str, kind: str) -> dict[str, Any]:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{kind}")
+    return {"Content-Type": SPREADSHEETS[kind], "Content-Disposition": disposition}
 
 
 def whole_number(text: str | None) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup
+from django.http import HttpResponse
 from django.test import Client
 from django.urls import reverse
 from selectolax.lexbor import LexborHTMLParser
@@ -109,7 +110,7 @@ class Browser:
         return HtmlPage(self, self.client.get(path, follow=True, headers=headers))
 
     def download(self, name, *args, **query):
-        return self.client.get(reverse(name, args=args, query=query)).content
+        return self.client.get(reverse(name, args=args, query=query)).getvalue()
 
     def poll(self, path, target=""):
         return self.get(path, **{"HX-Request": "true", "HX-Target": target})
@@ -143,7 +144,10 @@ def crawl_site(browser, leaving_out="^$"):
         if place in seen or re.search(leaving_out, address):
             continue
         seen.add(place)
-        found[address] = response = browser.client.get(address)
+        response = browser.client.get(address)
+        if response.streaming:
+            response = HttpResponse(response.getvalue(), headers=response.headers)
+        found[address] = response
         waiting += [html.unescape(link.decode()) for link in re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)]
         if response.status_code == 302:
             waiting.append(response.url)
