@@ -10,6 +10,7 @@ SCHEDULES = {
     "Start article syncs": ("evalsite.article_sources.tasks.start_scheduled_syncs", 5, "evalsite"),
     "Match tests to topics": ("evalsite.insights.coverage.update_after_edits", 2, "evalsite"),
     "Check topics": ("evalsite.insights.tasks.check_topic_sets", 30, "evalsite"),
+    "Send weekly digests": ("evalsite.notifications.tasks.send_weekly_digests", 15, "cleanup"),
     "Close usage months": ("usage.tasks.close_months", 15, "evalsite"),
     "Check spending caps": ("usage.tasks.check_spending_caps", 1, "evalsite"),
     "Apply retention": ("evaluations.tasks.apply_retention", 60, "cleanup"),

@@ -15,6 +15,7 @@ from evalsite.flows.models import Flow
 from evalsite.jobs.leases import claim
 from evalsite.notifications.channels import NO_MAIL_SERVER, new_secret
 from evalsite.notifications.deliveries import attempt_delivery
+from evalsite.notifications.digest import digest_of
 from evalsite.notifications.models import Delivery, Destination, NotificationPayload, Topic
 from evalsite.workspaces.access import Actor, Level, require_access
 from evalsite.workspaces.audit import Kind, audit, stored_label
@@ -118,13 +119,22 @@ def detach_destinations(actor: Actor, flow: Flow, **_signal: object) -> None:
 
 
 def send_test(actor: Actor, destination: Destination) -> Delivery:
-    """Sends a test at once, with no retry. Returns the first delivery that failed, or else the last."""
     require_access(actor, Level.EDIT, destination)
     name, path = destination.workspace.name, destination.workspace.get_absolute_url()
     text = stored(
         "notify.test", "This is a test. Notifications from the workspace “%(name)s” will arrive here.", name=name
     )
-    payload = NotificationPayload(type="test", text=text, path=path, data={"workspace": name})
+    return _send_now(destination, NotificationPayload(type="test", text=text, path=path, data={"workspace": name}))
+
+
+def send_digest(actor: Actor, destination: Destination) -> Delivery:
+    """Sends last week's digest at once. Monday's is still sent."""
+    require_access(actor, Level.EDIT, destination)
+    return _send_now(destination, digest_of(destination.workspace, destination.flow))
+
+
+def _send_now(destination: Destination, payload: NotificationPayload) -> Delivery:
+    """Sends it with no retry. Returns the first delivery that failed, or else the last."""
     for recipient in destination.recipients or [""]:
         # Claimed in the transaction that creates it, so that no worker sends it instead.
         with transaction.atomic():

@@ -22,7 +22,7 @@ from evalsite.core.http.outbound import HttpAnswer, send
 from evalsite.core.http.retry_after import seconds_to_wait
 from evalsite.core.stored_messages import StoredMessage, numeral, stored
 from evalsite.core.text import one_line, printable
-from evalsite.notifications.models import Delivery, Destination, NotificationPayload
+from evalsite.notifications.models import Delivery, Destination, NotificationPayload, PayloadLine
 
 TIMEOUT = 15
 LONGEST_SUBJECT = 150
@@ -56,24 +56,40 @@ def transmit(delivery: Delivery) -> None:
 
 def chat_text(payload: NotificationPayload) -> str:
     """Escapes mentions and links: <…> for Slack, and also @name and [words](address) for Mattermost and Discord."""
-    text = html.escape(printable(str(payload.text)), quote=False)
-    inert = re.sub(r"@|\](?=\()", rf"\g<0>{ZERO_WIDTH_SPACE}", text)
-    return "\n".join(filter(None, [inert, payload.url]))
+    lines = [_inert_in_chat(payload.text)]
+    for line in payload.lines:
+        text = f"<{html.escape(line.url)}|{_inert_in_chat(line.text)}>" if line.url else _inert_in_chat(line.text)
+        lines.append(f"\n*{text}*" if line.is_heading else f"• {text}")
+    return "\n".join(filter(None, [*lines, payload.url]))
+
+
+def _inert_in_chat(message: StoredMessage) -> str:
+    text = html.escape(printable(str(message)), quote=False)
+    return re.sub(r"@|\](?=\()", rf"\g<0>{ZERO_WIDTH_SPACE}", text)
 
 
 def teams_message(payload: NotificationPayload) -> dict[str, Any]:
     """An Adaptive Card for a Teams workflow. The text is a TextRun because, unlike a TextBlock, it is not Markdown."""
-    # A TextRun still expands {{DATE(…)}}, and Teams gives <at> a meaning.
-    text = re.sub(r"\{(?=\{)|<", rf"\g<0>{ZERO_WIDTH_SPACE}", printable(str(payload.text)))
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
         "version": "1.2",
-        "body": [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}],
+        "body": [_teams_block(line) for line in (PayloadLine(text=payload.text), *payload.lines)],
         "actions": [{"type": "Action.OpenUrl", "title": str(OPEN_LINK), "url": payload.url}] if payload.url else [],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
     return {"type": "message", "attachments": [attachment]}
+
+
+def _teams_block(line: PayloadLine) -> dict[str, Any]:
+    # A TextRun still expands {{DATE(…)}}, and Teams gives <at> a meaning.
+    text = re.sub(r"\{(?=\{)|<", rf"\g<0>{ZERO_WIDTH_SPACE}", printable(str(line.text)))
+    run: dict[str, Any] = {"type": "TextRun", "text": text}
+    if line.is_heading:
+        run["weight"] = "Bolder"
+    if line.url:
+        run["selectAction"] = {"type": "Action.OpenUrl", "url": line.url}
+    return {"type": "RichTextBlock", "inlines": [run]}
 
 
 def new_secret() -> str:
@@ -123,7 +139,7 @@ def _mail(delivery: Delivery) -> None:
     why = _(
         "An admin of the Evalsite workspace “%(workspace)s” has these notifications sent to you, and can stop them."
     ) % {"workspace": one_line(destination.workspace.name)}
-    body = "\n\n".join(filter(None, [text, delivery.news.url, str(why)]))
+    body = "\n\n".join(filter(None, [text, _mail_lines(delivery.news.lines), delivery.news.url, str(why)]))
     # A mail program would decode =?…?= into whatever it hides.
     subject = one_line(f"[Evalsite] {text}".replace("=?", "= ?"), LONGEST_SUBJECT)
     try:
@@ -135,6 +151,15 @@ def _mail(delivery: Delivery) -> None:
     except OSError:
         reason = stored("delivery.mail_unreachable", "The mail server could not be reached, or broke off.")
         raise CallFailed(reason) from None
+
+
+def _mail_lines(lines: list[PayloadLine]) -> str:
+    written = []
+    for line in lines:
+        text = printable(str(line.text))
+        written.append(f"\n{text}" if line.is_heading else f"- {text}")
+        written += [f"  {line.url}"] if line.url else []
+    return "\n".join(written).strip()
 
 
 def _refused(code: int) -> Exception:

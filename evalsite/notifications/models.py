@@ -29,23 +29,41 @@ class Topic(models.TextChoices):
     REGRESSION = "regression", _("A regression, or a scheduled run that could not be made")
     MONITOR = "monitor", _("A monitor's alert")
     RISING = "rising", _("A rising topic")
+    DIGEST = "digest", _("A weekly digest of real conversations")
     QUOTA = "quota", _("The quota, when it is nearly or fully used")
+
+
+def public_url(path: str) -> str | None:
+    return f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL and path else None
+
+
+class PayloadLine(FrozenModel):
+    text: StoredMessage
+    path: str = ""
+    is_heading: bool = False
+
+    @property
+    def url(self) -> str | None:
+        return public_url(self.path)
 
 
 class NotificationPayload(FrozenModel):
     type: str
     text: StoredMessage
     path: str
+    # What follows the text in a long notification.
+    lines: list[PayloadLine] = []
     data: dict[str, Any] = {}
     at: datetime = Field(default_factory=timezone.now)
 
     @property
     def url(self) -> str | None:
-        return f"{settings.PUBLIC_URL}{self.path}" if settings.PUBLIC_URL else None
+        return public_url(self.path)
 
     def as_json(self) -> dict[str, Any]:
         heading = {"format": FORMAT, "type": self.type, "timestamp": self.at.isoformat()}
-        return heading | {"text": str(self.text), "url": self.url, "data": self.data}
+        text = "\n".join(map(str, [self.text, *(line.text for line in self.lines)]))
+        return heading | {"text": text, "url": self.url, "data": self.data}
 
 
 class DeliveryAttempt(FrozenModel):

@@ -1,4 +1,4 @@
-"""django-q2 tasks: sending a delivery, and deleting old ones."""
+"""django-q2 tasks: sending a delivery, queueing weekly digests, and deleting old deliveries."""
 
 from datetime import timedelta
 
@@ -6,11 +6,16 @@ from django.utils import timezone
 
 from evalsite.jobs.leases import run_with_lease
 from evalsite.notifications.deliveries import LOG_DAYS, attempt_delivery
+from evalsite.notifications.digest import queue_due_digests
 from evalsite.notifications.models import Delivery
 
 
 def send_delivery(delivery_id: int) -> None:
     run_with_lease(Delivery, delivery_id, attempt_delivery)
+
+
+def send_weekly_digests() -> None:
+    queue_due_digests()
 
 
 def delete_old_deliveries() -> None:

@@ -19,8 +19,9 @@ from evalsite.core.forms.edit_forms import locks
 from evalsite.core.forms.pydantic_forms import posted
 from evalsite.notifications import actions
 from evalsite.notifications.deliveries import LOG_DAYS, waiting
+from evalsite.notifications.digest import HOUR, digest_of
 from evalsite.notifications.forms import NotificationDestinationForm
-from evalsite.notifications.models import Delivery, Destination
+from evalsite.notifications.models import Delivery, Destination, Topic
 from evalsite.workspaces.access import Level, get_or_404
 from evalsite.workspaces.models import Workspace
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial
@@ -76,6 +77,34 @@ def test(request: WebRequest, pk: int) -> HttpResponse:
         notice = _("The test was not delivered. %(cause)s") % {"cause": problem}
         return action_done(request, notice, destination, messages.ERROR)
     return action_done(request, _("The test was delivered."), destination)
+
+
+def workspace_digest(request: WebRequest, pk: int) -> HttpResponse:
+    return _digest_page(request, get_or_404(Workspace, request.user, pk, Level.EDIT), None)
+
+
+def destination_digest(request: WebRequest, pk: int) -> HttpResponse:
+    destination = get_or_404(Destination, request.user, pk)
+    return _digest_page(request, destination.workspace, destination)
+
+
+def _digest_page(request: WebRequest, workspace: Workspace, destination: Destination | None) -> HttpResponse:
+    context = {
+        "destination": destination,
+        "digest": digest_of(workspace, destination.flow if destination else None),
+        "is_subscribed": destination and Topic.DIGEST in destination.topics,
+        "hour": HOUR,
+    }
+    return render(request, "notifications/digest.html", _base_context(workspace) | context)
+
+
+@require_POST
+def send_digest(request: WebRequest, pk: int) -> HttpResponse:
+    destination = get_or_404(Destination, request.user, pk)
+    if problem := actions.send_digest(request.user, destination).attempts[-1].problem:
+        notice = _("The digest was not delivered. %(cause)s") % {"cause": problem}
+        return action_done(request, notice, destination, messages.ERROR)
+    return action_done(request, _("The digest was delivered."), destination)
 
 
 @require_POST
