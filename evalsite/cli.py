@@ -16,6 +16,7 @@ REMOTE_COMMANDS = (
     "dump",
     "add-articles",
     "test-search",
+    "topics",
     "run",
     "experiment",
     "show",

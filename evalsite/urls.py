@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("usage.urls")),
     # Before the flows' URLs, whose pattern for any tab would also match this one.
     path("", include("evalsite.traces.urls")),
+    path("", include("evalsite.exports.urls")),
     path("", include("evalsite.flows.urls")),
     path("", include("evalsite.flows.indexing.urls")),
     path("", include("evaluations.urls")),

@@ -11,12 +11,14 @@ from pydantic import BaseModel, Field
 
 from evalsite.api.article_routes import articles_api
 from evalsite.api.candidate_routes import candidates_api
+from evalsite.api.conversation_routes import conversations_api, monitors_api
 from evalsite.api.errors import with_errors
 from evalsite.api.experiment_routes import experiments_api
 from evalsite.api.idempotency import start_once
 from evalsite.api.mutation_test_routes import mutation_tests_api
 from evalsite.api.parameters import KEY, ApiRequest, ListPage, Paging, Scope, body_file, file_body_schema
 from evalsite.api.search_routes import search_api
+from evalsite.api.topic_routes import topics_api
 from evalsite.core.dates import DateOrder
 from evalsite.core.errors import UserError
 from evalsite.inbox.importers.files import read_file
@@ -45,7 +47,6 @@ runs_api = Router(tags=["Runs"])
 releases_api = Router(tags=["Comparisons and release checks"])
 # These return what a command prints and writes, and its exit status.
 reports_api = Router(tags=["Reports"])
-conversations_api = Router(tags=["Conversations"])
 workspaces_api = Router(tags=["Workspaces"])
 ROUTERS = (
     suites_api,
@@ -58,6 +59,8 @@ ROUTERS = (
     mutation_tests_api,
     reports_api,
     conversations_api,
+    monitors_api,
+    topics_api,
     workspaces_api,
 )
 

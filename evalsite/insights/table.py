@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from evalsite.flows.models import Flow
 from evalsite.inbox.filters import ConversationFilter
-from evalsite.inbox.grouping import group_conversations
+from evalsite.inbox.grouping import MOST_GROUPS, group_conversations
 from evalsite.inbox.models import Conversation
 from evalsite.insights.coverage import Coverage, simulation_counts
 from evalsite.insights.figures import Figures, aggregates_for
@@ -165,13 +165,13 @@ class TopicTable:
             for group, rows in members.items()
         )
 
-    def by_field(self, key: str, topic: Topic | None = None) -> list[Row]:
+    def by_field(self, key: str, topic: Topic | None = None, most: int = MOST_GROUPS) -> list[Row]:
         """A row for each of the commonest values of a field, in all topics or in one."""
         wider = self.filter.model_copy(update={"topic": topic.pk}) if topic else self.filter
         conversations = Conversation.objects.filter(wider.condition(self.flow), flow=self.flow)
         return ranked(
             Row(name=str(group.label), figures=Figures(**group.figures), filter=group.narrowing(wider))
-            for group in group_conversations(conversations, key, self._aggregates)
+            for group in group_conversations(conversations, key, self._aggregates, most)
         )
 
     @property

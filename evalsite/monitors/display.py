@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import Case as SqlCase
-from django.db.models import F, Q, Value, When
+from django.db.models import F, Q, QuerySet, Value, When
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.flows.transcript import with_turn_numbers
@@ -25,19 +25,37 @@ DISPLAY_STATUS = SqlCase(
 )
 
 
-def result_list(monitor: Monitor, matching: Q, day: date | None, show: str, page_number: str | None) -> dict[str, Any]:
+def chosen_day(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def listed_results(monitor: Monitor, matching: Q, day: date | None, show: str) -> QuerySet[Any]:
+    """The results on all the pages of the monitor's list, in its order."""
+    lists = _lists(monitor, matching, day)
+    rows = lists.get(show, lists[""])[1]
+    # A single day is listed worst first, to show what caused a dip in the chart.
+    return rows.order_by(F("score").asc(nulls_last=True), "-at", "-pk") if day else rows
+
+
+def _lists(monitor: Monitor, matching: Q, day: date | None) -> dict[str, tuple[Any, QuerySet[Any]]]:
     shown = matching & Q(day=day) if day else matching
     graded = monitor.graded().filter(shown)
-    lists = {
+    return {
         "": (_("All"), graded),
         "failed": (_("Quality failed"), graded.filter(quality=Quality.FAILED)),
         "queue": (_("To review"), monitor.queue().filter(shown)),
         "reviewed": (_("Reviewed"), graded.filter(is_reviewed=True)),
     }
+
+
+def result_list(monitor: Monitor, matching: Q, day: date | None, show: str, page_number: str | None) -> dict[str, Any]:
+    lists = _lists(monitor, matching, day)
     show = show if show in lists else ""
-    rows = lists[show][1].select_related("case__run").defer(*(f"case__{name}" for name in Case.BULKY))
-    # A single day is listed worst first, to show what caused a dip in the chart.
-    ordered = rows.order_by(F("score").asc(nulls_last=True), "-at", "-pk") if day else rows
+    rows = listed_results(monitor, matching, day, show)
+    ordered = rows.select_related("case__run").defer(*(f"case__{name}" for name in Case.BULKY))
     page = Paginator(ordered.annotate(display_status=DISPLAY_STATUS), PAGE_SIZE).get_page(page_number)
     cases = [result.case_id for result in page]
     continued = monitor.results.filter(HAS_NEW_MESSAGES, case__in=cases).values_list("case", flat=True)

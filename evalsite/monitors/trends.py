@@ -160,16 +160,26 @@ class TrendChart:
         return [(start, end, (end.day.day - start.day.day).days > 1) for start, end in pairwise(self.points())]
 
 
-def trend_charts(monitor: Monitor, criteria: list[Criterion], days: int, matching: Q = EVERY_RESULT) -> dict[str, Any]:
-    """Chart the `days` up to the latest graded day, so that an old export has charts too. Empty if none is graded."""
+def charted_days(monitor: Monitor, days: int) -> tuple[date, date] | None:
+    """The first and last of the `days` up to the latest graded day, so that an old export has charts too."""
     span = monitor.graded().aggregate(first=Min("day"), last=Max("day"))
     if (last := span["last"]) is None:
+        return None
+    return last - timedelta(days=min(_period(days) - 1, (last - span["first"]).days)), last
+
+
+def _period(days: int) -> int:
+    return days if days in PERIODS else DEFAULT_PERIOD
+
+
+def trend_charts(monitor: Monitor, criteria: list[Criterion], days: int, matching: Q = EVERY_RESULT) -> dict[str, Any]:
+    """Chart the latest `days`. Empty if nothing is graded."""
+    if not (span := charted_days(monitor, days)):
         return {}
-    period = days if days in PERIODS else DEFAULT_PERIOD
-    first = last - timedelta(days=min(period - 1, (last - span["first"]).days))
+    first, last = span
     in_period = monitor.graded().filter(matching, day__gte=first)
     return {
-        "period": period,
+        "period": _period(days),
         "periods": PERIODS,
         "totals": in_period.aggregate(graded=Count("pk"), reviewed=Count("pk", filter=Q(has_answers=True))),
         "overall": TrendChart(overall(monitor, first, matching), first, last, monitor.rule.alert_below),

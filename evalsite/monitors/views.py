@@ -1,7 +1,5 @@
 """The pages of monitors: a flow's list, one monitor with its settings and buttons, and the review queue."""
 
-from contextlib import suppress
-from datetime import date
 from typing import Any
 
 from django.contrib import messages
@@ -20,7 +18,7 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.listing import group_table
 from evalsite.monitors import actions
 from evalsite.monitors.alerts import RecentScores
-from evalsite.monitors.display import criterion_grades, result_list, review_details
+from evalsite.monitors.display import chosen_day, criterion_grades, result_list, review_details
 from evalsite.monitors.forms import SUBJECTS, ConversationSelectionForm, MonitorForm, ReviewForm, SliceForm
 from evalsite.monitors.models import INTERVALS, Monitor, MonitorResult
 from evalsite.monitors.rating_agreement import RatingAgreement
@@ -77,9 +75,7 @@ def _charts_and_results(request: WebRequest, monitor: Monitor, criteria: list[Cr
     shown = matching(monitor, form.result) if form.is_valid() else Q(pk__in=[])
     if not (charts := trend_charts(monitor, criteria, whole_number(request.GET.get("days")), shown)):
         return {}
-    day = None
-    with suppress(ValueError):
-        day = date.fromisoformat(request.GET.get("day", ""))
+    day = chosen_day(request.GET.get("day", ""))
     shown_in_period = shown & Q(day__gte=charts["overall"].first)
     # The counts of groups and ratings, which are for the period, open a filtered list.
     listed = shown_in_period if form.is_narrowed else shown

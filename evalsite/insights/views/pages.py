@@ -15,7 +15,7 @@ from evalsite.inbox.models import Conversation
 from evalsite.insights.coverage import simulations_covering, unmatched_count
 from evalsite.insights.display import failures_sentence, worst_sentence
 from evalsite.insights.forms import TableForm
-from evalsite.insights.models import MergedTopic, Topic, TopicSet
+from evalsite.insights.models import MergedTopic, Topic, TopicGroup, TopicSet
 from evalsite.insights.periods import PERIODS
 from evalsite.insights.table import Row, TopicTable
 from evalsite.processes.heartbeat import lacks_worker
@@ -39,16 +39,13 @@ def topics(request: WebRequest, pk: int) -> HttpResponse:
         context["lacks_worker"] = state.is_updating and lacks_worker(state)
         return render(request, "insights/state.html#updating", context)
     form = TableForm(request.GET, flow)
-    group = flow.topic_groups.filter(pk=whole_number(request.GET.get("topic_group"))).first()
-    table = _table(request, form, topic_group=group and group.pk)
-    key, by_group = form.cleaned_data.get("group_by"), request.GET.get("level") == "groups" and not group
-    rows: list[Any] = table.by_field(key) if key else table.groups if by_group else table.topics
+    table, group, level, rows = shown_table(request, form)
     context = _context(request, form, table) | {
         "state": state,
         "is_first": not table.topics,
         "group": group,
-        "level": "field" if key else "groups" if by_group else "topics",
-        "page": Paginator(_worth_showing(rows, form), PAGE_SIZE).get_page(request.GET.get("page")),
+        "level": level,
+        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
         "has_more_groups": len(rows) >= MOST_GROUPS,
         "headline": failures_sentence(table.total.figures),
         "worst": worst_sentence(table),
@@ -56,6 +53,17 @@ def topics(request: WebRequest, pk: int) -> HttpResponse:
         "has_conversations": table.total.figures.conversations or flow.conversations.filter(erased_at=None).exists(),
     }
     return render(request, "insights/topics.html", context)
+
+
+def shown_table(
+    request: WebRequest, form: TableForm, most_values: int = MOST_GROUPS
+) -> tuple[TopicTable, TopicGroup | None, str, list[Row]]:
+    """The table that the address asks for, the group that it is narrowed to, its level, and that level's rows."""
+    group = form.flow.topic_groups.filter(pk=whole_number(request.GET.get("topic_group"))).first()
+    table = _table(request, form, topic_group=group and group.pk)
+    key, by_group = form.cleaned_data.get("group_by"), request.GET.get("level") == "groups" and not group
+    rows: list[Any] = table.by_field(key, most=most_values) if key else table.groups if by_group else table.topics
+    return table, group, "field" if key else "groups" if by_group else "topics", _worth_showing(rows, form)
 
 
 def topic(request: WebRequest, pk: int) -> HttpResponse:

@@ -5,9 +5,14 @@ from collections import defaultdict
 
 import pytest
 
+from evalsite.monitors.actions import create_monitor
+from evalsite.monitors.models import MonitorRule
 from evalsite.releases.models import ReleaseCheck
+from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.models import Run
 from tests.evalsite.api.conftest import SUITE
+from tests.support.conversations import store_conversation
+from tests.support.factories import ScorecardFactory
 from tests.support.running import command
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -34,6 +39,9 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
     real |= {"old": old, "new": new, "check": ReleaseCheck.objects.get().pk}
     real["upload"] = api.post("add_articles", body="Text", flow="Shop", filename="a.txt").json()["id"]
     real["test"] = api.post("test_search", body=QUESTIONS, flow="Shop").json()["id"]
+    chat = store_conversation(shop)
+    monitor = create_monitor(SYSTEM_ACTOR, shop, "Watch", ScorecardFactory(workspace=shop.workspace), MonitorRule())
+    real |= {"conversation": chat.pk, "monitor": monitor.pk}
     statuses, mostly = defaultdict(set), strategies.sampled_from([True, True, False])
 
     def send(case, names_real_things, sends_a_real_body):
@@ -61,7 +69,7 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
     for result in schemathesis.openapi.from_url(f"{live_server.url}/api/v1/openapi.json").get_all_operations():
         cases = strategies.one_of(result.ok().as_strategy(mode) for mode in schemathesis.GenerationMode)
         hypothesis.settings(max_examples=EXAMPLES)(hypothesis.given(cases, mostly, strategies.booleans())(send))()
-    assert len(statuses) == 27
+    assert len(statuses) == 44
     # The run that it names has ended.
     del statuses["POST /api/v1/runs/{run}/cancel"]
     assert {label: seen for label, seen in statuses.items() if min(seen) >= 300} == {}

@@ -7,6 +7,7 @@ from tests.evalsite.article_sources import access as article_sources
 from tests.evalsite.assistant import access as assistant
 from tests.evalsite.authoring import access as authoring
 from tests.evalsite.experiments import access as experiments
+from tests.evalsite.exports import access as exports
 from tests.evalsite.flows import access as flows
 from tests.evalsite.flows import indexing_access as indexing
 from tests.evalsite.inbox.helpdesks import access as helpdesks
@@ -38,4 +39,5 @@ PACKAGES = [
     traces,
     insights,
     topic_fixes,
+    exports,
 ]
