@@ -1,9 +1,8 @@
 """django-q2 tasks: playing runs, and erasing conversations that are past their retention."""
 
-import time
-
 from django.db import transaction
 
+from evalsite.core.pacing import Pacer
 from evalsite.core.stored_messages import stored
 from evalsite.flows.models import Flow
 from evalsite.inbox.ingest import retention_cutoff
@@ -24,15 +23,14 @@ def work_on_runs(_run_id: int) -> None:
 
 def apply_retention() -> None:
     """Erases the conversations that are older than their workspace keeps them."""
+    pacer = Pacer()
     for flow in Flow.objects.filter(workspace__retention_days__isnull=False).select_related("workspace"):
         expired = flow.conversations.filter(erased_at=None, last_at__lt=retention_cutoff(flow.workspace.retention_days))
         while ids := list(expired.values_list("pk", flat=True)[:BATCH]):
             values: dict[str, str | int] = {"flow": flow.name, "count": len(ids)}
             text = stored("audit.retention", "Retention erased conversations of “%(flow)s”: %(count)s.", **values)
-            with transaction.atomic():
+            with pacer, transaction.atomic():
                 authors = erase_conversations(flow, ids)
                 audit(SYSTEM_ACTOR, flow.workspace, Kind.ERASURE, text)
             forget_authors(flow, authors)
-            # SQLite has one writer at a time, so pause to let the others write.
-            time.sleep(0.05)
     transaction.on_commit(truncate_write_ahead_log)

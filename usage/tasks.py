@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.workspaces.models import Workspace
 from usage.ledger import notify_admins, open_month
 from usage.models import SpendingCap
@@ -18,5 +19,5 @@ def close_months() -> None:
 
 
 def check_spending_caps() -> None:
-    for cap in SpendingCap.objects.select_related("workspace"):
+    for cap in SpendingCap.objects.filter(not_deleted(SpendingCap)).select_related("workspace"):
         notify_of_spending(cap.workspace)

@@ -12,6 +12,8 @@ from evalsite.article_sources.actions import sync_now
 from evalsite.article_sources.models import Source, Sync
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import StoredMessage, require_stored, stored
+from evalsite.jobs.deleted_rows import not_deleted
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS, Lease, LeaseLost, run_with_lease
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evalsite.workspaces.sharing import editors_of
@@ -29,14 +31,17 @@ def run_sync(sync_id: int, on_progress: Callable[[int], object] = int) -> None:
 
 
 def start_scheduled_syncs() -> None:
-    for source in Source.objects.filter(next_at__lte=timezone.now()).defer("synced"):
+    for source in Source.objects.filter(not_deleted(Source), next_at__lte=timezone.now()).defer("synced"):
         # It may have been removed meanwhile.
         with suppress(UserError):
             sync_now(SYSTEM_ACTOR, source)
 
 
 def delete_abandoned_previews() -> None:
-    Sync.objects.filter(status=Sync.Status.PREVIEW, created_at__lt=timezone.now() - PREVIEW_LASTS).delete()
+    with deleting():
+        hide_and_purge(
+            Sync.workable().filter(status=Sync.Status.PREVIEW, created_at__lt=timezone.now() - PREVIEW_LASTS), "flow"
+        )
 
 
 def _work(sync: Sync, lease: Lease[Sync], on_progress: Callable[[int], object]) -> None:

@@ -9,6 +9,7 @@ from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME
 from evalsite.core.text import one_line
 from evalsite.flows.models import Flow
+from evalsite.jobs.deletions import deleting
 from evalsite.workspaces.access import Actor, Level, require_access
 from evalsite.workspaces.audit import audit_deletion
 from evaluations.actions.edit_evaluation import add_simulations, delete_evaluation, lock_evaluation, reserve_positions
@@ -50,14 +51,15 @@ def delete_simulations(actor: Actor, source: Evaluation, ids: Collection[int]) -
     source.simulations.filter(pk__in=ids).delete()
 
 
-@transaction.atomic
+@deleting()
 def delete_folder(actor: Actor, flow: Flow, folder: str) -> None:
     """Deletes a folder and the evaluations in it."""
     require_access(actor, Level.EDIT, flow)
     evaluations = flow.evaluations.exclude(folder="").filter(folder=folder).order_by("pk")
     if not evaluations:
         raise UserError(_("This folder has been renamed or removed."))
-    for evaluation in evaluations:
+    # All are locked before the first is hidden, as `hide_and_purge` requires.
+    for evaluation in evaluations.select_for_update(no_key=True):
         try:
             delete_evaluation(actor, evaluation)
         except UserError as refusal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from django.apps import apps
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.dispatch import Signal
@@ -23,6 +24,7 @@ from evalsite.flows.records.editing import with_table, without_table
 from evalsite.flows.records.tables import RecordTable
 from evalsite.flows.renames import Renames, columns_of, renames_between, with_inferred_renames
 from evalsite.flows.transcript import ConnectorCall, Transcript
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.knowledge.history import record_edits
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit, audit_deletion
@@ -31,7 +33,7 @@ from evalsite.workspaces.sharing import grant_to_creator
 
 # Sent with the `flow` and the `renames`, inside the transaction that edits the draft.
 parts_renamed = Signal()
-# Sent with the `flow` and the `actor`, inside the transaction and before anything is deleted.
+# Sent with the `flow` and the `actor`, inside the transaction that hides the flow.
 flow_deleting = Signal()
 # Sent with the `flow` and the `snapshot`, inside the transaction that publishes it.
 snapshot_published = Signal()
@@ -52,21 +54,21 @@ def rename_flow(actor: Actor, flow: Flow, name: str) -> None:
     Flow(pk=flow.pk, workspace_id=flow.workspace_id, name=name).save(update_fields=["name", "name_hash"])
 
 
-@transaction.atomic
+@deleting()
 def delete_flow(actor: Actor, flow: Flow) -> None:
     require_access(actor, Level.EDIT, flow)
     refuse_while_running(Flow.objects.filter(pk=flow.pk))
     audit_deletion(actor, flow.workspace, flow)
     flow_deleting.send(Flow, flow=flow, actor=actor)
-    flow.delete()
+    hide_and_purge(Flow.objects.filter(pk=flow.pk), "workspace")
 
 
 def refuse_while_running(flows: QuerySet[Flow]) -> None:
     """Raises UserError if any of the flows has a run under way. Locks them so that none can start."""
-    # Lock in the same order as `start_run`, to avoid a deadlock.
-    list(Draft.objects.filter(flow__in=flows).select_for_update().values_list("pk"))
-    # The join locks their evaluations too, so that no run starts before the transaction ends.
-    list(flows.filter(evaluations__isnull=False).select_for_update())
+    # In the order that every action locks them, to avoid a deadlock. A run starts only under its evaluation's lock.
+    evaluations = apps.get_model("evaluations.Evaluation")._base_manager
+    for rows in (Draft.objects.filter(flow__in=flows), flows, evaluations.filter(flow__in=flows)):
+        list(rows.select_for_update(no_key=True).order_by("pk").values_list("pk"))
     if flows.filter(evaluations__runs__status="evaluating").exists():
         raise UserError(_("An evaluation is running here. Cancel the run or let it finish, then delete this."))
 

@@ -15,6 +15,7 @@ from evalsite.flows.protocols.shared.client import AgentSession
 from evalsite.flows.sandbox.config import Sandbox
 from evalsite.flows.tools.state import ToolState
 from evalsite.flows.transcript import Transcript
+from evalsite.jobs.deleted_rows import NotDeleted
 from evalsite.jobs.models import LeasedModel
 from evalsite.knowledge.search.method import SearchMethod
 from evalsite.workspaces.access import Level, accessible
@@ -34,6 +35,8 @@ class Flow(NamedModel):
         _("a new baseline takes a release check"), default=False, editable=False
     )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    objects = NotDeleted["Flow"]()
 
     class Meta:
         verbose_name = _("flow")

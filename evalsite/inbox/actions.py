@@ -9,6 +9,7 @@ from django.db.models import Q
 
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME
+from evalsite.core.pacing import Pacer
 from evalsite.core.text import one_line, storable
 from evalsite.core.translation import gettext_lazy as _
 from evalsite.flows.models import Flow
@@ -17,6 +18,8 @@ from evalsite.inbox.indexing import INDEXED_COLUMNS, save_fields, set_columns
 from evalsite.inbox.models import Conversation, Inbox, Upload, UploadChunk
 from evalsite.inbox.signals import conversations_changed
 from evalsite.inbox.uploads import MAX_BYTES_WITHOUT_WORKER, PARTLY_STORED, import_file
+from evalsite.jobs.cascade import delete_in_batches
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.jobs.leases import run_with_lease
 from evalsite.jobs.models import NO_LEASE
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
@@ -39,14 +42,16 @@ def create_upload(actor: Actor, flow: Flow, file: File) -> Upload:
     try:
         upload.save()
         # One write per chunk, so that SQLite's single writer is not held for long.
+        pacer = Pacer()
         for piece in file.chunks(CHUNK):
-            upload.chunks.create(data=piece)
+            with pacer:
+                upload.chunks.create(data=piece)
         upload.status, upload.message = Upload.Status.PREVIEW, None
         upload.save(update_fields=["status", "message"])
     except (DatabaseError, OSError):
         # If the disk is too full even to delete them, `delete_abandoned_uploads` does it later.
         with suppress(DatabaseError):
-            UploadChunk.objects.filter(upload_id=upload.pk).delete()
+            delete_in_batches(UploadChunk.objects.filter(upload_id=upload.pk))
         raise UserError(PARTLY_STORED) from None
     return upload
 
@@ -62,10 +67,11 @@ def start_import(actor: Actor, upload: Upload, answers: ImportAnswers) -> None:
         run_with_lease(Upload, upload.pk, import_file)
 
 
+@deleting()
 def discard_upload(actor: Actor, upload: Upload) -> None:
     """Deletes the upload, which stops its import. Conversations already imported stay."""
     require_access(actor, Level.EDIT, upload)
-    upload.delete()
+    hide_and_purge(Upload.objects.filter(pk=upload.pk), "flow")
 
 
 @transaction.atomic

@@ -1,7 +1,6 @@
 """Stores parsed conversations in batches. Storing the same ones twice changes nothing."""
 
 import gc
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,6 +12,7 @@ from django.utils import timezone
 
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME, fingerprint
+from evalsite.core.pacing import Pacer
 from evalsite.core.stored_messages import require_stored, stored
 from evalsite.core.text import one_line
 from evalsite.flows.models import Flow
@@ -31,10 +31,9 @@ from evalsite.inbox.signals import conversations_changed
 from evalsite.workspaces.access import Actor, Level, require_access
 
 BATCH, BATCH_CHARACTERS = 400, 4_000_000
-# A writer who waits for SQLite tries again every 0.1 s, so an import leaves it a longer pause at least this often.
-PAUSE_SECONDS, PAUSE_EVERY_SECONDS = 0.11, 0.4
 MAX_SKIPS_LISTED = 10_000
 USUAL_THRESHOLDS, OBJECTS_BETWEEN_COLLECTIONS = gc.get_threshold(), 100_000
+FLOW_DELETED = stored("import.flow_deleted", "The flow has been deleted.")
 NOT_STORED = stored("import.labels_only", "It has no messages, and the inbox has no conversation with its id.")
 
 
@@ -49,11 +48,13 @@ def ingest(
 ) -> ImportOutcome:
     """With `open_for`, a conversation that changes counts as open for at least that long."""
     require_access(actor, Level.EDIT, flow)
-    writer = BatchWriter(flow, replace, open_for)
+    writer, pacer = BatchWriter(flow, replace, open_for), Pacer()
     with _without_mmap() if connection.vendor == "sqlite" else nullcontext(), _with_rare_collections():
-        for batch in _with_pauses(_batches(found)) if connection.vendor == "sqlite" else _batches(found):
-            with transaction.atomic():
+        for batch in _batches(found):
+            with pacer, transaction.atomic():
                 before_write()
+                if not Flow.objects.filter(pk=flow.pk).exists():
+                    raise UserError(FLOW_DELETED)
                 writer.store(batch)
     counts = Counter(writer.changes.values())
     return ImportOutcome(**counts, skipped=writer.skipped, skips=writer.skips, left_out=writer.left_out)
@@ -220,18 +221,6 @@ def _batches(found: Iterable[ImportItem]) -> Iterator[list[ImportItem]]:
             batch, characters = [], 0
     if batch:
         yield batch
-
-
-def _with_pauses(batches: Iterator[list[ImportItem]]) -> Iterator[list[ImportItem]]:
-    """Lets other writers in between batches. The time that reading the next batch takes counts as a pause."""
-    paused_at = written_at = time.monotonic()
-    for batch in batches:
-        left = written_at + PAUSE_SECONDS - time.monotonic()
-        if left <= 0 or written_at - paused_at > PAUSE_EVERY_SECONDS:
-            time.sleep(max(left, 0))
-            paused_at = time.monotonic()
-        yield batch
-        written_at = time.monotonic()
 
 
 @contextmanager

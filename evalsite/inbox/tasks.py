@@ -7,11 +7,13 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from evalsite.core.pacing import PAUSE_SECONDS
 from evalsite.core.stored_messages import stored
 from evalsite.inbox.actions import reclassify_batch
-from evalsite.inbox.ingest import PAUSE_SECONDS
 from evalsite.inbox.models import Inbox, Upload, UploadChunk
 from evalsite.inbox.uploads import import_file
+from evalsite.jobs.cascade import delete_in_batches
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.jobs.leases import GAVE_UP, MAX_ATTEMPTS, Lease, run_with_lease
 from evalsite.workspaces.sharing import editors_of
 
@@ -50,7 +52,10 @@ def _give_up(inbox: Inbox, lease: Lease[Inbox]) -> None:
 
 
 def delete_abandoned_uploads() -> None:
-    """Deletes old uploads that were never imported, and the chunks that a full disk left behind."""
-    old = Upload.objects.filter(created_at__lt=Now() - ABANDONED_AFTER)
-    old.filter(status=Upload.Status.PREVIEW).delete()
-    UploadChunk.objects.filter(upload__in=old.filter(status=Upload.Status.REFUSED)).delete()
+    """Deletes old uploads that were never imported, and the chunks that a full disk or a crash left behind."""
+    old = Upload.workable().filter(created_at__lt=Now() - ABANDONED_AFTER)
+    with deleting():
+        hide_and_purge(old.filter(status=Upload.Status.PREVIEW), "flow")
+    # A file that is still arriving counts as refused.
+    ended = old.filter(status=Upload.Status.REFUSED) | Upload.objects.filter(status=Upload.Status.DONE)
+    delete_in_batches(UploadChunk.objects.filter(upload__in=ended))

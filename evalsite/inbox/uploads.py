@@ -15,6 +15,7 @@ from evalsite.inbox.importers.files import preview_file, read_file
 from evalsite.inbox.importers.types import ImportAnswers, ImportPreview, ImportQuestion
 from evalsite.inbox.ingest import ingest
 from evalsite.inbox.models import Upload
+from evalsite.jobs.cascade import delete_in_batches
 from evalsite.jobs.leases import MAX_ATTEMPTS, Lease
 from evalsite.workspaces.access import SYSTEM_ACTOR
 
@@ -71,15 +72,16 @@ def import_file(upload: Upload, lease: Lease[Upload]) -> None:
         _finish(upload, lease.held(), status=Upload.Status.REFUSED, message=require_stored(error.reason))
 
 
-@transaction.atomic
 def _finish(upload: Upload, held: QuerySet[Upload], **fields: object) -> None:
-    if held.update(percent=100, **fields):
-        upload.chunks.all().delete()
+    with transaction.atomic():
+        if not held.update(percent=100, **fields):
+            return
         if upload.lease_attempts and upload.size > MAX_BYTES_WITHOUT_WORKER and upload.uploaded_by:
             upload.refresh_from_db()
             result = upload.outcome.summary if upload.outcome else NOT_IMPORTED
             text = stored("upload.notify", "%(file)s: %(result)s", file=upload.name, result=result)
             upload.uploaded_by.notifications.create(text=text, link=upload.get_absolute_url())
+    delete_in_batches(upload.chunks.all())
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from django.db.models import OuterRef, Subquery
 from django.dispatch import receiver
 
-from evalsite.flows.actions import flow_deleting
 from evalsite.flows.models import Flow
 from evalsite.inbox.models import Conversation
 from evalsite.inbox.signals import conversations_changed
@@ -41,9 +40,3 @@ def erase_derived_data(ids: Sequence[int], **_signal: object) -> None:
         if not ConversationVector.objects.filter(flow=flow_id).exists():
             TopicSet.objects.filter(flow=flow_id).update(boilerplate=[])
         mark_due(flow_id, can_wait=True)
-
-
-@receiver(flow_deleting)
-def wait_for_update(flow: Flow, **_signal: object) -> None:
-    """Locks the topics, so that a worker adds no row between the listing of the flow's rows and their deletion."""
-    TopicSet.lock(flow.pk)

@@ -23,9 +23,12 @@ NO_EMBEDDING_MODEL = stored(
 
 def mark_due(flow_id: int, *, can_wait: bool = False) -> None:
     """Asks for an update. Without an embedding model it saves that as the error, and starts no worker."""
+    # The flow may have been deleted during an import's batch.
+    if not (workspace_id := Flow.objects.filter(pk=flow_id).values_list("workspace", flat=True).first()):
+        return
     TopicSet.objects.get_or_create(flow_id=flow_id)
     row = TopicSet.objects.filter(flow=flow_id)
-    if not embedding_model_of(Flow.objects.values_list("workspace", flat=True).get(pk=flow_id)):
+    if not embedding_model_of(workspace_id):
         row.update(error=NO_EMBEDDING_MODEL, due_at=None)
         return
     soon = Now() + SETTLING_TIME

@@ -41,7 +41,7 @@ class Lease(Generic[M]):
 
     def held(self) -> QuerySet[M]:
         """A queryset of the row, empty once the lease is lost. An expired lease holds until it is taken over."""
-        return self.model._default_manager.filter(pk=self.pk, lease_holder=self.holder)
+        return self.model.workable().filter(pk=self.pk, lease_holder=self.holder)
 
     def renew(self, **fields: Any) -> bool:
         """Extends the lease and saves the fields. Returns False, having written nothing, if the lease is lost."""

@@ -1,4 +1,4 @@
-"""The base class of models whose rows are background work, and what the hosts that do it must agree on."""
+"""The base class of models whose rows are background work, deletions, and what the hosts must agree on."""
 
 from datetime import timedelta
 from typing import ClassVar, Self
@@ -6,6 +6,8 @@ from typing import ClassVar, Self
 from django.db import models
 from django.db.models.functions import Now
 from django_q.tasks import async_task
+
+from evalsite.jobs.deleted_rows import not_deleted
 
 # Work that has waited this long for a worker is reported on its page.
 UNATTENDED_AFTER = timedelta(seconds=8)
@@ -38,9 +40,14 @@ class LeasedModel(models.Model):
         raise NotImplementedError
 
     @classmethod
+    def workable(cls) -> models.QuerySet[Self]:
+        """The rows on which work may start or go on. Deleting a flow so ends every lease in it."""
+        return cls._default_manager.filter(not_deleted(cls))
+
+    @classmethod
     def claimable(cls, for_at_least: timedelta = timedelta()) -> models.QuerySet[Self]:
         """The rows that need work and have no lease, or an expired one."""
-        return cls._default_manager.filter(cls.pending(), lease_until__lte=Now() - for_at_least)
+        return cls.workable().filter(cls.pending(), lease_until__lte=Now() - for_at_least)
 
     def enqueue(self) -> None:
         """Queues the row's task. The broker is the database, so this commits with the caller's transaction."""
@@ -48,6 +55,29 @@ class LeasedModel(models.Model):
 
     def has_waited_long(self) -> bool:
         return self.claimable(UNATTENDED_AFTER).filter(pk=self.pk).exists()
+
+
+class Deletion(LeasedModel):
+    """Hides a workspace until a worker has purged it. `evalsite.jobs.deletions` says how other rows get into one."""
+
+    workspace = models.OneToOneField("workspaces.Workspace", models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    queue, task = "cleanup", "evalsite.jobs.deletions.purge"
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.workspace_id)
+
+    @classmethod
+    def pending(cls) -> models.Q:
+        return models.Q()
+
+    @classmethod
+    def workable(cls) -> models.QuerySet[Self]:
+        return cls._default_manager.all()
 
 
 class KeyFingerprint(models.Model):

@@ -12,6 +12,8 @@ class OwnedByFlow(models.Model):
     # It is no foreign key, since flows are in a higher layer.
     flow_id = models.BigIntegerField()
 
+    deleted_with = ("flows.Flow", "flow_id")
+
     class Meta:
         abstract = True
 

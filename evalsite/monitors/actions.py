@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
-from evalsite.flows.models import Flow
+from evalsite.flows.models import Draft, Flow
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.models import Conversation
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.monitors.models import HAS_NEW_MESSAGES, Monitor, MonitorResult, MonitorRule
-from evalsite.monitors.scores import update_scores_on_commit
 from evalsite.workspaces.access import SYSTEM_ACTOR, Actor, Level, require_access
 from evalsite.workspaces.audit import audit_deletion
 from evaluations.actions.copy_conversations import (
@@ -39,8 +39,11 @@ NO_TEAMMATES = stored(
 
 
 def lock_monitor(monitor: Monitor) -> Monitor:
-    """Lock the monitor's row until the transaction ends, and return it freshly read."""
-    if current := Monitor.objects.select_for_update(no_key=True).filter(pk=monitor.pk).first():
+    """Lock the monitor and its evaluation until the transaction ends, and return it freshly read."""
+    row = Monitor.objects.filter(pk=monitor.pk)
+    list(row.select_for_update(no_key=True).values_list("pk"))
+    list(Evaluation.with_monitors.filter(pk=monitor.pk).select_for_update(no_key=True).values_list("pk"))
+    if current := row.first():
         return current
     raise UserError(stored("monitor.deleted", "This monitor has been deleted."))
 
@@ -71,12 +74,11 @@ def set_paused(actor: Actor, monitor: Monitor, is_paused: bool) -> None:
         end_run(Run.objects.filter(pk=run.pk), run.pk, Run.Status.CANCELLED)
 
 
-@transaction.atomic
+@deleting()
 def delete_monitor(actor: Actor, monitor: Monitor) -> None:
     set_paused(actor, monitor, True)
     audit_deletion(actor, monitor.flow.workspace, monitor)
-    update_scores_on_commit(monitor.flow, monitor.results.all())
-    monitor.evaluation.delete()
+    hide_and_purge(Evaluation.with_monitors.filter(pk=monitor.pk), "flow")
 
 
 def _save(actor: Actor, evaluation: Evaluation, name: str, scorecard: Scorecard | None) -> None:
@@ -121,6 +123,9 @@ def retryable_cases(monitor: Monitor) -> QuerySet[Case]:
 def check_now(actor: Actor, monitor: Monitor, *, retrying: bool = False) -> Run | None:
     """Start a run on the conversations that are due, if any. With `retrying`, only on those with missing ratings."""
     require_access(actor, Level.EDIT, monitor)
+    # A flow with no baseline is judged against its draft, which is locked before any monitor.
+    unpublished = Flow.objects.filter(evaluations=monitor.pk, published=None)
+    list(Draft.objects.filter(flow__in=unpublished).select_for_update().values_list("pk"))
     monitor = lock_monitor(monitor)
     scorecard = monitor.scorecard_snapshot()
     if scorecard is None:

@@ -8,10 +8,12 @@ class MonitorsApp(AppConfig):
     verbose_name = _("Monitors")
 
     def ready(self) -> None:
+        from evalsite.jobs.cascade import batch_deleting
         from evalsite.monitors.review_queue import update_reviewed_score
-        from evalsite.monitors.scores import update_scores_of_run
+        from evalsite.monitors.scores import forget_scores, update_scores_of_run
         from evalsite.reviews.actions.cases import answers_changed
         from evaluations.actions.end_run import run_ended
 
         answers_changed.connect(update_reviewed_score)
         run_ended.connect(update_scores_of_run)
+        batch_deleting.connect(forget_scores, self.get_model("MonitorResult"))

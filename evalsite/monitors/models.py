@@ -18,6 +18,7 @@ from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.inbox.models import Conversation
+from evalsite.jobs.deleted_rows import NotDeleted
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.models import User
 from evaluations.models import Case, Evaluation, Run
@@ -85,6 +86,8 @@ class Monitor(models.Model):
     # Set while the score stays below the mark, so that it alerts only once.
     alerted_at = models.DateTimeField(_("alerted"), null=True)
     has_reported_fault = models.BooleanField(default=False, editable=False)
+
+    objects = NotDeleted["Monitor"]()
 
     class Meta:
         verbose_name = _("monitor")

@@ -7,6 +7,7 @@ from itertools import islice
 from django.db import transaction
 from django.db.models import QuerySet
 
+from evalsite.core.pacing import Pacer
 from evalsite.flows.models import Flow
 from evalsite.inbox.models import Conversation, Inbox
 from evalsite.inbox.signals import conversations_changed
@@ -29,10 +30,19 @@ def update_scores_of_run(run: Run, **_signal: object) -> None:
         update_scores_on_commit(run.evaluation.flow, MonitorResult.objects.filter(case__run=run))
 
 
+def forget_scores(rows: QuerySet[MonitorResult], **_signal: object) -> None:
+    """Updates the conversations of a deleted monitor's results, in the transaction that purges those."""
+    ids = list(rows.values_list("conversation", flat=True))
+    for flow in Flow.objects.filter(pk__in=Conversation.objects.filter(pk__in=ids[:1]).values("flow")):
+        _update_batch(flow, ids)
+
+
 def update_scores(flow: Flow, conversation_ids: list[int]) -> None:
     remaining = iter(conversation_ids)
+    pacer = Pacer()
     while batch := list(islice(remaining, BATCH)):
-        _update_batch(flow, batch)
+        with pacer:
+            _update_batch(flow, batch)
 
 
 @transaction.atomic
@@ -40,7 +50,7 @@ def _update_batch(flow: Flow, ids: list[int]) -> None:
     # The flow may have been deleted in the transaction that ended its monitor's run.
     if not Inbox.objects.select_for_update().filter(flow=flow.pk or 0).first():
         return
-    results = graded(MonitorResult.objects.filter(conversation__in=ids)).order_by()
+    results = graded(MonitorResult.objects.filter(conversation__in=ids, monitor__evaluation__flow=flow)).order_by()
     runs = Run.objects.filter(pk__in=results.values("case__run")).values_list("pk", "scorecard_snapshot")
     of_agent = {pk for pk, scorecard in runs if scorecard and scorecard.subject == "agent"}
     scores, qualities = defaultdict(list), defaultdict(set)

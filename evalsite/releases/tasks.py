@@ -9,6 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Q
 from django.utils import timezone
 
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.releases.actions.confirm import CRASHED, advance_confirmation, confirm_again_after, finish_confirmation
 from evalsite.releases.actions.schedule import report_scheduled_run, skip_failed_schedule, start_scheduled_run
 from evalsite.releases.models import Confirmation, ReleaseCheck, Schedule
@@ -59,7 +60,7 @@ def after_migrating(plan: object = None, **_signal: Any) -> None:
 
 
 def _save_missing_results(*, announce: bool) -> None:
-    for check in ReleaseCheck.objects.filter(result=None):
+    for check in ReleaseCheck.objects.filter(not_deleted(ReleaseCheck), result=None):
         try:
             save_result(check, announce=announce)
         except Exception:
@@ -68,8 +69,9 @@ def _save_missing_results(*, announce: bool) -> None:
 
 def advance_schedules() -> None:
     """Scheduled task: report ended runs and start due ones. Several missed times start only one run."""
-    ended = Schedule.objects.filter(pending__isnull=False).exclude(pending__status=Run.Status.EVALUATING)
-    due = Schedule.objects.filter(next_at__lte=timezone.now(), pending=None)
+    schedules = Schedule.objects.filter(not_deleted(Schedule))
+    ended = schedules.filter(pending__isnull=False).exclude(pending__status=Run.Status.EVALUATING)
+    due = schedules.filter(next_at__lte=timezone.now(), pending=None)
     for waiting, step in ((ended, report_scheduled_run), (due, start_scheduled_run)):
         for pk in list(waiting.values_list("pk", flat=True)):
             try:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.models import PydanticField
 from evalsite.flows.models import Flow, PartOfFlow
+from evalsite.jobs.deleted_rows import NotDeleted
 from evalsite.traces.spans import Span
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.models import User
@@ -21,6 +22,8 @@ class TraceToken(models.Model):
     secret_hash = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     last_used_at = models.DateTimeField(_("last used"), null=True)
+
+    objects = NotDeleted["TraceToken"]()
 
     class Meta:
         verbose_name = _("trace token")

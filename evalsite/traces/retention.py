@@ -1,17 +1,15 @@
 """Deletes spans. They hold customers' words unmasked, and are needed only until a case or conversation has them."""
 
-import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from evalsite.flows.models import Flow
+from evalsite.jobs.cascade import delete_in_batches
 from evalsite.traces.models import ReceivedSpan
 
 SIMULATED_DAYS, REAL_DAYS = 1, 7
-BATCH = 2000
 
 
 def delete_old_spans() -> None:
@@ -19,13 +17,9 @@ def delete_old_spans() -> None:
     for flow_id, retention_days in Flow.objects.values_list("pk", "workspace__retention_days"):
         for is_simulated, days in ((True, SIMULATED_DAYS), (False, min(REAL_DAYS, retention_days or REAL_DAYS))):
             cutoff = timezone.now() - timedelta(days=days)
-            _delete(ReceivedSpan.objects.filter(flow_id=flow_id, is_simulated=is_simulated, received_at__lt=cutoff))
-
-
-def _delete(spans: QuerySet[ReceivedSpan]) -> None:
-    while ReceivedSpan.objects.filter(pk__in=spans.values("pk")[:BATCH]).delete()[0] == BATCH:
-        # SQLite has one writer at a time, so pause to let the others write.
-        time.sleep(0.05)
+            delete_in_batches(
+                ReceivedSpan.objects.filter(flow_id=flow_id, is_simulated=is_simulated, received_at__lt=cutoff)
+            )
 
 
 def erase_spans(flow: Flow, conversations: Sequence[tuple[str, str]]) -> None:

@@ -10,6 +10,8 @@ from django.db.models import Model, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.http import Http404, HttpRequest
 
+from evalsite.jobs.deleted_rows import not_deleted
+
 if TYPE_CHECKING:
     from evalsite.workspaces.models import User
 
@@ -52,7 +54,7 @@ def user_of(actor: Actor) -> "User | None":
 
 def accessible(model: type[M], actor: Actor, level: Level = Level.READ) -> QuerySet[M]:
     if actor is SYSTEM_ACTOR or (actor.is_active and actor.is_superuser):
-        return model._default_manager.all()
+        return model._default_manager.filter(not_deleted(model))
     return _cached_queryset(model, actor.pk, level).all() if actor.is_active else model._default_manager.none()
 
 

@@ -1,5 +1,6 @@
 """Django admin for accounts, workspaces, members, groups and the audit log."""
 
+import uuid
 from typing import Any
 
 from django import forms
@@ -11,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.core.forms.edit_forms import EditModelForm
 from evalsite.core.stored_messages import listed, stored
 from evalsite.flows.actions import refuse_while_running
+from evalsite.jobs.deletions import hide_and_purge_workspace
 from evalsite.workspaces.actions import (
     SETTINGS,
     allow_operator,
@@ -93,7 +95,11 @@ class WorkspaceAdmin(GuardedAdmin):
     def delete_model(self, request: Any, obj: Workspace) -> None:
         refuse_while_running(obj.flows.all())
         audit_deletion(request.user, None, obj)
-        obj.delete()
+        # The ways in go at once, and the name is freed.
+        obj.invitations.all().delete()
+        obj.memberships.all().delete()
+        Workspace.objects.filter(pk=obj.pk).update(name_hash=uuid.uuid4().hex)
+        hide_and_purge_workspace(obj)
 
 
 @admin.register(Membership)

@@ -1,6 +1,7 @@
 """Base classes that put Django admin under the product's permissions. Django's model permissions grant nothing."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from django.contrib import admin
@@ -13,6 +14,8 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.forms.edit_forms import EditModelForm, locked_for_saving
 from evalsite.core.forms.fields import WholeField
+from evalsite.jobs.deleted_rows import lookup_of, paths_to
+from evalsite.jobs.deletions import deleting
 from evalsite.workspaces.access import Level, accessible, has_access
 from evalsite.workspaces.admin_actions import AdminAction
 from evalsite.workspaces.models import User
@@ -122,9 +125,17 @@ class GuardedAdmin(LockingAdmin):
 
     def get_deleted_objects(self, objs: Any, request: Any) -> Any:
         """Lists only the chosen rows, and counts their children. Children go too, even those that are read-only."""
-        _listed, counts, _lacking, _protected = super().get_deleted_objects(objs, request)
-        shown = {str(model._meta.verbose_name_plural) for model in self.admin_site._registry}
-        return [str(row) for row in objs], {name: counts[name] for name in counts if str(name) in shown}, set(), []
+        # Django would load every child, inside the transaction that deletes them.
+        counts = {}
+        for model in self.admin_site._registry if request.method != "POST" else ():
+            for path in paths_to(self.model, model)[:1]:
+                if count := model._base_manager.filter(**{f"{lookup_of(path)}__in": [row.pk for row in objs]}).count():
+                    counts[model._meta.verbose_name_plural] = count
+        return [str(row) for row in objs], counts, set(), []
+
+    def delete_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        with deleting() if request.method == "POST" else nullcontext():
+            return super().delete_view(request, *args, **kwargs)
 
     def get_view_on_site_url(self, obj: Any = None) -> str | None:
         return obj.get_absolute_url() if hasattr(obj, "get_absolute_url") else None

@@ -16,6 +16,7 @@ from evalsite.core.models import AppendOnly, PydanticField
 from evalsite.core.regions import time_zones
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.core.translation import DEFAULT_LANGUAGE, LANGUAGES
+from evalsite.jobs.deleted_rows import NotDeleted
 from evalsite.workspaces.access import Level, accessible
 from evalsite.workspaces.signals import account_deactivated, password_reset
 from evalsite.workspaces.unique_names import NamedModel
@@ -87,6 +88,8 @@ class Workspace(NamedModel):
         help_text=_("Names, addresses, birth dates, and phone, card, bank and ID numbers get stand-ins."),
     )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    objects = NotDeleted["Workspace"]()
 
     class Meta:
         verbose_name = _("workspace")

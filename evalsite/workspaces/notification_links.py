@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from django.apps import apps
 from django.urls import Resolver404, resolve
 
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.workspaces.models import Notification
 
 # By a URL's name, the model that its first argument is the id of.
@@ -32,6 +33,9 @@ def dead_links(notifications: Iterable[Notification]) -> set[str]:
                 ids[label][link] = next(iter(match.kwargs.values()))
     dead = set()
     for label, by_link in ids.items():
-        existing = set(apps.get_model(label)._base_manager.filter(pk__in=by_link.values()).values_list("pk", flat=True))
+        model = apps.get_model(label)
+        existing = set(
+            model._base_manager.filter(not_deleted(model), pk__in=by_link.values()).values_list("pk", flat=True)
+        )
         dead |= {link for link, pk in by_link.items() if pk not in existing}
     return dead

@@ -14,6 +14,7 @@ from evalsite.core.text import name_key, one_line, storable
 from evalsite.core.validation_errors import UserErrorAt
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.workspaces.access import Actor, Level, accessible, has_access, require_access
 from evalsite.workspaces.audit import audit_deletion
 from evalsite.workspaces.models import Workspace
@@ -36,7 +37,9 @@ IDENTITIES: list[Callable[[Scenario], str]] = [
 
 def lock_evaluation(evaluation: Evaluation) -> Evaluation:
     """Lock the evaluation until the transaction ends, and return it freshly read."""
-    if current := Evaluation.with_hidden.select_for_update(no_key=True).filter(pk=evaluation.pk).first():
+    row = Evaluation.with_hidden.filter(pk=evaluation.pk)
+    # Only a second query sees a deletion that was committed while the first waited for the lock.
+    if row.select_for_update(no_key=True).exists() and (current := row.first()):
         return current
     raise UserError(stored("evaluation.deleted", "This evaluation has been deleted."))
 
@@ -232,11 +235,11 @@ def frozen_personas(evaluation: Evaluation) -> list[Persona]:
     return [choice.persona for choice in latest.generation.custom] if latest and latest.generation else []
 
 
-@transaction.atomic
+@deleting()
 def delete_evaluation(actor: Actor, evaluation: Evaluation) -> None:
     require_access(actor, Level.EDIT, evaluation)
     lock_evaluation(evaluation)
     if evaluation.runs.filter(status=Run.Status.EVALUATING).exists():
         raise UserError(_("This evaluation is running. Cancel the run or let it finish, then delete it."))
     audit_deletion(actor, evaluation.workspace, evaluation)
-    evaluation.delete()
+    hide_and_purge(Evaluation.with_hidden.filter(pk=evaluation.pk), "flow")

@@ -1,5 +1,6 @@
 """Erases real conversations from the inbox and from old results. Their scores are kept."""
 
+import time
 from collections.abc import Sequence
 
 from django.db import connection, transaction
@@ -7,16 +8,19 @@ from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
+from evalsite.core.pacing import PAUSE_SECONDS
 from evalsite.core.stored_messages import stored, verbatim
 from evalsite.flows.models import Flow
 from evalsite.inbox.assembly.stored_traces import copies_of_traces, erase_traces
 from evalsite.inbox.models import Conversation, ConversationField, Inbox, Upload
 from evalsite.inbox.search import mentioning
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.traces.retention import erase_spans
 from evalsite.workspaces.access import Actor, Level, require_access
 from evalsite.workspaces.audit import Kind, audit
 from evaluations.models import Case, Grade, Simulation
 
+CHECKPOINT_WAIT_MILLISECONDS = 200
 ERASED = stored("score.erased", "Not scored: the conversation was erased.")
 # Sent inside the transaction with the conversations' `ids`, so that other apps can erase their copies.
 erasing = Signal()
@@ -26,15 +30,24 @@ def erase_conversation(actor: Actor, conversation: Conversation, replays: Sequen
     erase_several(actor, conversation.flow, [conversation], replays)
 
 
-@transaction.atomic
 def erase_several(
     actor: Actor, flow: Flow, conversations: Sequence[Conversation], replays: Sequence[Simulation] = ()
 ) -> None:
     """Erase a flow's conversations. Also delete `replays`, and any upload in preview, which may contain them."""
+    authors = _erase_and_audit(actor, flow, conversations, replays)
+    # It searches the whole inbox for each author, which is too slow to hold a lock for.
+    forget_authors(flow, authors)
+    transaction.on_commit(truncate_write_ahead_log)
+
+
+@deleting()
+def _erase_and_audit(
+    actor: Actor, flow: Flow, conversations: Sequence[Conversation], replays: Sequence[Simulation]
+) -> set[str]:
     for conversation in conversations:
         require_access(actor, Level.EDIT, conversation)
     ids = [pk for conversation in conversations for pk in (conversation.pk, *copies_of_traces(conversation))]
-    forget_authors(flow, erase_conversations(flow, ids))
+    authors = erase_conversations(flow, ids)
     for replay in replays:
         require_access(actor, Level.EDIT, replay)
         # The audit log names it by id, since its title holds the customer's words.
@@ -42,13 +55,13 @@ def erase_several(
         text = stored("audit.replay_deleted", "Deleted replay %(number)s of “%(name)s”.", number=replay.pk, name=name)
         audit(actor, flow.workspace, Kind.DELETION, text)
         replay.delete()
-    waiting_uploads(flow).delete()
     for conversation in conversations:
         # The audit log uses our id, since the source's id may be a phone number.
         names: dict[str, int | str] = {"number": conversation.pk, "flow": flow.name}
         text = stored("audit.conversation_erased", "Erased conversation %(number)s of the flow “%(flow)s”.", **names)
         audit(actor, flow.workspace, Kind.ERASURE, text)
-    transaction.on_commit(truncate_write_ahead_log)
+    hide_and_purge(waiting_uploads(flow), "flow")
+    return authors
 
 
 def waiting_uploads(flow: Flow) -> QuerySet[Upload]:
@@ -90,6 +103,15 @@ def erase_case_texts(cases: QuerySet[Case]) -> None:
 
 def truncate_write_ahead_log() -> None:
     """Empty SQLite's write-ahead log, which would still hold the erased text."""
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    if connection.vendor != "sqlite":
+        return
+    with connection.cursor() as cursor:
+        [usual] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        end = time.monotonic() + usual / 1000
+        # It keeps writers out while it waits for readers, such as a backup, so it waits a little at a time.
+        cursor.execute(f"PRAGMA busy_timeout={CHECKPOINT_WAIT_MILLISECONDS}")
+        try:
+            while cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] and time.monotonic() < end:
+                time.sleep(2 * PAUSE_SECONDS)
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={usual}")

@@ -11,6 +11,7 @@ from evalsite.core.frozen_models import fingerprint
 from evalsite.core.models import PydanticField
 from evalsite.flows.models import Flow
 from evalsite.inbox.sampling import Sampling
+from evalsite.jobs.deleted_rows import NotDeleted
 from evalsite.workspaces.access import Level, accessible, with_compiled_subqueries
 from evalsite.workspaces.grants import GroupGrant, UserGrant, grant_filter
 from evalsite.workspaces.models import User, Workspace, workspaces_of
@@ -25,7 +26,7 @@ from simulations.scenario import Scenario
 MAX_FOLDER = 100
 
 
-class WithoutHidden(models.Manager["Evaluation"]):
+class WithoutHidden(NotDeleted["Evaluation"]):
     def get_queryset(self) -> models.QuerySet["Evaluation"]:
         return super().get_queryset().filter(hidden_for="")
 
@@ -69,7 +70,7 @@ class Evaluation(NamedModel):
 
     objects = WithoutMonitors()
     with_monitors = WithoutHidden()
-    with_hidden = models.Manager["Evaluation"]()
+    with_hidden = NotDeleted["Evaluation"]()
 
     class Meta:
         verbose_name = _("evaluation")

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from evalsite.core.errors import UserError
 from evalsite.experiments.models import Experiment
+from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.workspaces.access import Actor, Level, require_access
 from evalsite.workspaces.audit import audit_deletion
 from evaluations.actions.end_run import end_run
@@ -19,14 +20,15 @@ def cancel_experiment(actor: Actor, experiment: Experiment) -> None:
         raise UserError(_("This experiment has already ended."))
 
 
-@transaction.atomic
+@deleting()
 def delete_experiment(actor: Actor, experiment: Experiment) -> None:
     """Deletes it with its runs. One that is still running is cancelled first, which settles its quota."""
     require_access(actor, Level.EDIT, experiment)
     _cancel_runs(experiment)
     audit_deletion(actor, experiment.flow.workspace, experiment)
-    experiment.runs.delete()
+    runs = Run.objects.filter(pk__in=list(experiment.runs.values_list("pk", flat=True)))
     experiment.delete()
+    hide_and_purge(runs, "evaluation")
 
 
 def _cancel_runs(experiment: Experiment) -> list[int]:

@@ -17,6 +17,7 @@ from evalsite.flows.open_cases.serving import config_of, report_unnamed_call, se
 from evalsite.flows.trace_context import case_prefix_in
 from evalsite.flows.transcript import ConnectorCall
 from evalsite.flows.turns import CASE_HEADER
+from evalsite.jobs.deleted_rows import not_deleted
 
 CASE_IN_META = "evalsite/case"
 
@@ -46,7 +47,11 @@ class FlowTools:
 
     @classmethod
     def at(cls, token: str, headers: Mapping[str, str]) -> "FlowTools":
-        address = ToolsAddress.objects.filter(token=token).first() if re.fullmatch(r"[0-9a-f]{32}", token) else None
+        address = (
+            ToolsAddress.objects.filter(not_deleted(ToolsAddress), token=token).first()
+            if re.fullmatch(r"[0-9a-f]{32}", token)
+            else None
+        )
         if address is None:
             raise Refused(404, "unknown_address", "No flow has this address. Copy it from the flow's Connectors tab.")
         return cls(address.flow_id, headers)

@@ -13,6 +13,7 @@ from evalsite.inbox.assembly.models import Assembly, SpanBatch
 from evalsite.inbox.importers.formats.otlp.exports import conversations_in
 from evalsite.inbox.importers.formats.otlp.outline import outline
 from evalsite.inbox.ingest import ingest
+from evalsite.jobs.cascade import delete_in_batches
 from evalsite.jobs.leases import MAX_ATTEMPTS, Lease, run_with_lease
 from evalsite.traces.models import ReceivedSpan
 from evalsite.workspaces.access import SYSTEM_ACTOR
@@ -80,6 +81,4 @@ def delete_unused_traces() -> None:
     for flow in Flow.objects.select_related("workspace"):
         cutoff = timezone.now() - timedelta(days=min(UNUSED_DAYS, flow.workspace.retention_days or UNUSED_DAYS))
         is_used = Exists(flow.conversations.filter(id_hash=OuterRef("conversation_hash")))
-        unused = flow.stored_traces.filter(~is_used, updated_at__lt=cutoff)
-        while flow.stored_traces.filter(pk__in=unused.values("pk")[:SPANS_AT_ONCE]).delete()[0] == SPANS_AT_ONCE:
-            time.sleep(PAUSE_SECONDS)
+        delete_in_batches(flow.stored_traces.filter(~is_used, updated_at__lt=cutoff))

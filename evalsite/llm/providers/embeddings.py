@@ -13,6 +13,7 @@ from django.utils import timezone
 from evalsite.core.batches import in_batches
 from evalsite.core.errors import ConfigurationError
 from evalsite.core.stored_messages import StoredMessage, stored
+from evalsite.jobs.cascade import delete_in_batches
 from evalsite.llm.calls.recording import recording
 from evalsite.llm.config import PRACTICE_MODEL, ProviderConfig
 from evalsite.llm.embeddings.config import (
@@ -142,10 +143,7 @@ def forget_vectors(workspace_id: int, texts: Iterable[str], kind: TextKind) -> N
 
 
 def delete_unused_vectors() -> None:
-    unused = CachedVector.objects.filter(used_on__lt=timezone.now().date() - KEPT_FOR)
-    # In batches, so that SQLite's other writers get their turn.
-    while batch := list(unused.values_list("pk", flat=True)[:LOOKED_UP_TOGETHER]):
-        unused.filter(pk__in=batch).delete()
+    delete_in_batches(CachedVector.objects.filter(used_on__lt=timezone.now().date() - KEPT_FOR))
 
 
 def _key(text: str, kind: TextKind) -> str:
