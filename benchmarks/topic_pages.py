@@ -56,9 +56,7 @@ def fill(count: int) -> None:
     for start in range(0, count, BATCH):
         rows = Conversation.objects.bulk_create(map(conversation, range(start, min(start + BATCH, count))))
         ConversationTopic.objects.bulk_create(
-            ConversationTopic(
-                conversation=row, flow=flow, topic=topic, **{it: getattr(row, it) for it in ConversationTopic.COPIED}
-            )
+            ConversationTopic(conversation=row, flow=flow, topic=topic)
             for row, topic in zip(rows, dice.choices(topics, weights, k=len(rows)), strict=True)
         )
         ConversationField.objects.bulk_create(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.db.models import OuterRef, Subquery
 from django.dispatch import receiver
 
 from evalsite.flows.models import Flow
@@ -21,9 +20,6 @@ MANY_CHANGES = 10
 def note_changes(flow: Flow, ids: Sequence[int], **_signal: object) -> None:
     TopicSet.lock(flow.pk)
     ConversationVector.objects.filter(pk__in=ids).update(state=ConversationVector.State.UNREAD)
-    source = Conversation.objects.filter(pk=OuterRef("pk"))
-    copies = {name: Subquery(source.values(name)) for name in ConversationTopic.COPIED}
-    ConversationTopic.objects.filter(pk__in=ids).update(**copies)
     mark_due(flow.pk, can_wait=len(ids) < MANY_CHANGES)
 
 

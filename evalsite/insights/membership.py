@@ -17,11 +17,11 @@ def lock_for_edit(flow_id: int) -> None:
 def save_topics(flow_id: int, places: Mapping[int, tuple[int | None, float]], *, is_pinned: bool = False) -> None:
     """Saves each conversation's topic and similarity, by the conversation's id."""
     for ids in in_batches(places):
-        copies = Conversation.objects.filter(pk__in=ids, erased_at=None).values("pk", *ConversationTopic.COPIED)
+        kept = Conversation.objects.filter(pk__in=ids, erased_at=None).values_list("pk", flat=True)
         rows = [
-            ConversationTopic(flow_id=flow_id, topic_id=topic, similarity=similarity, is_pinned=is_pinned, **copy)
-            for copy in copies
-            for topic, similarity in [places[copy["pk"]]]
+            ConversationTopic(pk=pk, flow_id=flow_id, topic_id=topic, similarity=similarity, is_pinned=is_pinned)
+            for pk in kept
+            for topic, similarity in [places[pk]]
         ]
         changed = ["topic", "similarity", "is_pinned"]
         ConversationTopic.objects.bulk_create(

@@ -194,25 +194,16 @@ class ConversationTopic(PartOfFlow):
     """A conversation's topic. An erased conversation has no row, and neither has one that no update has read yet."""
 
     conversation = models.OneToOneField(Conversation, models.CASCADE, primary_key=True, related_name="placement")
-    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+", db_index=False)
+    flow = models.ForeignKey(Flow, models.CASCADE, related_name="+")
     # None if the customer asked nothing, or nothing like any topic.
-    topic = models.ForeignKey(Topic, models.SET_NULL, null=True, related_name="placements", db_index=False)
+    topic = models.ForeignKey(Topic, models.SET_NULL, null=True, related_name="placements")
     # The cosine to the topic's centre. The highest are its most typical conversations.
     similarity = models.FloatField(default=0)
     # A person chose the topic, so no update changes it.
     is_pinned = models.BooleanField(default=False)
-    # Copies of the conversation's columns, so that the table of topics needs no join.
-    started_at = models.DateTimeField()
-    ending = models.CharField(max_length=20)
-
-    COPIED = ("started_at", "ending")
 
     class Meta:
         default_permissions = ()
-        indexes = [
-            models.Index(fields=["flow", "started_at", "topic", "ending"], name="topics_by_time"),
-            models.Index(fields=["topic", "started_at", "ending"], name="topic_conversations"),
-        ]
 
     def __str__(self) -> str:
         return str(self.pk)

@@ -29,6 +29,5 @@ class TopicFactory(DjangoModelFactory):
 def place(topic, *conversations, similarity=0.8):
     """Puts stored conversations in a topic, or in none."""
     for conversation in conversations:
-        copied = {name: getattr(conversation, name) for name in ConversationTopic.COPIED}
-        values = {"flow_id": conversation.flow_id, "topic": topic, "similarity": similarity, **copied}
+        values = {"flow_id": conversation.flow_id, "topic": topic, "similarity": similarity}
         ConversationTopic.objects.update_or_create(conversation=conversation, defaults=values)

@@ -113,7 +113,6 @@ def test_a_conversation_that_changes_is_placed_again(flow):
     update(flow)
     said = ("Hi", "How can I help?", ASKED["lid"])
     import_conversations(flow, real_conversation(*said, id="late", hours_ago=None, ending="abandoned"))
-    assert ConversationTopic.objects.get(conversation__source_id="late").ending == "abandoned"
     update(flow)
     assert topic_of("late") == topic_of("lid0")
 

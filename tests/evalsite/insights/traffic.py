@@ -17,10 +17,5 @@ def traffic(topic, count=1, *, flow=None, days_ago=1, **columns):
     made = Conversation.objects.bulk_create(
         Conversation(flow=flow, id_hash=id, source_id=id, title=f"Chat {id}", **usual | columns) for id in ids
     )
-    ConversationTopic.objects.bulk_create(
-        ConversationTopic(
-            conversation=row, flow=flow, topic=topic, **{name: getattr(row, name) for name in ConversationTopic.COPIED}
-        )
-        for row in made
-    )
+    ConversationTopic.objects.bulk_create(ConversationTopic(conversation=row, flow=flow, topic=topic) for row in made)
     return made
