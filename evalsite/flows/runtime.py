@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -112,6 +113,8 @@ async def open_runtime(
     A stored flow passes its index as `knowledge`. Without one, the articles are indexed in memory.
     """
     knowledge = knowledge or ArticleIndex(config.articles)
+    # Otherwise the first request loads it, and the process's first replies seem slow.
+    import_module("aiohttp")
     if any(item.mcp and item.mcp.enabled for item in config.connectors):
         await load_sdk()
     call_timeout = max(CALL_TIMEOUT_IN_TURNS * turn_timeout, SHORTEST_CALL_TIMEOUT)
