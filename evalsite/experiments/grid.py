@@ -47,11 +47,12 @@ class Row:
 
     @property
     def has_problem(self) -> bool:
-        return any(cell.counts.failed or cell.errors for cell in self.cells)
+        is_partly_graded = len({cell.quality is None for cell in self.cells}) > 1
+        return is_partly_graded or any(cell.counts.failed or cell.errors for cell in self.cells)
 
 
 def grid_of(results: ExperimentResults) -> list[Row]:
-    """The simulations on which the variants differ most come first, then those with failures or errors."""
+    """The simulations on which the variants differ most come first, then those that fail or lack a result."""
     cases = Case.objects.filter(run__in=[it.variant.run_id for it in results.variants], repeat=1)
     titles = dict(cases.order_by("run", "position").values_list("simulation_key", "title"))
     columns = list(map(_cells, results.variants))

@@ -36,10 +36,10 @@ def cost_line(pairs: Sequence[tuple[Run | None, Run]]) -> str:
     if (ratio := now.ratio_to(before)) is not None:
         change = _("Before and now, on the same simulations: %(before)s → %(now)s (%(change)s).")
         sentences.append(change % {"before": before, "now": now, "change": f"{round((ratio - 1) * 100):+d}%"})
-    elif shared:
+    elif before.amount is not None and now.amount is not None:
         change = _("Before and now, on the same simulations: %(before)s → %(now)s.")
         sentences.append(change % {"before": before, "now": now})
-    else:
+    elif not shared:
         sentences.append(_("There is no earlier run of these simulations to compare with."))
     return " ".join([*sentences, code_span(cost.note)] if cost.note else sentences)
 

@@ -10,6 +10,8 @@ from evaluations.costs import AgentFigures
 
 # Two runs of one agent can differ by less than these factors, so smaller changes are left to the table of figures.
 NOTABLE_COST, NOTABLE_TIME = 1.25, 1.5
+# With fewer conversations or replies than this, chance moves the figures more, so it takes a larger factor.
+ENOUGH_SAMPLES = 64
 # From this factor on, a rise reads better as "3 times" than as a percentage.
 AS_TIMES_FROM = 2
 
@@ -24,15 +26,17 @@ def cost_change(before: AgentFigures, now: AgentFigures) -> CostChange | None:
     found: list[tuple[float, StoredMessage]] = []
     cost = now.cost_per_conversation.ratio_to(before.cost_per_conversation)
     tokens = _ratio(now.tokens_per_conversation, before.tokens_per_conversation)
+    conversations = min(before.conversations, now.conversations)
     if before.cost_per_conversation.amount == 0 and now.cost_per_conversation.amount:
         found.append((math.inf, stored("cost.not_free", "The agent is no longer free.")))
-    elif cost is not None and _is_beyond(cost, NOTABLE_COST):
+    elif cost is not None and _is_beyond(cost, NOTABLE_COST, conversations):
         found.append((cost, _of_cost(cost)))
-    elif cost is None and tokens and _is_beyond(tokens, NOTABLE_COST):
+    elif cost is None and tokens and _is_beyond(tokens, NOTABLE_COST, conversations):
         found.append((tokens, _of_tokens(tokens)))
     if before.median_ms is not None and now.median_ms is not None:
         time = max(now.median_ms, 1) / max(before.median_ms, 1)
-        if _is_beyond(time, NOTABLE_TIME) and abs(now.median_ms - before.median_ms) >= SMALLEST_RISE_MS:
+        replies = min(len(before.reply_times), len(now.reply_times))
+        if _is_beyond(time, NOTABLE_TIME, replies) and abs(now.median_ms - before.median_ms) >= SMALLEST_RISE_MS:
             found.append((time, _of_time(time)))
     if not found:
         return None
@@ -44,7 +48,8 @@ def _ratio(now: float | None, before: float | None) -> float | None:
     return now / before if now and before else None
 
 
-def _is_beyond(ratio: float, factor: float) -> bool:
+def _is_beyond(ratio: float, least: float, samples: int) -> bool:
+    factor = 1 + (least - 1) * math.sqrt(max(ENOUGH_SAMPLES / samples, 1))
     return not 1 / factor < ratio < factor
 
 

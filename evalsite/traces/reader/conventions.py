@@ -150,7 +150,7 @@ def _tokens(attributes: Attributes, model: str) -> Tokens | None:
         for name, (*names, openinference) in TOKEN_KEYS.items()
     }
     tokens = CallTokens.of(**counts)
-    return tokens and Tokens(**dict(tokens), model=model, host=label(attributes, "server.address"))
+    return Tokens(**dict(tokens), model=model, host=label(attributes, "server.address")) if tokens else None
 
 
 def _tool(name: str, attributes: Attributes) -> tuple[ToolUse, str]:

@@ -83,6 +83,7 @@ def test_a_break_is_confirmed_and_explained_and_a_clear_check_does_not_count_for
     assert (printed.status, result["broke"], result["unconfirmed"]) == (1, ["Devolução"], [])
     assert ElementTree.parse(tmp_path / "junit").find(".//testcase[failure]").get("name") == "Devolução"
     assert "- `Devolução`: `The agent never wrote “30 days”.`" in (tmp_path / "md").read_text()
+    assert "per conversation: unknown. `No price is known for agent.`" in (tmp_path / "md").read_text()
     assert browser.open("release_check", result["id"]).texts("#candidate .tag") == ["Candidate"]
 
     added = SUITE + "      - {title: New, says: [Hey], checks: [contains: Hello]}\n"

@@ -4,7 +4,9 @@ import pytest
 
 from benchmarks.experiment_verdicts import false_claims, share_found
 from evalsite.experiments.comparison import Comparison, Measured, Trial, appeal, compare
+from evalsite.experiments.grid import Cell, Row
 from evalsite.experiments.sentences import answer, verdict
+from evaluations.statistics import TrialCounts
 
 MARKS = {"+": Trial(passed=True), "-": Trial(passed=False), "!": Trial(is_error=True)}
 
@@ -122,6 +124,13 @@ def test_a_variant_does_not_win_or_tie_by_leaving_conversations_unscored():
     assert Comparison(first, scored([80] * 60 + [None] * 60)).quality == "in_doubt"
     assert Comparison(first, scored([95] * 60 + [None] * 60)).quality == "in_doubt"
     assert Comparison(*[scored([80] * 60 + [None] * 60)] * 2).quality == "equal"
+
+
+def test_the_grid_brings_up_a_simulation_that_only_some_variants_have_a_score_for():
+    rows = (
+        Row(None, "", [Cell(TrialCounts(), score, 0) for score in it]) for it in ([80, None], [80, 80], [None, None])
+    )
+    assert [row.has_problem for row in rows] == [True, False, False]
 
 
 def test_equal_pass_rates_are_no_tie_while_the_scores_may_be_far_apart():

@@ -83,6 +83,16 @@ def test_leaving_a_free_model_is_a_rise_in_cost_whatever_the_tokens():
     assert str(cost_change(paid, free).sentence) == "The agent costs 100% less."
 
 
+def test_a_comparison_of_few_conversations_leads_only_with_a_change_too_large_for_chance():
+    def said(count, milliseconds, cost):
+        sides = (AgentFigures.total([it] * count) for it in (trial(), trial(milliseconds, cost)))
+        return (change := cost_change(*sides)) and str(change.sentence)
+
+    assert said(3, 2500, "0.015") is None
+    assert said(3, 9000, "0.54") == "The agent costs 54 times as much. Replies take 9 times as long."
+    assert said(70, 1600, "0.013") == "The agent costs 30% more. Replies take 1.6 times as long."
+
+
 def test_a_suite_file_sets_keeps_and_removes_budgets(flow):
     def load(text):
         load_suite(SYSTEM_ACTOR, flow.workspace, read_suite(f"format: 1\nflow: {{name: Shop}}\n{text}".encode()))
