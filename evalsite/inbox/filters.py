@@ -126,7 +126,7 @@ class ConversationFilter(FrozenModel):
 
     def parameters(self) -> dict[str, Any]:
         """The filter as the parameters of a URL, which `FilterForm` reads back."""
-        given = self.brief() | ({"failed": "yes"} if self.failed else {})
+        given: dict[str, Any] = self.brief() | ({"failed": "yes"} if self.failed else {})
         fields = given.pop("fields", {})
         return given | ({"fields-name": list(fields), "fields-value": list(fields.values())} if fields else {})
 

@@ -104,7 +104,7 @@ SPEAKERS = {
 VISIBILITIES = {"note": _("An internal note"), "public": _("A public message")}
 # Few tables have these, so their pickers are folded away until one is in use.
 RARE_COLUMNS = ("message_type", "order", "question", "answer", "message_id", "reply_to")
-SCALES = {
+SCALES: dict[str, Any] = {
     "": _("Tell from the ratings"),
     **{scale: f"{low}–{high}" for scale, (low, high) in ENDS.items()},
     "thumbs": _("Thumbs: −1 and 1"),

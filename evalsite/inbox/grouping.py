@@ -102,13 +102,15 @@ def with_group(rows: QuerySet[Any], key: str, path: str = "") -> QuerySet[Any]:
     For rows of another model, `path` leads to their conversation, as "conversation__" does.
     """
     if key == "topic":
-        return rows.annotate(group=F(f"{path}placement__topic"))
-    if key == "rating":
-        return rows.annotate(group=rating_band(path))
-    if key == "ending" or key in COLUMNS:
-        return rows.annotate(group=F(path + key))
-    chosen = FilteredRelation(f"{path}fields", condition=Q((f"{path}fields__name", stored_name(key))))
-    return rows.annotate(chosen=chosen).annotate(group=Coalesce("chosen__value", Value("")))
+        rows = rows.annotate(group=F(f"{path}placement__topic"))
+    elif key == "rating":
+        rows = rows.annotate(group=rating_band(path))
+    elif key == "ending" or key in COLUMNS:
+        rows = rows.annotate(group=F(path + key))
+    else:
+        chosen = FilteredRelation(f"{path}fields", condition=Q((f"{path}fields__name", stored_name(key))))
+        rows = rows.annotate(chosen=chosen).annotate(group=Coalesce("chosen__value", Value("")))
+    return rows
 
 
 def group_conversations(

@@ -8,12 +8,14 @@ from evalsite.workspaces.admin_base import ReadOnlyAdmin
 
 @admin.register(TopicSet)
 class TopicSetAdmin(ReadOnlyAdmin):
-    list_display = fields = ["flow", "embedding_model", "updated_at", "error"]
+    list_display = ["flow", "embedding_model", "updated_at", "error"]
+    fields = ["flow", "embedding_model", "updated_at", "error"]
 
 
 @admin.register(TopicGroup)
 class TopicGroupAdmin(ReadOnlyAdmin):
-    list_display = fields = ["name", "flow"]
+    list_display = ["name", "flow"]
+    fields = ["name", "flow"]
 
 
 @admin.register(Topic)

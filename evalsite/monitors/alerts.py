@@ -3,6 +3,7 @@
 import statistics
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -60,7 +61,7 @@ def update_alert(monitor: Monitor) -> None:
     if not recent.is_low:
         row.exclude(alerted_at=None).update(alerted_at=None)
     elif row.filter(alerted_at=None).update(alerted_at=timezone.now()):
-        answers = causes_wanted.send(Monitor, monitor=monitor)
+        answers: list[tuple[Any, Any]] = causes_wanted.send(Monitor, monitor=monitor)
         recent = replace(recent, causes=tuple(causes for _receiver, causes in answers if causes))
         _notify_editors(monitor, recent.alert)
         score_fell.send(Monitor, monitor=monitor, recent=recent)

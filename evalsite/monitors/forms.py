@@ -81,7 +81,8 @@ class MonitorForm(ConversationSelectionForm, EditForm):
         initial = dict(rule) | dict(rule.filter) | {"name": str(monitor or ""), "scorecard": attached}
         super().__init__(data, flow, initial=initial)
         self.is_stored = monitor is not None
-        self.named = Evaluation(pk=monitor and monitor.evaluation.pk, flow=flow, source=Evaluation.Source.MONITOR)
+        own_id = monitor.evaluation.pk if monitor else None
+        self.named = Evaluation(pk=own_id, flow=flow, source=Evaluation.Source.MONITOR)
         self.scorecards = selectable_scorecards(user, flow.workspace, attached)
         set_queryset(self, "scorecard", self.scorecards)
         for scorecard in self.scorecards:

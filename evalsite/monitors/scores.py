@@ -53,7 +53,7 @@ def _update_batch(flow: Flow, ids: list[int]) -> None:
     results = graded(MonitorResult.objects.filter(conversation__in=ids, monitor__evaluation__flow=flow)).order_by()
     runs = Run.objects.filter(pk__in=results.values("case__run")).values_list("pk", "scorecard_snapshot")
     of_agent = {pk for pk, scorecard in runs if scorecard and scorecard.subject == "agent"}
-    scores, qualities = defaultdict(list), defaultdict(set)
+    scores, qualities = defaultdict[int, list[float]](list), defaultdict(set)
     for conversation, run, score, quality in results.values_list("conversation", "case__run", "score", "quality"):
         if run in of_agent:
             scores[conversation] += [] if score is None else [score]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Sequence
-from typing import TypeVar
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -30,7 +29,6 @@ from evalsite.insights.signals import topics_merging
 from evalsite.insights.tasks import update_topic_set
 from evalsite.workspaces.access import Actor, Level, require_access
 
-Row = TypeVar("Row", Topic, TopicGroup)
 MAX_PARTS, MAX_EXAMPLES = 10, 20
 POLL_SECONDS = 0.2
 
@@ -170,13 +168,13 @@ def _make_due_now(flow: Flow) -> TopicSet:
     return state
 
 
-def _lock(first: Row, *others: Row) -> None:
+def _lock(first: Topic | TopicGroup, *others: Topic) -> None:
     lock_for_edit(first.flow_id)
     for row in (first, *others):
         _refresh(row, first.flow_id)
 
 
-def _refresh(row: Row, flow_id: int) -> None:
+def _refresh(row: Topic | TopicGroup, flow_id: int) -> None:
     if not type(row).objects.filter(pk=row.pk, flow=flow_id).exists():
         raise UserError(_("This topic or group no longer exists in the flow. Reload the page."))
     row.refresh_from_db()
@@ -194,7 +192,7 @@ def _group(flow_id: int, group: TopicGroup | str) -> TopicGroup:
     return row
 
 
-def _free_name(name: str, row: Row) -> str:
+def _free_name(name: str, row: Topic | TopicGroup) -> str:
     if not (name := _checked(name, MAX_TOPIC_NAME)):
         raise UserError(_("Give it a name."))
     others = type(row).objects.filter(flow=row.flow_id).exclude(pk=row.pk)
