@@ -7,7 +7,7 @@ import yaml
 
 from tests.evalsite.api.conftest import SUITE
 
-GUIDE = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
+GUIDE = (Path(__file__).parents[3] / "docs/guides/ci.md").read_text()
 
 
 def test_the_documented_job_fails_only_on_a_regression(shop, api, worker, live_server, tmp_path):
