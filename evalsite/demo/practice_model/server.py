@@ -28,7 +28,8 @@ ANSWERS: dict[str, Callable[[Json], Json]] = {
 
 
 class PracticeServer(LoopbackServer):
-    # Seconds that each answer takes. With none, a run would be over before anyone could watch it.
+    # Seconds that the customer and the judge take, so that a run can be watched. The agent takes none, or its
+    # replies would seem slower than in the runs that the demo starts with.
     pause = 0.0
 
     def __init__(self) -> None:
@@ -42,7 +43,7 @@ class _Handler(LoopbackHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         size = SIZES.get(request["model"], Size())
-        time.sleep(0 if "input" in request else self.server.pause * size.slowness + size.reasoning_seconds)
+        time.sleep(self.server.pause if "response_format" in request else size.reasoning_seconds)
         status, answer = _answer(request)
         self.send(status, "application/json", json.dumps(answer))
 

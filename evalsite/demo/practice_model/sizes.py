@@ -11,8 +11,6 @@ MINI, LARGE = f"{PRACTICE_MODEL}-mini", f"{PRACTICE_MODEL}-large"
 
 
 class Size(NamedTuple):
-    # Multiplies the server's pause.
-    slowness: float = 1
     reasoning_tokens: int = 0
     reasoning_seconds: float = 0
     # It skips the lines of a procedure that have these words.
@@ -21,7 +19,7 @@ class Size(NamedTuple):
 
 SIZES = {
     PRACTICE_MODEL: Size(),
-    MINI: Size(slowness=0.4, overlooks="is over 300"),
+    MINI: Size(overlooks="is over 300"),
     LARGE: Size(reasoning_tokens=400, reasoning_seconds=0.25),
 }
 
