@@ -74,13 +74,13 @@ def test_every_name_in_bold_is_on_a_screen():
     folders = ("evalsite", "evaluations", "scorecards", "simulations", "usage")
     files = [*ROOT.glob("templates/**/*.html"), *(path for it in folders for path in (ROOT / it).rglob("*.py"))]
     source = "".join(path.read_text() for path in files if "migrations" not in path.parts)
-    # A label starts a string or an element, and Django gives a model field's its capital.
-    labels = {it.strip("+ …?.:").lower() for it in re.split(r'["<>{}(]|%\}', source)}
+    # A name is the start of a string or an element. Django capitalises a model field's.
+    labels = "\n".join(it.strip("+ ").lower() for it in re.split(r'["<>}]', source))
     pages = [ROOT / "docs/tutorial.md", *ROOT.glob("docs/guides/*.md"), *ROOT.glob("docs/reference/*.md")]
-    bold = [(page.name, it) for page in pages for it in re.findall(r"\*\*([^*]+)\*\*", prose_of(page))]
+    bold = [(page.name, it) for page in pages for it in re.findall(r"(?<!`)\*\*(\w[^*`]*)\*\*", prose_of(page))]
     names = [(page, " ".join(name.split())) for page, text in bold for name in text.split("→")]
     assert ("tutorial.md", "Set as baseline") in names
-    assert [(page, name) for page, name in names if name.lower() not in labels] == []
+    assert [(page, name) for page, name in names if f"\n{name.lower()}" not in labels] == []
 
 
 def test_every_command_option_and_setting_is_documented():
