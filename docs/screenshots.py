@@ -10,7 +10,7 @@ from playwright.sync_api import Page
 from tests.support.chromium import demo_page, running_demo
 
 IMAGES = Path(__file__).parent / "images"
-WIDTH = 1280
+WIDTH = 1440
 
 
 def follow(page: Page, *links: str) -> None:
@@ -29,7 +29,7 @@ def open_tab(page: Page, name: str) -> None:
     page.locator("main").get_by_role("link", name=name).first.click()
 
 
-def take(page: Page, name: str, once_it_shows: str, height: int = 860) -> None:
+def take(page: Page, name: str, once_it_shows: str, height: int = 900) -> None:
     page.locator(once_it_shows).first.wait_for()
     page.set_viewport_size({"width": WIDTH, "height": height})
     page.mouse.move(0, 0)
