@@ -15,9 +15,9 @@ import django
 
 BATCH, MESSAGES, WORDS_IN_A_MESSAGE, CRITERIA = 1000, 8, 25, ("Clarity", "Tone", "Accuracy")
 ADDRESSES = [
-    "/flows/1/conversations.csv",
     "/flows/1/conversations.xlsx",
     "/monitors/1/scores.csv",
+    "/flows/1/conversations.csv",
     "/monitors/1/scores.xlsx",
 ]
 

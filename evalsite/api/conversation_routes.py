@@ -36,12 +36,12 @@ class ConversationOptions(Scope):
 
 @conversations_api.get("/conversations", response=with_errors({200: ListPage[ListedConversation]}))
 def list_conversations(
-    request: ApiRequest, options: Query[ConversationOptions], only: Query[FilterQuery], paging: Query[Paging]
+    request: ApiRequest, options: Query[ConversationOptions], filters: Query[FilterQuery], paging: Query[Paging]
 ) -> Any:
     """The conversations that match, the latest import first. Days are those of the last message, in the workspace."""
     flow = options.backend(request).find.flow(options.flow)
     with timezone.override(flow.workspace.zone):
-        rows = flow.conversations.filter(only.as_filter().condition(flow))
+        rows = flow.conversations.filter(filters.as_filter().condition(flow))
     if options.source_id is not None:
         rows = rows.filter(id_hash=fingerprint(options.source_id))
     rules = Inbox.of(flow).rules() if options.transcripts else None
@@ -73,12 +73,12 @@ def list_monitors(request: ApiRequest, scope: Query[Scope], paging: Query[Paging
 
 @monitors_api.get("/monitors/{monitor}/scores", response=with_errors({200: ListPage[MonitorScore]}))
 def list_scores(
-    request: ApiRequest, monitor: int, scope: Query[Scope], only: Query[FilterQuery], paging: Query[Paging]
+    request: ApiRequest, monitor: int, scope: Query[Scope], filters: Query[FilterQuery], paging: Query[Paging]
 ) -> Any:
     """Each conversation's current result, the latest graded first. The filters are those of the conversations."""
     found = get_or_404(Monitor, request.auth, monitor)
     with timezone.override(found.flow.workspace.zone):
-        return paging.page(found.graded().filter(matching(found, only.as_filter())), _scores)
+        return paging.page(found.graded().filter(matching(found, filters.as_filter())), _scores)
 
 
 def _scores(results: list[MonitorResult]) -> list[MonitorScore]:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME, TrimmedText
@@ -28,6 +28,14 @@ class FilterQuery(ConversationFilter):
     fields: list[TrimmedText] = Field(  # type: ignore[assignment]
         [], max_length=MAX_CONDITIONS, description="`NAME=VALUE`. Repeat it for several, as with `tags` and `without`."
     )
+
+    @field_validator("topic", mode="wrap")
+    @classmethod
+    def _one_error_for_a_wrong_topic(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise UserError(_("This must be a topic's id, or `none`.")) from None
 
     def as_filter(self) -> ConversationFilter:
         fields = {name.strip(): value.strip() for name, _equals, value in (it.partition("=") for it in self.fields)}

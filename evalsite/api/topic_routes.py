@@ -21,9 +21,9 @@ class TopicOptions(Scope):
 
 
 @topics_api.get("/topics", response=with_errors({200: TopicList}))
-def list_topics(request: ApiRequest, options: Query[TopicOptions], only: Query[FilterQuery]) -> TopicList:
+def list_topics(request: ApiRequest, options: Query[TopicOptions], filters: Query[FilterQuery]) -> TopicList:
     """The topics as they are now, as `evalsite topics --json` prints them. Filters narrow the conversations."""
-    return options.topics(request).listed(only.as_filter())
+    return options.topics(request).listed(filters.as_filter())
 
 
 @topics_api.get("/topics/report", response=with_errors({200: TopicsText}))

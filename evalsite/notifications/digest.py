@@ -26,8 +26,8 @@ logger = logging.getLogger(__name__)
 
 # It is due on Monday at this hour, by when Sunday's conversations have been synced and graded.
 HOUR = 8
-# Chat services limit a message's size. A signed webhook's `data` has every agent.
-AGENTS_SHOWN = 8
+# A Teams message may have about 28 KB. A signed webhook's `data` has every agent.
+AGENTS_SHOWN = 5
 
 
 def queue_due_digests() -> None:

@@ -82,6 +82,7 @@ def test_the_inboxs_filters_apply_with_days_in_the_workspaces_zone(api, flow, co
     [
         ({"ending": "happy"}, "ending: This must be one of"),
         ({"from_date": "2026-03-02", "to_date": "2026-03-01"}, "The last day cannot be before the first."),
+        ({"topic": "Billing"}, "topic: This must be a topic's id, or `none`."),
         ({"fields": "plan"}, "NAME=VALUE"),
         ({"fields": "plan="}, "NAME=VALUE"),
         ({"fields": ["plan=a", "plan=b"]}, "NAME=VALUE"),
