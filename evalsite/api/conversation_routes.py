@@ -22,7 +22,7 @@ from evalsite.exports.monitor_scores import scored_conversations
 from evalsite.inbox.models import Conversation, Inbox
 from evalsite.monitors.models import Monitor, MonitorResult
 from evalsite.monitors.slices import matching
-from evalsite.workspaces.access import get_or_404
+from evalsite.workspaces.access import accessible, get_or_404
 
 conversations_api = Router(tags=["Conversations"])
 monitors_api = Router(tags=["Monitors"])
@@ -60,7 +60,7 @@ def read_conversation(request: ApiRequest, conversation: int, scope: Query[Scope
     flow = get_or_404(Conversation, request.auth, conversation).flow
     if (row := with_details(flow.conversations.filter(pk=conversation)).first()) is None:
         raise Http404
-    results = MonitorResult.objects.filter(conversation=conversation, is_replaced=False).order_by("pk")
+    results = accessible(MonitorResult, request.auth).filter(conversation=conversation).order_by("pk")
     return WholeConversation.of(row, Inbox.of(flow).rules(), scores=_scores(list(results)))
 
 

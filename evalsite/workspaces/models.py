@@ -201,6 +201,7 @@ class AuditEntry(AppendOnly):
         MEMBERS = "members", _("Members")
         DELETION = "deletion", _("Deletion")
         ERASURE = "erasure", _("Erasure")
+        EXPORT = "export", _("Exports")
         CREDENTIALS = "credentials", _("Credentials")
         QUOTA = "quota", _("Quota")
         SETTINGS = "settings", _("Settings")

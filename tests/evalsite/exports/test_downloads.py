@@ -128,7 +128,8 @@ def test_the_topics_table_is_exported_at_the_level_and_with_the_filters_shown(fl
 def test_a_monitors_scores_count_reviews_and_keep_only_the_ratings_of_an_erased_conversation(
     flow, lead, reader, watch, scorecard
 ):
-    said = {"kept": "Good", "corrected": "Poor", "secret": "Poor"}
+    store_conversation(flow, "kept", "Good", id="kept", hours_ago=2000)
+    said = {"corrected": "Poor", "secret": "Poor"}
     import_conversations(flow, *(real_conversation(id, reply, id=id) for id, reply in said.items()))
     monitor = watch()
     case = monitor.results.get(conversation__source_id="corrected").case
@@ -148,6 +149,8 @@ def test_a_monitors_scores_count_reviews_and_keep_only_the_ratings_of_an_erased_
     assert [bool(row["Tone: the judge's reason"]) for row in rows] == [False, True, True]
     assert (rows[0]["Title"], "secret" in str(rows)) == ("Erased conversation", False)
     assert columns(exported(browser.open("monitor", monitor.pk, show="reviewed")), "Id") == [("corrected",)]
+    # A filtered list has nothing that was erased, or that is older than the charts.
+    assert columns(exported(browser.open("monitor", monitor.pk, ending="unknown")), "Id") == [("corrected",)]
 
     api = ApiClient(reader)
     [listed] = api.get("list_monitors", flow="Shop").json()["items"]
