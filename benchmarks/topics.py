@@ -8,6 +8,8 @@ model.
 
 import argparse
 import csv
+import io
+import json
 import os
 import random
 import resource
@@ -126,22 +128,25 @@ def measure(options: argparse.Namespace) -> None:
         began, began_cpu = time.monotonic(), time.process_time()
         update_topics(SYSTEM_ACTOR, flow)
         print(f"{end} conversations: {time.monotonic() - began:.0f} s, {time.process_time() - began_cpu:.0f} s of CPU")
+    call_command("topics", flow.name, "--json", stdout=(printed := io.StringIO()))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
-    placed = flow.conversations.values_list("source_id", "placement__topic")
-    pairs = [(messages[int(number)].intent, topic) for number, topic in placed]
-    calls = ModelCall.objects.filter(role="topics").count()
+    print(f"Model calls: {ModelCall.objects.filter(role='topics').count()}")
+    report(json.loads(printed.getvalue())["topics"], messages, options.plant)
+
+
+def report(topics: list[dict[str, Any]], messages: list[Message], planted: str | None) -> None:
+    """Takes the topics as `evalsite topics --json` prints them."""
+    places = {int(number): topic["id"] for topic in topics for number in topic["conversations"]}
+    pairs = [(message.intent, places.get(number)) for number, message in enumerate(messages)]
     print(
-        f"{len({it.intent for it in messages})} intents, {flow.topics.count()} topics in {flow.topic_groups.count()}",
-        f"groups, {sum(topic is None for _intent, topic in pairs)} unplaced,",
-        f"{calls} model calls, NMI {normalised_mutual_information(pairs):.3f}",
+        f"{len({it.intent for it in messages})} intents, {len(topics)} topics",
+        f"in {len({topic['group'] for topic in topics})} groups, {len(messages) - len(places)} unplaced,",
+        f"NMI {normalised_mutual_information(pairs):.3f}",
     )
-    if planted := Counter(topic for intent, topic in pairs if intent == options.plant):
-        [(topic, count)] = planted.most_common(1)
-        size = sum(other == topic for _intent, other in pairs)
-        print(
-            f"Of {planted.total()} planted, {count} are in one topic, of {size} conversations"
-            + ", unplaced" * (not topic)
-        )
+    for topic in topics:
+        if topic["rising"]:
+            count = pairs.count((planted, topic["id"]))
+            print(f"Rising: a topic of {len(topic['conversations'])} conversations, of which {count} were planted")
 
 
 def main() -> None:

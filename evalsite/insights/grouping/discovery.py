@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from evalsite.insights.grouping.vectors import UNPLACED, Array, coherence, cosines_to_own, nearest, sums_by_label, unit
-from evalsite.insights.grouping.ward import MOST_VECTORS, WardTree
+from evalsite.insights.grouping.ward import MOST_VECTORS, REWORDINGS, WardTree
 
 # A question joins its nearest centre if their cosine is at least this.
 LEAST_SIMILARITY = 0.4
@@ -18,13 +18,17 @@ LEAST_SIMILARITY = 0.4
 LEAST_COHERENCE = 0.3
 # Nearer centres are one topic. Centres between the two distances are separate only with other evidence.
 NEAR, FAR = 0.12, 0.45
+# A few questions may be one unusual wording, so they must be farther: by this, divided by their number.
+FARTHER_IF_FEW = 0.45
 # The z-score at which questions count as having come at another time than their neighbours. Hundreds are tested.
-BURST = 4.5
+BURST = 4
 # A survey stops at the first number, to leave room. From the second, only a large cluster gets a centre.
 MOST_SURVEYED, MANY_CENTRES, MOST_CENTRES = 110, 135, 300
 SMALLEST_AMONG_MANY = 25
 # Of more than a few questions, a survey takes this share, the oldest.
 FEW, SURVEYED_SHARE = 1000, 0.8
+# Five days of a month.
+LATEST_SHARE = 1 / 6
 # A topic that a person added wins a question that fits it nearly as well as its present one.
 ANCHOR_REACH, ANCHOR_ADVANTAGE, ANCHOR_SEEDS = 0.5, 0.05, 5
 
@@ -144,13 +148,14 @@ class Discovery:
 
     def _pools(self) -> Iterator[Array]:
         """Sets of rows that are small enough to cluster. Those of similar centres are together."""
+        # A problem that has just begun stands out among the latest, even if older questions are like it.
+        by_time = np.argsort(self.questions.times, kind="stable")
+        yield by_time[len(by_time) - min(int(LATEST_SHARE * len(by_time)), MOST_VECTORS) :]
         if len(self.labels) <= MOST_VECTORS:
             yield np.arange(len(self.labels))
             return
         # A problem whose questions are spread over many centres fits all of them badly.
         yield np.argsort(self.to_beat, kind="stable")[:MOST_VECTORS]
-        # One that has just begun is among the latest.
-        yield np.argsort(self.questions.times, kind="stable")[-MOST_VECTORS:]
         if (rows := np.flatnonzero(self.questions.is_new)).size:
             rows = rows[np.argsort(self.labels[rows], kind="stable")]
             yield from np.array_split(rows, -(-len(rows) // MOST_VECTORS))
@@ -187,9 +192,9 @@ class Discovery:
         # A centre that would keep nothing is not a neighbour of the cluster: it is the cluster.
         centres = np.where(np.linalg.norm(kept, axis=1, keepdims=True) > 1.5, unit(kept), self.centres)
         closest = (cosines := centres @ unit(total)).argmax()
-        distance = 1 - cosines[closest]
-        if not NEAR <= distance < FAR or len(taken) < BURST**2 / 3:
-            return bool(distance >= FAR)
+        distance, far = 1 - cosines[closest], FAR + FARTHER_IF_FEW / max(len(taken), REWORDINGS)
+        if not NEAR <= distance < far or len(taken) < BURST**2 / 3:
+            return bool(distance >= far)
         # A pool may hold only the latest questions, so the test takes in all those of the closest centre.
         neighbours = np.union1d(np.flatnonzero(self.labels == closest), taken)
         is_taken = nearest(self.vectors[neighbours], unit(total)[None])[1] > self.to_beat[neighbours]

@@ -10,7 +10,9 @@ from evalsite.insights.grouping.vectors import Array
 MOST_VECTORS = 3000
 CUTS_TRIED = 24
 # The mean cosine within the clusters of a cut. Below it, they are broad areas and not topics.
-LEAST_COHESION = 0.48
+LEAST_COHESION = 0.42
+# About this many questions are close just by being one sentence, reworded or translated.
+REWORDINGS = 3
 
 
 class WardTree:
@@ -53,6 +55,6 @@ class WardTree:
         between = (totals / sizes).min(axis=1)
         scores = (between - within) / np.maximum(np.maximum(between, within), 1e-6)
         has_company = sizes[labels] > 1
-        # Clusters of two or three are close by chance, so their number counts against a cut.
-        silhouette = np.where(has_company, scores, 0).mean() * (1 - len(sizes) / len(labels))
+        # Tiny clusters are close without being topics, so their number counts against a cut.
+        silhouette = np.where(has_company, scores, 0).mean() * (1 - len(sizes) / len(labels)) ** REWORDINGS
         return bool(has_company.any() and 1 - within[has_company].mean() >= LEAST_COHESION), float(silhouette)

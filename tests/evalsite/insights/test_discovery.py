@@ -38,6 +38,13 @@ def test_the_number_of_topics_comes_from_the_data(sizes):
     assert len(set(labels)) == len(set(zip(labels, truth, strict=True))) == len(sizes)
 
 
+def test_translations_of_one_sentence_are_not_a_topic_of_their_own():
+    rng = np.random.default_rng(5)
+    sentences = unit(np.repeat(DIRECTIONS[:12], 5, axis=0) + rng.normal(0, 0.11, (60, LENGTH)))
+    labels = discover(unit(np.repeat(sentences, 3, axis=0) + rng.normal(0, 0.05, (180, LENGTH))))
+    assert len(set(labels)) == len(set(zip(labels, np.arange(180) // 15, strict=True))) == 12
+
+
 def test_a_cluster_that_the_sample_misses_is_found(monkeypatch):
     monkeypatch.setattr(discovery, "MOST_VECTORS", 100)
     vectors, truth = around(DIRECTIONS, [900, 900, 8])

@@ -32,6 +32,7 @@ COMPLAINTS = [f"my {item} {fault}." for item, fault in itertools.product(ITEMS, 
         (["Hola, buenas tardes. Disculpe la molestia, ¿hacen envíos? Muchas gracias"], "¿hacen envíos?"),
         (["My order number is A-50012. It came broken. My email is ana@example.org"], "It came broken."),
         (["I have a problem with my order", "It came broken"], "I have a problem with my order It came broken"),
+        (["hey guys the lid broke my order number is 50012"], "the lid broke"),
         (["你好，我的订单在哪里？谢谢"], "我的订单在哪里？"),
         (["Hello!", "Thanks, bye", "👍"], ""),
     ],
@@ -58,6 +59,13 @@ def test_boilerplate_is_learnt_in_any_language():
     boilerplate = learnt(conversations)
     assert [question_in(turns, boilerplate) for turns in conversations] == COMPLAINTS
     assert question_in(["hyvää päivää my oven died"], boilerplate) == "my oven died"
+
+
+def test_a_sign_off_is_learnt_although_most_questions_run_into_it():
+    questions = [it if number % 20 == 0 else it.rstrip(".") for number, it in enumerate(COMPLAINTS)]
+    conversations = [[f"{it} ystävällisin terveisin ja kiitos, Aino Virtanen"] for it in questions[:60]]
+    boilerplate = learnt([*conversations, *([it] for it in COMPLAINTS[60:])])
+    assert [question_in(turns, boilerplate) for turns in conversations] == questions[:60]
 
 
 def test_a_frequent_question_is_not_boilerplate():
