@@ -113,8 +113,11 @@ def forget_conversations(ids: Sequence[int], **_signal: Any) -> None:
     """Deletes the message that read an erased conversation and all later ones, since they may repeat its text."""
     readings = ThreadMessage.objects.filter(conversations__in=ids).order_by().values_list("thread").annotate(Min("pk"))
     for thread_id, first in readings:
+        later = ThreadMessage.objects.filter(thread=thread_id, pk__gte=first)
+        # An approval locks its card before the thread, so the other order could deadlock.
+        list(later.select_for_update().values_list("pk"))
         Thread.objects.filter(pk=thread_id).update(is_answering=False, activity=None, **NO_LEASE)
-        ThreadMessage.objects.filter(thread=thread_id, pk__gte=first).delete()
+        later.delete()
         ThreadMessage.objects.create(thread_id=thread_id, content=Notice(text=ERASED))
 
 

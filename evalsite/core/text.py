@@ -15,7 +15,12 @@ INVISIBLE = re.compile(
 
 
 def storable(text: str) -> str:
-    return UNSTORABLE.sub("\ufffd", text)
+    # Encoding finds a lone surrogate many times faster than the pattern does.
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return UNSTORABLE.sub("\ufffd", text)
+    return text.replace("\0", "\ufffd") if "\0" in text else text
 
 
 def one_line(text: str, limit: int | None = None) -> str:

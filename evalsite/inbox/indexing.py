@@ -1,7 +1,8 @@
 """Copies what a conversation's content says into the columns and rows that searches and filters read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from evalsite.core.bulk_insert import insert_rows
 from evalsite.flows.models import Flow
 from evalsite.inbox.importers.read_labels import all_labels
 from evalsite.inbox.labels import SINGLE_VALUES, Labels
@@ -21,20 +22,17 @@ def set_columns(row: Conversation) -> Labels:
     return labels
 
 
-def save_fields(flow: Flow, labels: Mapping[int, Labels]) -> None:
+def save_fields(flow: Flow, labels: Mapping[int, Labels], new: Collection[int] = ()) -> None:
     """Makes the stored tags and other fields of these conversations, by pk, those of their labels."""
     wanted = {
         (pk, name, value): None
         for pk, each in labels.items()
         for name, value in (*((ConversationField.TAG, tag) for tag in each.tags or ()), *each.fields.items())
     }
-    stored = ConversationField.objects.filter(conversation__in=labels).values_list(
+    stored = ConversationField.objects.filter(conversation__in=labels.keys() - new).values_list(
         "pk", "conversation", "name", "value"
     )
     known = {(conversation, name, value): pk for pk, conversation, name, value in stored}
     ConversationField.objects.filter(pk__in=[pk for key, pk in known.items() if key not in wanted]).delete()
-    ConversationField.objects.bulk_create(
-        ConversationField(conversation_id=pk, flow_id=flow.pk, name=name, value=value)
-        for pk, name, value in wanted
-        if (pk, name, value) not in known
-    )
+    missing = ((flow.pk, *key) for key in wanted if key not in known)
+    insert_rows(ConversationField, ("flow", "conversation", "name", "value"), missing)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from django.db import connection, transaction
 from django.utils import timezone
 
+from evalsite.core.bulk_insert import insert_rows
 from evalsite.core.errors import UserError
 from evalsite.core.frozen_models import MAX_NAME, fingerprint
 from evalsite.core.pacing import Pacer
@@ -31,6 +33,9 @@ from evalsite.inbox.signals import conversations_changed
 from evalsite.workspaces.access import Actor, Level, require_access
 
 BATCH, BATCH_CHARACTERS = 400, 4_000_000
+COLUMNS = [field.attname for field in Conversation._meta.concrete_fields if not field.primary_key]
+# A negative size is in KiB. A checkpoint writes each index page again, so they are rarer than the usual 1,000 pages.
+IMPORT_PRAGMAS = {"mmap_size": 0, "cache_size": -16_000, "wal_autocheckpoint": 8000}
 MAX_SKIPS_LISTED = 10_000
 USUAL_THRESHOLDS, OBJECTS_BETWEEN_COLLECTIONS = gc.get_threshold(), 100_000
 FLOW_DELETED = stored("import.flow_deleted", "The flow has been deleted.")
@@ -49,13 +54,18 @@ def ingest(
     """With `open_for`, a conversation that changes counts as open for at least that long."""
     require_access(actor, Level.EDIT, flow)
     writer, pacer = BatchWriter(flow, replace, open_for), Pacer()
-    with _without_mmap() if connection.vendor == "sqlite" else nullcontext(), _with_rare_collections():
+    with _with_own_cache() if connection.vendor == "sqlite" else nullcontext(), _with_rare_collections():
         for batch in _batches(found):
             with pacer, transaction.atomic():
                 before_write()
                 if not Flow.objects.filter(pk=flow.pk).exists():
                     raise UserError(FLOW_DELETED)
                 writer.store(batch)
+        while writer.has_calls and writer.unmarked:
+            with pacer, transaction.atomic():
+                before_write()
+                Inbox.lock(flow)
+                writer.mark_events()
     counts = Counter(writer.changes.values())
     return ImportOutcome(**counts, skipped=writer.skipped, skips=writer.skips, left_out=writer.left_out)
 
@@ -111,12 +121,12 @@ class BatchWriter:
         self._save(list(changed.values()))
         self.unmarked |= {row.pk for row in rows.values() if row.pk in self.changes and not row.has_events}
         if self.has_calls:
-            self._mark_events()
+            self.mark_events()
 
-    def _mark_events(self) -> None:
-        ids, self.unmarked = list(self.unmarked), set()
-        for start in range(0, len(ids), BATCH):
-            Conversation.objects.filter(pk__in=ids[start : start + BATCH]).update(has_events=True)
+    def mark_events(self) -> None:
+        """Marks one batch, since the first tool call may come after most of a large file."""
+        ids = [self.unmarked.pop() for _ in range(min(BATCH, len(self.unmarked)))]
+        Conversation.objects.filter(pk__in=ids).update(has_events=True)
 
     def _merge_into(self, row: Conversation, item: ParsedConversation, rules: InboxRules) -> bool:
         """Merges the item into the row, without saving. Returns False if nothing changed."""
@@ -173,9 +183,9 @@ class BatchWriter:
                 before = self.replaced.get(row.id_hash)
                 is_as_before = before and row.recorded and row.recorded.fingerprint() == before
                 self.changes[row.pk] = "unchanged" if is_as_before else "updated"
-        created = Conversation.objects.bulk_create(row for row in rows if not row.pk)
-        self.changes |= {row.pk: "created" for row in created}
-        save_fields(self.flow, {row.pk: self.labels.pop(row.id_hash) for row in rows})
+        created = self._insert({row.id_hash: row for row in rows if not row.pk})
+        self.changes |= dict.fromkeys(created, "created")
+        save_fields(self.flow, {row.pk: self.labels.pop(row.id_hash) for row in rows}, created)
         if rows:
             conversations_changed.send(Conversation, flow=self.flow, ids=[row.pk for row in rows])
         unknown_authors = {
@@ -186,6 +196,13 @@ class BatchWriter:
         }
         authors = (Author(flow=self.flow, key=key[:300], name=name) for key, name in unknown_authors.items())
         Author.objects.bulk_create(authors, ignore_conflicts=True)
+
+    def _insert(self, rows: dict[str, Conversation]) -> list[int]:
+        """Takes new rows by id hash. Sets their ids, and returns those."""
+        insert_rows(Conversation, COLUMNS, map(attrgetter(*COLUMNS), rows.values()))
+        for id_hash, pk in self.flow.conversations.filter(id_hash__in=rows).values_list("id_hash", "pk"):
+            rows[id_hash].pk = pk
+        return [row.pk for row in rows.values()]
 
     def _skip(self, item: SkippedItem) -> None:
         if item.why == NO_AGENT:
@@ -234,12 +251,14 @@ def _with_rare_collections() -> Iterator[None]:
 
 
 @contextmanager
-def _without_mmap() -> Iterator[None]:
-    """Turns off SQLite's mmap, which would grow this process by all that it writes. Searches need it back."""
+def _with_own_cache() -> Iterator[None]:
+    """Swaps SQLite's mmap, which would grow this process by all that it writes, for a cache that holds a batch."""
     with connection.cursor() as cursor:
-        [size] = cursor.execute("PRAGMA mmap_size").fetchone()
-        cursor.execute("PRAGMA mmap_size=0")
+        usual = {name: cursor.execute(f"PRAGMA {name}").fetchone()[0] for name in IMPORT_PRAGMAS}
         try:
+            for name, value in IMPORT_PRAGMAS.items():
+                cursor.execute(f"PRAGMA {name}={value}")
             yield
         finally:
-            cursor.execute(f"PRAGMA mmap_size={size}")
+            for name, value in usual.items():
+                cursor.execute(f"PRAGMA {name}={value}")

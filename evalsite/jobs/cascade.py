@@ -17,7 +17,7 @@ from evalsite.jobs.models import Deletion
 
 # A row may hold a few bytes or a megabyte, so each table's batch starts small, and follows the time that it takes.
 FIRST_BATCH, LARGEST_BATCH = 8, 500
-BATCH_SECONDS = 0.1
+BATCH_SECONDS = 0.2
 
 # Sent by a model with a batch of its `rows`, as the first step of the transaction that deletes them.
 batch_deleting = Signal()

@@ -23,7 +23,7 @@ from evalsite.jobs.models import Deletion
 logger = logging.getLogger(__name__)
 
 # Whoever deletes purges this many rows before going on, and a worker purges the rest.
-ROWS_WITHOUT_WORKER = 2000
+ROWS_WITHOUT_WORKER = 300
 # After this long a worker lets the queue's other tasks have a turn.
 TURN_SECONDS = 20
 

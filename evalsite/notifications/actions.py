@@ -98,7 +98,7 @@ def delete_destination(actor: Actor, destination: Destination) -> None:
 def detach_destinations(actor: Actor, flow: Flow, **_signal: object) -> None:
     """Keeps the destinations of a flow that is being deleted, with only their quota alerts, and tells the admins."""
     workspace = flow.workspace
-    for destination in workspace.destinations.select_for_update().filter(flow=flow):
+    for destination in workspace.destinations.select_for_update(no_key=True).filter(flow=flow):
         destination.flow, destination.topics = None, [Topic.QUOTA] if Topic.QUOTA in destination.topics else []
         destination.save(update_fields=["flow", "topics"])
         names = {"flow": flow.name, "name": destination.name}

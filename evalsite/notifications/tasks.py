@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from evalsite.jobs.cascade import delete_in_batches
 from evalsite.jobs.leases import run_with_lease
 from evalsite.notifications.deliveries import LOG_DAYS, attempt_delivery
 from evalsite.notifications.digest import queue_due_digests
@@ -19,4 +20,4 @@ def send_weekly_digests() -> None:
 
 
 def delete_old_deliveries() -> None:
-    Delivery.objects.filter(created_at__lt=timezone.now() - timedelta(days=LOG_DAYS)).delete()
+    delete_in_batches(Delivery.objects.filter(created_at__lt=timezone.now() - timedelta(days=LOG_DAYS)))

@@ -133,6 +133,8 @@ def all_labels(recorded: RecordedConversation) -> Labels:
         implied = make_labels(given, others, scale_in_heading(names.get("rating", "")))[0]
     if recorded.source == "chatwoot" and (rating := _survey_answer(recorded)):
         implied = implied.updated(Labels(rating=rating))
+    if implied is NO_LABELS:
+        return recorded.labels.within_limits()[0]
     # The source's own fields come first, so that no attribute takes their place within the limit.
     return recorded.labels.updated(implied).updated(recorded.labels).within_limits()[0]
 

@@ -52,6 +52,8 @@ class LabelColumns:
         """Takes each row's `cells`, earliest first. A column's last value counts, and tags add up."""
         if not self.columns or not rows:
             return NO_LABELS, []
+        # Most exports repeat a conversation's labels in each of its rows.
+        rows = rows[:1] if rows.count(rows[0]) == len(rows) else rows
         given: dict[str, object] = {}
         others, changing, rating_name = [], [], ""
         for (column, heading, _place), cells in zip(self.columns, zip(*rows, strict=True), strict=True):
