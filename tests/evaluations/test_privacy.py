@@ -97,7 +97,10 @@ def use_everywhere(model, flow, browser, lead):
         finish(check_now(SYSTEM_ACTOR, monitor))
         answer_grade(lead, first_grade(monitor.results.get().case), "Poor", "Zebra was ignored")
         preview_criteria(
-            scorecard.card, PreviewForm(None, lead, Workspace.objects.all()).build({"case": run.cases.get()}), None
+            scorecard.card,
+            PreviewForm(None, lead, Workspace.objects.all()).build({"case": run.cases.get()}),
+            None,
+            lead.pk,
         )
         replays = EvaluationFactory(flow=flow, scenarios=[])
         save_replay(SYSTEM_ACTOR, conversation, 4, replays, "Thanks Marta")
