@@ -31,9 +31,7 @@ def in_own_process(*call: Any) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--databases", nargs="+", choices=DATABASES, default=DATABASES)
-    parser.add_argument(
-        "--folder", type=Path, help="copy the databases that benchmarks.year keeps here"
-    )
+    parser.add_argument("--folder", type=Path, help="copy the databases that benchmarks.year keeps here")
     parser.add_argument("--share", type=float, default=1, help="the part of a year's rows to build, such as 0.1")
     parser.add_argument("--conversations", type=int, default=100_000, help="how many to import")
     parser.add_argument("--seconds", type=float, default=8, help="how long to watch each purge; inf for all of it")
