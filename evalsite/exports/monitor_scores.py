@@ -77,7 +77,7 @@ def score_rows(monitor: Monitor, ids: Sequence[int], site: str) -> Iterator[list
         for scored in scored_conversations(batch):
             result, reviewer = scored.result, scored.reviewer
             row = _conversation_cells(scored, words)
-            row += [result.score, words.qualities[result.quality], result.case.score, reviewer and str(reviewer)]
+            row += [result.score, words.qualities[result.quality], result.case.score, str(reviewer or "")]
             for criterion in criteria:
                 row += _rating_cells(scored, scored.ratings.get(criterion.key))
             yield [*row, site + result.get_absolute_url()]
@@ -85,10 +85,10 @@ def score_rows(monitor: Monitor, ids: Sequence[int], site: str) -> Iterator[list
 
 def _criteria_ever_used(monitor: Monitor) -> list[Criterion]:
     """Each criterion in its latest wording. One that has left the scorecard still has its old ratings."""
-    runs = Run.objects.filter(evaluation=monitor.pk).exclude(scorecard_snapshot=None)
+    runs = Run.objects.filter(evaluation=monitor.pk)
     criteria: dict[str, Criterion] = {}
     for scorecard in runs.values_list("scorecard_snapshot", flat=True).iterator():
-        for criterion in scorecard.criteria:
+        for criterion in scorecard.criteria if scorecard else []:
             criteria.setdefault(criterion.key, criterion)
     return list(criteria.values())
 

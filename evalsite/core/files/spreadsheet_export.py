@@ -4,8 +4,8 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, datetime, time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from html import escape
 from typing import Any
@@ -131,8 +131,8 @@ def _empty_workbook() -> tuple[dict[str, bytes], "_SheetXml"]:
     sheet.freeze_panes = "A2"
     # In a narrower column, a date with its time shows as ####.
     sheet.sheet_format.defaultColWidth = 20
-    text, day, moment = (WriteOnlyCell(sheet, value) for value in ("", date.min, datetime.combine(date.min, time.min)))
-    text.quotePrefix = True
+    text, day, moment = (WriteOnlyCell(sheet) for _style in range(3))
+    text.quotePrefix, day.number_format, moment.number_format = True, "yyyy-mm-dd", "yyyy-mm-dd h:mm:ss"
     cells = _SheetXml(text.style_id, day.style_id, moment.style_id)
     workbook.save(file)
     with ZipFile(file) as archive:
@@ -147,7 +147,8 @@ class _SheetXml:
         from openpyxl.utils.datetime import to_excel
 
         self.text, self.day, self.moment = text, day, moment
-        self.letter, self.serial = get_column_letter, to_excel
+        self.letter = get_column_letter
+        self.serial: Callable[[date], float] = to_excel
 
     def row(self, number: int, values: Sequence[Value]) -> bytes:
         filled = ((column, value) for column, value in enumerate(values, 1) if value not in (None, ""))
