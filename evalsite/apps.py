@@ -17,3 +17,4 @@ class EvalsiteApp(AppConfig):
         translation.translate = gettext
         translation.format_number = partial(number_format, force_grouping=True)
         translation.format_day = partial(date_format, format="DATE_FORMAT")
+        translation.format_month = partial(date_format, format="YEAR_MONTH_FORMAT")

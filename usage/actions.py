@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils.translation import gettext as _
 
 from evalsite.core.errors import UserError
-from evalsite.core.stored_messages import numeral, stored
+from evalsite.core.stored_messages import calendar_month, numeral, stored
 from evalsite.workspaces.access import Actor, Level, require_access, user_of
 from evalsite.workspaces.audit import Kind, audit
 from evalsite.workspaces.models import Workspace
@@ -50,8 +50,13 @@ def grant_cases(actor: Actor, workspace: Workspace, first_day: date, cases: int,
     Month.objects.filter(pk=month.pk).update(extra=F("extra") + cases)
     month.extra += cases
     notify_admins(month)
-    granted = {"cases": str(cases), "month": f"{month.first_day:%Y-%m}", "reason": reason}
-    text = stored("audit.cases_granted", "Granted extra cases for %(month)s: %(cases)s. %(reason)s", **granted)
+    text = stored(
+        "audit.cases_granted",
+        "Granted extra cases for %(month)s: %(cases)s. %(reason)s",
+        month=calendar_month(month.first_day),
+        cases=str(cases),
+        reason=reason,
+    )
     audit(actor, workspace, Kind.QUOTA, text)
 
 

@@ -17,7 +17,7 @@ from evalsite.core import translation
 WORDINGS_FILE = Path(__file__).parents[1] / "locale" / "stored_messages.json"
 PLACEHOLDER = re.compile(r"%\((\w+)\)")
 # These templates are only a placeholder, so they need no code.
-TEXT, NUMBER, DAY = "%(text)s", "%(number)s", "%(day)s"
+TEXT, NUMBER, DAY, MONTH = "%(text)s", "%(number)s", "%(day)s", "%(month)s"
 
 
 @cache
@@ -49,6 +49,8 @@ class StoredMessage(BaseModel):
             return translation.format_number(Decimal(NUMBER % self.values))
         if self.template == DAY:
             return translation.format_day(date.fromisoformat(DAY % self.values))
+        if self.template == MONTH:
+            return translation.format_month(date.fromisoformat(MONTH % self.values))
         wordings = self._usable_wordings()
         # Until a new wording is translated, the translation of the one before it is shown.
         translations = (text for wording in wordings if (text := translation.gettext(wording)) != wording)
@@ -110,3 +112,8 @@ def numeral(number: float | str) -> StoredMessage:
 def calendar_day(day: date) -> StoredMessage:
     """A date that is shown in the reader's format."""
     return StoredMessage(template=DAY, values={"day": day.isoformat()})
+
+
+def calendar_month(day: date) -> StoredMessage:
+    """The day's month and year, shown in the reader's format."""
+    return StoredMessage(template=MONTH, values={"month": day.isoformat()})

@@ -16,6 +16,7 @@ NAMES_FOR_MODELS = {"en": "English", "pt-br": "Brazilian Portuguese", "es": "Spa
 translate: Callable[[str], str] = str
 format_number: Callable[[Decimal], str] = "{:,f}".format
 format_day: Callable[[date], str] = str
+format_month: Callable[[date], str] = "{:%Y-%m}".format
 
 
 class TranslatedText(Protocol):

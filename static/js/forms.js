@@ -7,7 +7,8 @@ function showFieldsThatApply() {
     const holds = (condition) => {
       const [name, values] = condition.split("=");
       const control = field.closest("form").elements[name];
-      return values.split(" ").includes(control.type === "checkbox" && !control.checked ? "" : control.value);
+      // Forms that share a template need not all have the control.
+      return control && values.split(" ").includes(control.type === "checkbox" && !control.checked ? "" : control.value);
     };
     const applies = field.dataset.shownWhen.split("|").some((conditions) => conditions.split("&").every(holds));
     // A field with an error stays in sight, so that it can be corrected.

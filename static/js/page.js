@@ -44,11 +44,17 @@ function makeTablesReachable() {
 
 // Prepares tables of three or more columns to be shown as cards on a phone. A matrix, marked `data-matrix`, scrolls instead.
 function labelCells() {
-  for (const table of document.querySelectorAll("table:not([data-matrix]):has(> thead > tr > :nth-child(3))")) {
-    const headings = [...table.tHead.rows[0].cells].flatMap((cell) => Array(cell.colSpan).fill(cell));
-    const labels = headings.map((cell) => (cell.querySelector(".unseen") ? "" : cell.textContent.trim()));
+  const HEADINGS = "thead > tr:first-child, tr:has(> th[scope=col])";
+  for (const table of document.querySelectorAll("table:not([data-matrix]):has(> thead > tr > :nth-child(3), th[scope=col]:nth-child(3))")) {
     table.classList.add("stacks");
-    for (const row of table.querySelectorAll(":scope > :is(tbody, tfoot) > tr")) {
+    for (const label of table.querySelectorAll("th.tick label")) label.dataset.label = label.control.ariaLabel;
+    let labels = [];
+    for (const row of table.rows) {
+      if (row.matches(HEADINGS)) {
+        const headings = [...row.cells].flatMap((cell) => Array(cell.colSpan).fill(cell));
+        labels = headings.map((cell) => (cell.querySelector(".unseen") ? "" : cell.textContent.trim()));
+      }
+      if (row.matches(`thead > tr, ${HEADINGS}`)) continue;
       let column = 0;
       for (const cell of row.cells) {
         if (cell.colSpan === 1 && labels[column]) cell.dataset.label = labels[column];
