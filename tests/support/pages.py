@@ -1,7 +1,9 @@
 """Reads pages and submits their forms through Django's test client, with the values that a browser would send."""
 
 import html
+import math
 import re
+from collections import Counter
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -132,18 +134,23 @@ def as_rows(field, rows):
 def one_address_per_view(addresses):
     """Keeps one of the addresses that differ only in ids. From Django admin it keeps only the scorecard editor."""
     ours = (address for address in addresses if not re.match(r"/admin/(?!scorecards/scorecard/)", address))
-    return {re.sub(r"/(\d+|[0-9a-f]{8,})/", "/", address.partition("?")[0]): address for address in ours}.values()
+    return {_without_ids(address): address for address in ours}.values()
 
 
-def crawl_site(browser, leaving_out="^$"):
+def _without_ids(address):
+    return re.sub(r"/(\d+|[0-9a-f-]{8,})(?=/)", "", address.partition("?")[0])
+
+
+def crawl_site(browser, leaving_out="^$", per_view=math.inf):
     """Follows every link from the home page, and returns the responses by address. It tries one query per path."""
-    found, waiting, seen = {}, ["/"], set()
+    found, waiting, seen, visits = {}, ["/"], set(), Counter()
     while waiting:
         address = waiting.pop()
         place = urlsplit(address).path, "?" in address
-        if place in seen or re.search(leaving_out, address):
+        if place in seen or re.search(leaving_out, address) or visits[_without_ids(address), place[1]] >= per_view:
             continue
         seen.add(place)
+        visits[_without_ids(address), place[1]] += 1
         response = browser.client.get(address)
         if response.streaming:
             response = HttpResponse(response.getvalue(), headers=response.headers)
