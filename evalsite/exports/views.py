@@ -18,11 +18,12 @@ from evalsite.inbox.filter_forms import FilterForm
 from evalsite.inbox.listing import matches
 from evalsite.insights.forms import TableForm
 from evalsite.insights.views.pages import shown_table
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.display import chosen_day, listed_results
 from evalsite.monitors.forms import SliceForm
 from evalsite.monitors.models import Monitor
 from evalsite.monitors.slices import matching
-from evalsite.monitors.trends import charted_days
+from evalsite.monitors.trends import charted_days, period_of
 from evalsite.workspaces.access import get_or_404
 from evalsite.workspaces.audit import audit
 from evalsite.workspaces.view_helpers import WebRequest, action_done, streamed_spreadsheet, whole_number
@@ -56,8 +57,9 @@ def scores(request: WebRequest, pk: int, kind: str) -> HttpResponseBase:
 
 def _listed_ids(request: WebRequest, monitor: Monitor, form: SliceForm) -> list[int]:
     shown = matching(monitor, form.result)
+    period = period_of(whole_number(request.GET.get("days")))
     # As on the page, a filtered list covers only the period of the charts.
-    if form.is_narrowed and (span := charted_days(monitor, whole_number(request.GET.get("days")))):
+    if form.is_narrowed and (span := charted_days(daily_totals(monitor), period)):
         shown &= Q(day__gte=span[0])
     results = listed_results(monitor, shown, chosen_day(request.GET.get("day", "")), request.GET.get("show", ""))
     return list(results.values_list("pk", flat=True))

@@ -5,6 +5,7 @@ from django_q.models import Schedule
 # By name: the task, the minutes between its runs, and its queue. The names are stored, so they must not change.
 SCHEDULES = {
     "Check monitors": ("evalsite.monitors.tasks.check_monitors", 1, "evalsite"),
+    "Total monitors' results": ("evalsite.monitors.tasks.store_totals", 5, "evalsite"),
     "Start scheduled runs": ("evalsite.releases.tasks.advance_schedules", 1, "evalsite"),
     "Resume confirmations": ("evalsite.releases.tasks.resume_confirmations", 1, "evalsite"),
     "Start article syncs": ("evalsite.article_sources.tasks.start_scheduled_syncs", 5, "evalsite"),

@@ -1,6 +1,6 @@
 """Create, change, pause and delete monitors, and check one: start a run on its new or continued conversations."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -111,11 +111,11 @@ def _keep_grades_that_still_hold(monitor: Monitor) -> None:
             MonitorResult.objects.filter(case=case).update(seen_last_at=last_at, seen_message_count=message_count)
 
 
-def retryable_cases(monitor: Monitor) -> QuerySet[Case]:
-    """Return the cases with missing ratings, except those with an answer, a note or an assignee."""
-    untouched = {"monitor_result__has_answers": False, "notes": None, "assignment": None}
+def retryable_cases(monitor: Monitor, days: list[date] | None = None) -> QuerySet[Case]:
+    """Return the cases with missing ratings, of any day or these, except those with an answer, note or assignee."""
+    results = monitor.results.filter(Q() if days is None else Q(day__in=days), is_replaced=False, has_answers=False)
     return Case.objects.filter(
-        monitor_result__monitor=monitor, monitor_result__is_replaced=False, unrated__gt=0, is_erased=False, **untouched
+        pk__in=results.values("case"), unrated__gt=0, is_erased=False, notes=None, assignment=None
     )
 
 

@@ -1,15 +1,17 @@
 """Prepare a monitor's filtered list of conversations, and one conversation's ratings and reviews."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Case as SqlCase
 from django.db.models import F, Q, QuerySet, Value, When
 from django.utils.translation import gettext_lazy as _
 
+from evalsite.core.paging import IdsFirstPaginator
 from evalsite.flows.transcript import with_turn_numbers
-from evalsite.monitors.models import HAS_NEW_MESSAGES, Monitor
+from evalsite.monitors.day_totals import queue_length
+from evalsite.monitors.models import HAS_NEW_MESSAGES, DayTotals, Monitor, MonitorResult
 from evalsite.reviews.answers import ReviewedGrade, answer_precedence, reviewed_grades
 from evalsite.reviews.models import Answer
 from evaluations.actions.copy_conversations import changed_since_copied
@@ -51,21 +53,32 @@ def _lists(monitor: Monitor, matching: Q, day: date | None) -> dict[str, tuple[A
     }
 
 
-def result_list(monitor: Monitor, matching: Q, day: date | None, show: str, page_number: str | None) -> dict[str, Any]:
-    lists = _lists(monitor, matching, day)
+def result_list(
+    monitor: Monitor, matching: Q, days: Sequence[DayTotals], day: date | None, show: str, page_number: str | None
+) -> dict[str, Any]:
+    """`days` has the totals of the results that are `matching`."""
+    lists, days = _lists(monitor, matching, day), [it for it in days if day in (None, it.day)]
+    sizes = {
+        "": sum(it.graded for it in days),
+        "failed": sum(it.failed for it in days),
+        "queue": queue_length(monitor, days),
+        "reviewed": sum(it.reviewed for it in days),
+    }
     show = show if show in lists else ""
     rows = listed_results(monitor, matching, day, show)
     ordered = rows.select_related("case__run").defer(*(f"case__{name}" for name in Case.BULKY))
-    page = Paginator(ordered.annotate(display_status=DISPLAY_STATUS), PAGE_SIZE).get_page(page_number)
+    pages = IdsFirstPaginator(ordered.annotate(display_status=DISPLAY_STATUS), PAGE_SIZE)
+    pages.count = sizes[show]
+    page = pages.get_page(page_number)
     cases = [result.case_id for result in page]
-    continued = monitor.results.filter(HAS_NEW_MESSAGES, case__in=cases).values_list("case", flat=True)
+    continued = MonitorResult.objects.filter(HAS_NEW_MESSAGES, case__in=cases).values_list("case", flat=True)
     answers = Answer.objects.filter(case__in=cases).select_related("author").defer("note")
     return {
         "outdated": changed_since_copied(list(continued)),
         "reviewers": {answer.case_id: answer.author for answer in sorted(answers, key=answer_precedence)},
         "day": day,
         "show": show,
-        "chips": [(key, label, results.count()) for key, (label, results) in lists.items()],
+        "chips": [(key, label, sizes[key]) for key, (label, _rows) in lists.items()],
         "page": page,
     }
 

@@ -63,13 +63,23 @@ class MonitorRule(FrozenModel):
         return narrowed.condition(flow) & Q(id_hash__lt=f"{cut:0{HASH_DIGITS}x}")
 
 
-def graded(results: "models.QuerySet[MonitorResult]") -> models.QuerySet[Any]:
-    """Return those that count, annotated with `score` and `quality` after any review."""
+IS_GRADED = Q(case__status=Case.Status.DONE, case__is_left_out=False)
+IS_UNREVIEWED = Q(is_reviewed=False, case__is_erased=False)
+IS_DOUBTFUL = Q(case__quality__in=[Quality.FAILED, Quality.UNDECIDED]) | Q(case__unrated__gt=0)
+
+
+def current(results: "models.QuerySet[MonitorResult]") -> models.QuerySet[Any]:
+    """Return those that are not replaced, annotated with `score` and `quality` after any review."""
     counted = {
         name: SqlCase(When(has_answers=False, then=F(f"case__{name}")), default=F(f"reviewed_{name}"))
         for name in ("score", "quality")
     }
-    return results.filter(is_replaced=False, case__status=Case.Status.DONE, case__is_left_out=False).annotate(**counted)
+    return results.filter(is_replaced=False).annotate(**counted)
+
+
+def graded(results: "models.QuerySet[MonitorResult]") -> models.QuerySet[Any]:
+    """Return those that count, annotated as `current` does."""
+    return current(results).filter(IS_GRADED)
 
 
 class Monitor(models.Model):
@@ -114,19 +124,14 @@ class Monitor(models.Model):
         scorecard, rule = self.evaluation.scorecard_snapshot(), self.rule
         return scorecard and scorecard.changed(subject=rule.subject, by_person=rule.by_person, question=rule.question)
 
-    def left_out_count(self) -> int:
-        """Count the conversations for which the judge answered no to the rule's question."""
-        return self.results.filter(is_replaced=False, case__is_left_out=True).count()
-
     def graded(self) -> models.QuerySet[Any]:
         """Return each conversation's latest result, annotated with `score` and `quality` after any review."""
         return graded(self.results.all())
 
     def queue(self) -> models.QuerySet[Any]:
         """Return the results that wait for review. With auto-review, only failed, undecided or partly rated ones."""
-        waiting = self.graded().filter(is_reviewed=False, case__is_erased=False)
-        doubtful = Q(case__quality__in=[Quality.FAILED, Quality.UNDECIDED]) | Q(case__unrated__gt=0)
-        return waiting.filter(doubtful) if self.rule.auto_review else waiting
+        waiting = self.graded().filter(IS_UNREVIEWED)
+        return waiting.filter(IS_DOUBTFUL) if self.rule.auto_review else waiting
 
     @staticmethod
     def permission_filter(user: User, level: Level) -> Q:
@@ -154,6 +159,8 @@ class MonitorResult(models.Model):
     is_reviewed = models.BooleanField(_("reviewed"), default=False)
     reviewed_score = models.FloatField(_("score after review"), null=True)
     reviewed_quality = models.CharField(_("quality after review"), max_length=20, blank=True)
+    # Raised by every change to its answers or its conversation, so that its day's stored totals no longer match.
+    revision = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     class Meta:
         verbose_name = _("monitored conversation")
@@ -164,7 +171,10 @@ class MonitorResult(models.Model):
                 fields=["monitor", "conversation"], condition=Q(is_replaced=False), name="counted_once"
             )
         ]
-        indexes = [models.Index(fields=["monitor", "at"], name="monitor_results_in_order")]
+        indexes = [
+            models.Index(fields=["monitor", "at"], name="monitor_results_in_order"),
+            models.Index(fields=["monitor", "day", "is_replaced", "revision", "id"], name="monitor_results_by_day"),
+        ]
 
     def __str__(self) -> str:
         return str(self.case)
@@ -182,3 +192,34 @@ class MonitorResult(models.Model):
     @staticmethod
     def permission_filter(user: User, level: Level) -> Q:
         return Q(monitor__in=accessible(Monitor, user, level))
+
+
+class DayTotals(models.Model):
+    """What a monitor's current results of one day add up to. Read them through `day_totals.daily_totals`."""
+
+    monitor = models.ForeignKey(Monitor, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    # Identifies the results that were counted, and their revisions.
+    fingerprint = models.CharField(max_length=80)
+    # `day_totals.AGGREGATES` defines each of these.
+    unfinished = models.PositiveIntegerField()
+    left_out = models.PositiveIntegerField()
+    unrated = models.PositiveIntegerField()
+    graded = models.PositiveIntegerField()
+    answered = models.PositiveIntegerField()
+    reviewed = models.PositiveIntegerField()
+    unreviewed = models.PositiveIntegerField()
+    doubtful = models.PositiveIntegerField()
+    failed = models.PositiveIntegerField()
+    scored = models.PositiveIntegerField()
+    mean_score = models.FloatField(null=True)
+    # JSON lists, which are parsed only for the days that a chart shows.
+    ratings = models.TextField()
+    customer_ratings = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["monitor", "day"], name="one_total_a_day")]
+
+    def __str__(self) -> str:
+        return str(self.day)

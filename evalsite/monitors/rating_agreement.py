@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from django.db.models import Count, QuerySet
-
-from evalsite.inbox.grouping import RATING_LABELS, with_group
+from evalsite.inbox.grouping import RATING_LABELS
+from evalsite.monitors.day_totals import customer_ratings_in
+from evalsite.monitors.models import DayTotals
 from scorecards.score_formula import Quality
 
 Z_95 = 1.959964
@@ -66,16 +68,11 @@ class RatingAgreement:
     ranking: Ranking | None
 
     @classmethod
-    def of(cls, results: QuerySet[Any]) -> "RatingAgreement | None":
+    def of(cls, days: Iterable[DayTotals]) -> "RatingAgreement | None":
         """It uses the judge's own scores, since a reviewer may have seen the rating. None if nothing is rated."""
-        # Erasure removes a conversation's rating.
-        kept = results.filter(case__score__isnull=False, conversation__erased_at=None)
-        rows = with_group(kept, "rating", "conversation__").order_by()
         scores: dict[str, Counter[float]] = {key: Counter() for key in RATING_LABELS}
         failed = Counter[str]()
-        for key, score, quality, count in rows.values_list("group", "case__score", "case__quality").annotate(
-            Count("pk")
-        ):
+        for key, score, quality, count in chain.from_iterable(map(customer_ratings_in, days)):
             scores[key][round(score, 6)] += count
             failed[key] += count * (quality == Quality.FAILED)
         bands = [

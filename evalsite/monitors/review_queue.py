@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from evalsite.monitors.models import Monitor, MonitorResult
@@ -67,6 +67,7 @@ def update_reviewed_score(case: Case, **_signal: object) -> None:
     scored = corrected_case(case, items) or case
     answered = [bool(item.answers) for item in items if item.scale.criterion]
     results.update(
+        revision=F("revision") + 1,
         has_answers=any(answered),
         is_reviewed=all(answered),
         reviewed_score=scored.score if any(answered) else None,

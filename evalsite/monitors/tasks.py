@@ -1,8 +1,10 @@
-"""The scheduled task that checks monitors."""
+"""The scheduled tasks that check monitors and total their results."""
 
 import logging
+from contextlib import suppress
 from datetime import timedelta
 
+from django.db import IntegrityError
 from django.db.models import Exists, OuterRef
 from django.http import Http404
 from django.utils import timezone
@@ -11,6 +13,7 @@ from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import require_stored
 from evalsite.monitors.actions import check_now
 from evalsite.monitors.alerts import report_fault, update_alert
+from evalsite.monitors.day_totals import store_daily_totals
 from evalsite.monitors.models import Monitor
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.models import Run
@@ -32,6 +35,13 @@ def check_monitors() -> None:
             continue
         except Exception:
             logger.exception("Monitor %s failed unexpectedly", monitor.pk)
+
+
+def store_totals() -> None:
+    for monitor in Monitor.objects.all():
+        # It may be deleted meanwhile.
+        with suppress(IntegrityError):
+            store_daily_totals(monitor)
 
 
 def _is_due(monitor: Monitor) -> bool:

@@ -18,13 +18,14 @@ from evalsite.flows.models import Flow
 from evalsite.inbox.listing import group_table
 from evalsite.monitors import actions
 from evalsite.monitors.alerts import RecentScores
+from evalsite.monitors.day_totals import count_by_day, daily_totals, queue_length
 from evalsite.monitors.display import chosen_day, criterion_grades, result_list, review_details
 from evalsite.monitors.forms import SUBJECTS, ConversationSelectionForm, MonitorForm, ReviewForm, SliceForm
-from evalsite.monitors.models import INTERVALS, Monitor, MonitorResult
+from evalsite.monitors.models import INTERVALS, DayTotals, Monitor, MonitorResult
 from evalsite.monitors.rating_agreement import RatingAgreement
 from evalsite.monitors.review_queue import next_in_queue, previous_in_queue, reserve, reserve_next
 from evalsite.monitors.slices import matching, result_groups
-from evalsite.monitors.trends import trend_charts
+from evalsite.monitors.trends import PERIODS, charted_days, period_of, trend_charts
 from evalsite.reviews.actions.cases import save_answers, withdraw_answers
 from evalsite.reviews.cases import is_reviewable
 from evalsite.workspaces.access import Level, accessible, get_or_404, has_access
@@ -38,7 +39,7 @@ from scorecards.models import Scorecard
 def index(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk)
     monitors = Monitor.objects.filter(evaluation__flow=flow).select_related("evaluation").order_by("evaluation__name")
-    rows = [(monitor, RecentScores.of(monitor), monitor.queue().count()) for monitor in monitors]
+    rows = [(monitor, RecentScores.of(monitor), queue_length(monitor, daily_totals(monitor))) for monitor in monitors]
     context = {"flow": flow, "nav": "monitors", "can_edit": has_access(request.user, Level.EDIT, flow), "rows": rows}
     return render(request, "monitors/index.html", context)
 
@@ -52,7 +53,8 @@ def detail(request: WebRequest, pk: int) -> HttpResponse:
     if request.htmx:
         is_grading = "counts" in context
         return render(request, "monitors/detail.html#progress", context) if is_grading else HttpResponseClientRefresh()
-    scorecard = monitor.scorecard_snapshot()
+    scorecard, days = monitor.scorecard_snapshot(), daily_totals(monitor)
+    unrated = actions.retryable_cases(monitor, [it.day for it in days if it.unrated])
     context |= {
         "flow": monitor.flow,
         "nav": "monitors",
@@ -63,28 +65,35 @@ def detail(request: WebRequest, pk: int) -> HttpResponse:
         "subject": SUBJECTS[monitor.rule.subject],
         "interval": INTERVALS.get(monitor.rule.every_minutes),
         "recent": RecentScores.of(monitor),
-        "to_review": monitor.queue().count(),
-        "unrated": actions.retryable_cases(monitor).count(),
+        "to_review": queue_length(monitor, days),
+        "left_out": sum(it.left_out for it in days),
+        "unrated": unrated.count(),
     }
-    context |= _charts_and_results(request, monitor, scorecard.criteria if scorecard else [])
+    context |= _charts_and_results(request, monitor, days, scorecard.criteria if scorecard else [])
     return render(request, "monitors/detail.html", context)
 
 
-def _charts_and_results(request: WebRequest, monitor: Monitor, criteria: list[Criterion]) -> dict[str, Any]:
-    form = SliceForm(request.GET, monitor.flow)
-    shown = matching(monitor, form.result) if form.is_valid() else Q(pk__in=[])
-    if not (charts := trend_charts(monitor, criteria, whole_number(request.GET.get("days")), shown)):
+def _charts_and_results(
+    request: WebRequest, monitor: Monitor, days: list[DayTotals], criteria: list[Criterion]
+) -> dict[str, Any]:
+    period = period_of(whole_number(request.GET.get("days")))
+    if not (span := charted_days(days, period)):
         return {}
-    day = chosen_day(request.GET.get("day", ""))
-    shown_in_period = shown & Q(day__gte=charts["overall"].first)
-    # The counts of groups and ratings, which are for the period, open a filtered list.
-    listed = shown_in_period if form.is_narrowed else shown
-    context = charts | result_list(monitor, listed, day, request.GET.get("show", ""), request.GET.get("page"))
-    in_period = monitor.graded().filter(shown_in_period)
+    form, day = SliceForm(request.GET, monitor.flow), chosen_day(request.GET.get("day", ""))
+    shown = matching(monitor, form.result) if form.is_valid() else Q(pk__in=[])
+    shown_in_period = shown & Q(day__gte=span[0])
+    if shown:
+        # The counts of groups and ratings, which are for the period, open a filtered list.
+        shown, days = shown_in_period, count_by_day(monitor.results.filter(shown_in_period))
+    in_period = [it for it in days if it.day >= span[0]]
+    context = {"form": form, "period": period, "periods": PERIODS} | trend_charts(
+        monitor, criteria, in_period, *span, request.GET
+    )
+    context |= result_list(monitor, shown, days, day, request.GET.get("show", ""), request.GET.get("page"))
     if form.is_valid() and (key := form.cleaned_data["group_by"]):
-        context |= group_table(form, result_groups(in_period, key), days=charts["period"])
+        context |= group_table(form, result_groups(monitor.graded().filter(shown_in_period), key), days=period)
     is_by_rating = form.is_valid() and form.result.rating not in ("", "rated")
-    return context | {"form": form, "agreement": None if is_by_rating else RatingAgreement.of(in_period)}
+    return context | {"agreement": None if is_by_rating else RatingAgreement.of(in_period)}
 
 
 def new(request: WebRequest, pk: int) -> HttpResponse:
@@ -181,7 +190,7 @@ def review(request: WebRequest, pk: int) -> HttpResponse:
         "can_review": can_review,
         "can_undo": can_review and any(item.editable_by(request.user) for item in items),
         "rows": [(item.scale.criterion, form[f"rating_{item.grade.key}"], item.grade) for item in items],
-        "to_review": monitor.queue().count(),
+        "to_review": queue_length(monitor, daily_totals(monitor)),
         "has_next": next_in_queue(request.user, monitor, result) is not None,
         "previous": previous_in_queue(request.user, result),
     }

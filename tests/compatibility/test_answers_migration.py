@@ -4,7 +4,7 @@
 Each conversation's title starts with the judge's rating. Run 2 was graded again as run 3, and that as run 4.
 """
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 import pytest
 from django.db import connection
@@ -12,6 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from evalsite.monitors import trends
 from evalsite.monitors.actions import conversations_to_grade
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.models import Monitor
 from evalsite.reviews.answers import RunReview
 from evalsite.reviews.judge_setups import judge_setups_in
@@ -76,7 +77,7 @@ def test_every_answer_keeps_its_rating_note_author_time_and_blindness(released_d
     assert [pick.score for pick in monitor.graded()] == [100, 50, 100, 0, 100, 50, None]
     assert [str(pick) for pick in monitor.queue()] == ["Good unreviewed", "70 numeric"]
     (criterion,) = monitor.scorecard_snapshot().criteria
-    (trend,) = trends.by_criterion(monitor, [criterion], date.min)
+    (trend,) = trends.by_criterion(daily_totals(monitor), [criterion])
     assert (trend.mean, trend.count) == (pytest.approx(400 / 6), 6)
     versions = judge_setups_in(monitor.flow)
     accuracies = [versions[key][0].accuracy for key in (criterion.key, "reply-checks")]

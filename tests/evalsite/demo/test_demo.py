@@ -1,5 +1,3 @@
-from datetime import date
-
 import pytest
 from django.utils import timezone
 
@@ -9,6 +7,7 @@ from evalsite.demo.warehouse import start_shop
 from evalsite.demo.workspace import RIGHT_STEP, WRONG_STEP, ensure_demo_workspace
 from evalsite.llm.config import PRACTICE_MODEL, ProviderConfig
 from evalsite.management.commands.demo import ROLE_SETTINGS
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.models import Monitor
 from evalsite.monitors.trends import overall
 from evalsite.reviews.models import Answer
@@ -66,7 +65,7 @@ def test_the_demo_is_labelled_shows_its_dips_and_keeps_what_the_user_did(demo, s
     pages = [demo.get(path) for path in ("/", "/admin/", "/nothing/", run.get_absolute_url())] + [Browser().get("/")]
     assert all("Practice model." in page.text for page in pages)
 
-    days = overall(Monitor.objects.get(), date.min).days
+    days = overall(daily_totals(Monitor.objects.get())).days
     low = [(timezone.localdate() - day.day).days for day in days if day.mean < 80]
     assert (len(days), sorted(low)) == (MONITORED_DAYS, [1, 2, 3, *OUTAGE_DAYS_AGO])
 

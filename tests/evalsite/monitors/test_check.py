@@ -1,5 +1,3 @@
-from datetime import date
-
 import pytest
 from django.utils import timezone
 from django_q.models import Schedule
@@ -10,6 +8,7 @@ from evalsite.inbox.filters import ConversationFilter
 from evalsite.jobs.schedules import SCHEDULES, ensure_schedules
 from evalsite.monitors import actions, trends
 from evalsite.monitors.actions import change_monitor, check_now, create_monitor, set_paused
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.models import Monitor, MonitorRule
 from evalsite.monitors.tasks import check_monitors
 from evalsite.workspaces.access import SYSTEM_ACTOR
@@ -182,7 +181,10 @@ def test_the_trend_is_by_the_day_of_the_conversation(flow, watch, scorecard):
     )
     import_conversations(flow, real_conversation("D", "Not applicable", hours_ago=48))
     monitor = watch()
-    for trend in (trends.overall(monitor, date.min), *trends.by_criterion(monitor, scorecard.card.criteria, date.min)):
+    for trend in (
+        trends.overall(daily_totals(monitor)),
+        *trends.by_criterion(daily_totals(monitor), scorecard.card.criteria),
+    ):
         days = [((timezone.localdate() - day.day).days, day.mean, day.count) for day in trend.days]
         assert (days, trend.mean) == ([(4, 75, 2), (2, 0, 1)], 50)
 

@@ -1,6 +1,6 @@
 """Conversations that get more messages after a monitor has graded them."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -8,6 +8,7 @@ from django.utils import timezone
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.monitors import trends
 from evalsite.monitors.actions import change_monitor, check_now, create_monitor, set_paused
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.models import MonitorRule
 from evalsite.reviews.actions.cases import agree_with_the_rest, answer_grade
 from evalsite.reviews.judge_setups import judge_setups_in
@@ -65,8 +66,8 @@ def test_a_conversation_is_graded_again_once_it_closes_again_and_counts_once(mod
     assert (results(monitor), monitor.queue().count()) == ([(0, "failed")], 1)
     assert shown_in_the_inbox(browser, flow) == ["Scored 0 out of 100 in “Watch”"]
     for trend in (
-        trends.overall(monitor, date.min),
-        *trends.by_criterion(monitor, monitor.scorecard_snapshot().criteria, date.min),
+        trends.overall(daily_totals(monitor)),
+        *trends.by_criterion(daily_totals(monitor), monitor.scorecard_snapshot().criteria),
     ):
         assert [((timezone.localdate() - day.day).days, day.mean, day.count) for day in trend.days] == [(2, 0, 1)]
     assert (check_now(SYSTEM_ACTOR, monitor), len(model.requests)) == (None, 2)

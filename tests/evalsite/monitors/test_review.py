@@ -1,9 +1,8 @@
-from datetime import date
-
 import pytest
 from pydantic import ValidationError
 
 from evalsite.monitors import trends
+from evalsite.monitors.day_totals import daily_totals
 from evalsite.monitors.models import Monitor, MonitorRule
 from evalsite.workspaces.access import SYSTEM_ACTOR, Level
 from evalsite.workspaces.sharing import share
@@ -51,7 +50,8 @@ def test_a_review_counts_and_the_judges_grade_stays(flow, watch, reviewer, score
     assert (result.score, result.quality, result.case.score, monitor.queue().count()) == (50, "failed", 0, 0)
     assert (result.case.grades.get(key=keys[0]).rating, result.case.answers.get(key=keys[0]).choice) == ("Poor", "Good")
     by_name = {
-        it.criterion.name: (it.mean, it.count) for it in trends.by_criterion(monitor, scorecard.card.criteria, date.min)
+        it.criterion.name: (it.mean, it.count)
+        for it in trends.by_criterion(daily_totals(monitor), scorecard.card.criteria)
     }
     assert by_name == {"Clarity": (50, 2), "Tone": (0, 2)}
     assert ("with people's ratings in 2" in page.text, "50 judge: 0" in page.texts("td.number")) == (True, True)

@@ -225,6 +225,7 @@ NOT_IN_ADMIN = {
     "insights.mergedtopic",
     "insights.simulationtopic",
     "insights.topicstatus",
+    "monitors.daytotals",
     "monitors.monitorresult",
     "mutation_tests.brokenvariant",
     "mutation_tests.playedrun",
