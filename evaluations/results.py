@@ -23,6 +23,8 @@ from usage.tokens import TokensByRole, sum_by_role
 
 QUALITY_COUNTS = {"passed": "quality_passed", "failed": "quality_failed", "undecided": "undecided"}
 ENDING_COUNTS = {"handoff": "handoffs", "error": "ended_in_error"}
+# The columns of a case that `Counts` depends on.
+COUNTED = ("status", "verdict", "quality", "ending", "unrated", "score")
 
 
 class CaseLink(NamedTuple):
@@ -48,7 +50,7 @@ def case_summaries(cases: CaseQuerySet) -> list[CaseLink]:
 def counts_by(field: str, cases: CaseQuerySet) -> defaultdict[Any, Counts]:
     """Count the cases for each value of a field, in one query."""
     totals: defaultdict[Any, Counter[str]] = defaultdict(Counter)
-    traits = ("status", "verdict", "quality", "ending", "unrated")
+    traits = [name for name in COUNTED if name != "score"]
     groups = cases.order_by().values_list(field, *traits)
     for group, *values, size, scored, points in groups.annotate(Count("pk"), Count("score"), Sum("score")):
         sample = Case(**dict(zip(traits, values, strict=True)))

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 Pairs = Sequence[tuple[Hashable, Hashable]]
@@ -28,14 +29,21 @@ def kappa_interval(pairs: Pairs) -> tuple[float, float] | None:
     """
     if (observed := kappa(pairs)) is None:
         return None
-    weights = [[count + 2 / len(row) ** 2 for count in row] for row in _confusion_table(pairs)]
+    low, high = _drawn_interval(tuple(map(tuple, _confusion_table(pairs))))
+    return min(low, observed), max(high, observed)
+
+
+@lru_cache(1000)
+def _drawn_interval(table: tuple[tuple[float, ...], ...]) -> tuple[float, float]:
+    weights = [[count + 2 / len(row) ** 2 for count in row] for row in table]
     gamma = random.Random(0).gammavariate
     values = sorted(_kappa_of([[gamma(weight, 1) for weight in row] for row in weights]) for _ in range(DRAWS))
-    return min(values[DRAWS // 40], observed), max(values[-1 - DRAWS // 40], observed)
+    return values[DRAWS // 40], values[-1 - DRAWS // 40]
 
 
 def _confusion_table(pairs: Pairs) -> list[list[float]]:
-    labels, counts = sorted({label for pair in pairs for label in pair}, key=repr), Counter(pairs)
+    counts = Counter(pairs)
+    labels = sorted({label for pair in counts for label in pair}, key=repr)
     return [[counts[first, second] for second in labels] for first in labels]
 
 

@@ -51,7 +51,7 @@ class Accuracy:
     def of_sample(cls, flow: Flow, sample: Iterable[BlindDraw]) -> "Accuracy":
         cases = {draw.case_id for draw in sample}
         blind = (pair for pair in rating_pairs_in(flow) if pair.answer.is_blind and pair.answer.case_id in cases)
-        pairs = [pair for pair in blind if pair.grade.case_id == pair.answer.case_id]
+        pairs = [pair for pair in blind if pair.case.pk == pair.answer.case_id]
         return cls(pairs, pairs)
 
     @property
@@ -67,7 +67,7 @@ class Accuracy:
         """The pairs that disagree, with failures that the judge missed first."""
         return sorted((pair for pair in self.pairs if not pair.agrees), key=lambda pair: not pair.is_missed_failure)
 
-    @property
+    @cached_property
     def agreement(self) -> Proportion:
         return Proportion(len(self.pairs) - len(self.disagreements), len(self.pairs), MIN_REVIEWS)
 
@@ -118,8 +118,8 @@ class JudgeTestResult:
     @classmethod
     def of(cls, test: JudgeTest) -> "JudgeTestResult":
         ratings = {rating.grade_id: rating for rating in test.ratings.exclude(choice="")}
-        pairs = [pair for pair in rating_pairs_in(test.flow, test.key) if pair.grade.pk in ratings]
-        rated_again = [replace(pair, judge=ratings[pair.grade.pk].choice) for pair in pairs]
+        pairs = [pair for pair in rating_pairs_in(test.flow, test.key) if pair.grade_id in ratings]
+        rated_again = [replace(pair, judge=ratings[pair.grade_id].choice) for pair in pairs]
         return cls(Accuracy.of(pairs), Accuracy.of(rated_again), ratings, list(test.ratings.filter(choice="")))
 
     @cached_property
@@ -139,8 +139,8 @@ class JudgeTestResult:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        after = {new.grade.pk: {"after": new, "rating": self.ratings[new.grade.pk]} for _old, new in self.changes}
-        return [row | after[row["pair"].grade.pk] for row in pair_rows(old for old, _new in self.changes)]
+        after = {new.grade_id: {"after": new, "rating": self.ratings[new.grade_id]} for _old, new in self.changes}
+        return [row | after[row["pair"].grade_id] for row in pair_rows(old for old, _new in self.changes)]
 
     @property
     def gained(self) -> int:

@@ -4,24 +4,36 @@ from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from evalsite.core.stored_messages import DisplayText, stored
-from evalsite.reviews.cases import cases_having, copies_of, is_monitored
+from evalsite.reviews.cases import cases_having, copies_of, is_monitored, on_runs_related_to
 from evalsite.reviews.models import Answer
 from evalsite.reviews.scales import RatingScale, choice_of, is_judged
 from evalsite.workspaces.models import User
 from evaluations.models import Case, Grade, Run
 from evaluations.report import Counts
-from evaluations.results import counts_in
+from evaluations.results import COUNTED, counts_in
 from scorecards.grade_result import GradeResult
 from scorecards.score_formula import assess
 from simulations.checks.verdict import verdict_of
 from simulations.endings import Ending
 
 
-def answer_precedence(answer: Answer) -> tuple[bool, int]:
+class AnswerRow(NamedTuple):
+    """The columns of an answer that accuracy needs. Thousands of these load much faster than model instances."""
+
+    pk: int
+    case_id: int
+    definition_hash: str
+    choice: str
+    shown_choice: str
+    is_blind: bool
+
+
+def answer_precedence(answer: Answer | AnswerRow) -> tuple[bool, int]:
     """Sort key that puts the answer that counts last: the latest non-blind answer, or else the first blind one."""
     return not answer.is_blind, -answer.pk if answer.is_blind else answer.pk
 
@@ -148,7 +160,7 @@ class RunReview:
 
     @classmethod
     def of(cls, run: Run) -> "RunReview":
-        answers = Answer.objects.filter(case__run__evaluation=run.evaluation_id)
+        answers = Answer.objects.filter(on_runs_related_to(run))
         if not answers.exists():
             return cls(0, 0, [], None)
         cases = run.cases.defer(*Case.BULKY)
@@ -157,5 +169,7 @@ class RunReview:
         items = {case: reviewed_grades(case, grouped.get(case.transcript_id, [])) for case in found}
         reviewed = sum(any(item.answers for item in items[case]) for case in found)
         changed = {case.pk: result for case in found if (result := corrected_case(case, items[case]))}
-        counts = counts_in([changed.get(case.pk, case) for case in cases]) if changed else None
+        counts = (
+            counts_in([changed.get(case.pk, case) for case in run.cases.only("run", *COUNTED)]) if changed else None
+        )
         return cls(reviewed, len(found) - reviewed, list(changed.values()), counts)

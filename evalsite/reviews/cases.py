@@ -15,6 +15,7 @@ from evalsite.reviews.models import CaseAssignment
 from evalsite.workspaces.access import Level, accessible, has_access, require_access
 from evalsite.workspaces.models import User
 from evaluations.models import Case, Evaluation, Run
+from scorecards.criteria import ScorecardSnapshot
 
 
 def is_monitored(case: Case) -> bool:
@@ -66,17 +67,28 @@ def copies_of(case: Case) -> QuerySet[Case]:
     return Case.objects.filter(Q(pk=case.transcript_id) | Q(original=case.transcript_id))
 
 
+def on_runs_related_to(run: Run) -> Q:
+    """Match the answers, notes or marks on the cases of a run, and of the retries and regrades that it belongs with."""
+    return Q(case__run__in=Run.objects.filter(evaluation=run.evaluation_id, root_number=run.root_number))
+
+
 def cases_having(rows: QuerySet[Any]) -> Q:
     """Match the cases that `rows` (answers, notes or off-script marks) belong to, and their copies."""
     ids = rows.order_by().values_list(Coalesce("case__original", "case", output_field=BigIntegerField()))
-    return Q(pk__in=ids) | Q(original__in=ids)
+    # With OR in place of the union, PostgreSQL reads every case.
+    return Q(pk__in=ids.union(Case.objects.filter(original__in=ids).order_by().values_list("pk"), all=True))
 
 
 def conversation_key(case: Case) -> Hashable:
     """Return a key that is equal for all cases that grade the same side of the same conversation."""
-    if case.conversation_id is None:
-        return case.transcript_id
-    return case.conversation_id, case.run.scorecard_snapshot and case.run.scorecard_snapshot.subject
+    scorecard = None if case.conversation_id is None else case.run.scorecard_snapshot
+    return conversation_key_from(case.transcript_id, case.conversation_id, scorecard)
+
+
+def conversation_key_from(
+    transcript_id: int, conversation_id: int | None, scorecard: ScorecardSnapshot | None
+) -> Hashable:
+    return transcript_id if conversation_id is None else (conversation_id, scorecard and scorecard.subject)
 
 
 def reviewers_of(case: Case) -> list[User]:

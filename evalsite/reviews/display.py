@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from evalsite.reviews.answers import answers_to, corrected_case, reviewed_grades
 from evalsite.reviews.cases import (
@@ -58,14 +58,20 @@ class OffScriptRate:
     reviewed: int
 
     @classmethod
-    def among(cls, cases: QuerySet[Case], evaluation_id: int) -> "OffScriptRate":
-        marks = OffScript.objects.filter(case__run__evaluation=evaluation_id)
-        answers = Answer.objects.filter(case__run__evaluation=evaluation_id)
-        if not (answers.exists() or marks.exists()):
-            return cls([], 0)
-        seen = cases.filter(cases_having(answers) | cases_having(marks), scenario__isnull=False)
-        scripted = list(filter(has_script, seen.defer("transcript").order_by("pk")))
-        marked_ids = set(cases.filter(cases_having(marks)).values_list("pk", flat=True)) if scripted else set()
+    def among(cls, cases: QuerySet[Case], related: Q) -> "OffScriptRate":
+        """Of `cases`, it counts those that have, or share with a copy, an answer or a mark that matches `related`."""
+        played = cases.filter(status=Case.Status.DONE, scenario__isnull=False)
+        played = played.only("run", "position", "title", "is_erased", "original", "conversation", "scenario_hash")
+        answered, off_script = (
+            set(played.filter(cases_having(it.objects.filter(related)))) for it in (Answer, OffScript)
+        )
+        seen, marked_ids = sorted(answered | off_script, key=lambda case: case.pk), {case.pk for case in off_script}
+        # Scenarios are slow to parse, and a year's cases share a few.
+        one_of_each = Case.objects.filter(pk__in={case.scenario_hash: case.pk for case in seen}.values())
+        improvised = {
+            case.scenario_hash for case in one_of_each.only("status", "scenario", "scenario_hash") if has_script(case)
+        }
+        scripted = [case for case in seen if case.scenario_hash in improvised]
         marked = {conversation_key(case): case for case in scripted if case.pk in marked_ids}
         return cls(list(reversed(marked.values())), len(set(map(conversation_key, scripted))))
 

@@ -46,7 +46,7 @@ class JudgeSetup:
 
 def criteria_in_use(flow: Flow) -> list[CriterionUse]:
     """Return each criterion that the flow's evaluations and monitors use now, with its evaluation."""
-    evaluations = Evaluation.with_monitors.filter(flow=flow).select_related("scorecard").order_by("name")
+    evaluations = Evaluation.with_monitors.filter(flow=flow).prefetch_related("scorecard").order_by("name")
     scorecards = ((evaluation, evaluation.scorecard_snapshot()) for evaluation in evaluations)
     return [(evaluation, item) for evaluation, scorecard in scorecards if scorecard for item in scorecard.criteria]
 
@@ -54,12 +54,13 @@ def criteria_in_use(flow: Flow) -> list[CriterionUse]:
 def judge_setups_in(flow: Flow, key: str = "") -> dict[str, list[JudgeSetup]]:
     """Return the flow's setups by criterion key: the current ones first, then the others, newest first."""
     judge = model_roles_of(flow.workspace_id).models["judge"]
-    criteria = [None, *(criterion for _evaluation, criterion in criteria_in_use(flow))]
+    # Evaluations that share a scorecard share its objects, and each setup's id is slow to work out.
+    criteria = [None, *{id(criterion): criterion for _evaluation, criterion in criteria_in_use(flow)}.values()]
     current = [JudgeSetup(criterion, judge, is_current=True) for criterion in criteria]
     found = {setup.id: setup for setup in current if key in ("", setup.key)}
     alike: defaultdict[tuple[str, str, str], list[RatingPair]] = defaultdict(list)
     for pair in rating_pairs_in(flow, key):
-        alike[pair.key, pair.grade.definition_hash if pair.scale.criterion else "", pair.judge_model].append(pair)
+        alike[pair.key, pair.answer.definition_hash if pair.scale.criterion else "", pair.judge_model].append(pair)
     for pairs in alike.values():
         setup = JudgeSetup(pairs[0].scale.criterion, pairs[0].judge_model)
         found.setdefault(setup.id, setup).pairs = pairs
@@ -73,13 +74,12 @@ def current_use_of(setup: JudgeSetup, flow: Flow) -> CriterionUse | None:
     """Find where the setup's criterion is used now. None if it is gone, or its options have changed."""
     if (old := setup.criterion) is None:
         return None
-    reviewed = {pair.grade.case.run.evaluation_id for pair in setup.pairs}
+    reviewed = {pair.case.run.evaluation_id for pair in setup.pairs}
     uses = (use for use in criteria_in_use(flow) if use[1].key == old.key)
-    fitting = [use for use in uses if RatingScale(use[1]).choices.keys() == RatingScale(old).choices.keys()]
+    choices, wording = RatingScale(old).choices.keys(), old.fingerprint()
+    fitting = [use for use in uses if RatingScale(use[1]).choices.keys() == choices]
     # Two evaluations may each have a criterion of their own with the same name.
-    return max(
-        fitting, key=lambda use: (use[1].fingerprint() == old.fingerprint(), use[0].pk in reviewed), default=None
-    )
+    return max(fitting, key=lambda use: (use[1].fingerprint() == wording, use[0].pk in reviewed), default=None)
 
 
 def overview_rows(flow: Flow) -> list[tuple[JudgeSetup, int]]:

@@ -1,29 +1,59 @@
 """Pair the judge's ratings with reviewers' answers to them. Accuracy is computed from these pairs."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Prefetch, Q, QuerySet
 
+from evalsite.core.batches import in_batches
 from evalsite.flows.models import Flow
-from evalsite.reviews.answers import answer_precedence, answers_by_transcript
-from evalsite.reviews.cases import cases_having, conversation_key, review_url
+from evalsite.reviews.answers import AnswerRow, answer_precedence
+from evalsite.reviews.cases import conversation_key_from, review_url
 from evalsite.reviews.models import Answer, CaseNote
-from evalsite.reviews.scales import JUDGED_GRADES, RatingScale, choice_of
+from evalsite.reviews.scales import JUDGED_GRADES, Agreement, RatingScale, choice_from
 from evaluations.models import Case, Grade, Run
 
 # All reply checks are measured together under this key. It cannot clash, as criterion keys have no hyphen.
 REPLY_CHECKS = "reply-checks"
+# SQLite takes 32,766 parameters in a query.
+IDS_A_QUERY = 30_000
+# The scale of a reply check.
+PASS_OR_FAIL = RatingScale(None)
 
 
-@dataclass(frozen=True)
+class ReviewedRun(NamedTuple):
+    evaluation_id: int
+    judge_model: str
+    # By criterion key.
+    scales: dict[str, RatingScale]
+
+
+class ReviewedCase(NamedTuple):
+    """What accuracy needs of a case. A year's reviews load much faster as these than as model instances."""
+
+    pk: int
+    run: ReviewedRun
+    transcript_id: int
+    conversation_key: Hashable
+    is_carried_over: bool
+    is_erased: bool
+
+
+@dataclass(slots=True)
 class RatingPair:
-    grade: Grade
+    case: ReviewedCase
+    grade_id: int
+    key: str
     scale: RatingScale
     judge_model: str
     judge: str
-    answer: Answer
+    answer: AnswerRow
+    agreement: Agreement = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.agreement = self.scale.compare(self.judge, self.answer.choice, self.answer.shown_choice)
 
     @property
     def person(self) -> str:
@@ -34,20 +64,16 @@ class RatingPair:
         return {"person": self.scale.label(self.person), "judge": self.scale.label(self.judge)}
 
     @property
-    def key(self) -> str:
-        return self.grade.key if self.scale.criterion else REPLY_CHECKS
-
-    @property
     def classes(self) -> tuple[str, str]:
-        return self.scale.class_of(self.person), self.scale.class_of(self.judge)
+        return self.agreement.classes
 
     @property
     def agrees(self) -> bool:
-        return self.scale.agrees(self.judge, self.person, self.answer.shown_choice)
+        return self.agreement.agrees
 
     @property
     def is_missed_failure(self) -> bool:
-        return self.scale.fails(self.person) and not self.scale.fails(self.judge)
+        return self.agreement.is_missed_failure
 
 
 def grade_key(key: str) -> str:
@@ -57,22 +83,70 @@ def grade_key(key: str) -> str:
 def rating_pairs_in(flow: Flow, key: str = "") -> list[RatingPair]:
     """Pair each of the judge's grades with each answer to it, newest case first."""
     of_key = Q(key=grade_key(key)) if key else Q()
-    answers = Answer.objects.filter(of_key, case__run__evaluation__flow=flow).defer("note")
-    grouped = answers_by_transcript(answers)
-    reviewed = Case.objects.filter(cases_having(answers), status=Case.Status.DONE)
-    columns = ("run", "position", "conversation", "original", "is_carried_over", "title", "is_erased")
-    cases = reviewed.only(*columns).in_bulk()
-    runs = Run.objects.filter(pk__in=reviewed.values("run")).in_bulk()
-    judged = Grade.objects.filter(JUDGED_GRADES & of_key, case__in=reviewed).exclude(status=Grade.Status.NOT_EVALUATED)
-    pairs = []
-    for grade in judged.defer("name", "reason", "turns").order_by("-case_id", "position"):
-        if (case := cases.get(grade.case_id)) is None or case.run_id not in runs:
-            continue
-        grade.case, case.run = case, runs[case.run_id]
-        if given := [it for it in grouped[case.transcript_id] if it.definition_hash == grade.definition_hash]:
-            judgement = (grade, RatingScale.of(grade, case.run), _judge_of(grade), choice_of(grade))
-            pairs += [RatingPair(*judgement, answer) for answer in given]
+    answered = Case.objects.filter(pk__in=Answer.objects.filter(of_key).values("case"), run__evaluation__flow=flow)
+    transcripts = {pk: original or pk for pk, original in answered.order_by().values_list("pk", "original")}
+    answers = defaultdict(list)
+    for row in _rows(Answer.objects.filter(of_key).order_by(), "case", transcripts, *AnswerRow._fields):
+        answer = AnswerRow._make(row)
+        answers[transcripts[answer.case_id], answer.definition_hash].append(answer)
+    cases, pairs = _finished_copies(set(transcripts.values())), []
+    judged = Grade.objects.filter(JUDGED_GRADES & of_key).exclude(status=Grade.Status.NOT_EVALUATED)
+    earlier_judges = _judges_of_copied(judged, [case.pk for case in cases.values() if case.is_carried_over])
+    columns = ("pk", "case", "kind", "key", "definition_hash", "rating", "value")
+    for pk, case_id, kind, name, definition, rating, value in _rows(
+        judged.order_by("-case_id", "position"), "case", cases, *columns
+    ):
+        case = cases[case_id]
+        if given := answers.get((case.transcript_id, definition)):
+            scale = case.run.scales.get(name, PASS_OR_FAIL) if kind == Grade.Kind.CRITERION else PASS_OR_FAIL
+            judge_model = earlier_judges.get(pk, case.run.judge_model)
+            judgement = (
+                case,
+                pk,
+                name if scale.criterion else REPLY_CHECKS,
+                scale,
+                judge_model,
+                choice_from(rating, value),
+            )
+            pairs += [RatingPair(*judgement, answer) for answer in sorted(given)]
     return [pair for pair in pairs if key in ("", pair.key)]
+
+
+def _rows(rows: QuerySet[Any], relation: str, ids: Iterable[int], *columns: str) -> Iterator[Any]:
+    """These columns of the rows that refer to any of the ids. Higher ids are asked for first."""
+    for batch in in_batches(sorted(ids, reverse=True), IDS_A_QUERY):
+        yield from rows.filter(Q((f"{relation}__in", batch))).values_list(*columns)
+
+
+def _finished_copies(transcript_ids: set[int]) -> dict[int, ReviewedCase]:
+    """The finished cases that hold any of these transcripts, by id."""
+    finished, columns = (
+        Case.objects.finished().order_by(),
+        ("pk", "run", "original", "conversation", "is_carried_over", "is_erased"),
+    )
+    rows = [row for relation in ("pk", "original") for row in _rows(finished, relation, transcript_ids, *columns)]
+    runs, scorecards, scales = {}, {}, {}
+    frozen = ("pk", "evaluation", "settings", "scorecard_snapshot")
+    for pk, evaluation, settings, scorecard in _rows(Run.objects.order_by(), "pk", {row[1] for row in rows}, *frozen):
+        # Runs with equal criteria share one object, which `scorecards` keeps alive.
+        if id(scorecard) not in scales:
+            scales[id(scorecard)] = {it.key: RatingScale(it) for it in scorecard.criteria} if scorecard else {}
+        runs[pk], scorecards[pk] = ReviewedRun(evaluation, settings.judge_model, scales[id(scorecard)]), scorecard
+    return {
+        pk: ReviewedCase(
+            pk, runs[run], original or pk, conversation_key_from(original or pk, conversation, scorecards[run]), *flags
+        )
+        for pk, run, original, conversation, *flags in rows
+        # A run may have been deleted since its cases were read.
+        if run in runs
+    }
+
+
+def _judges_of_copied(grades: QuerySet[Grade], case_ids: list[int]) -> dict[int, str]:
+    """By grade id, the model that gave each grade of these cases, which a retry or a regrade copied."""
+    cases = Case.objects.only("run", "position", "is_carried_over").prefetch_related("run__parent")
+    found = grades.only("case", "kind", "definition_hash").prefetch_related(Prefetch("case", cases))
+    return {it.pk: _judge_of(it) for batch in in_batches(case_ids, IDS_A_QUERY) for it in found.filter(case__in=batch)}
 
 
 def _judge_of(grade: Grade) -> str:
@@ -100,7 +174,7 @@ def counted_pairs(pairs: Iterable[RatingPair]) -> list[RatingPair]:
     """Keep one pair for each conversation and question: the answer that counts, with its newest grade."""
     once: dict[object, RatingPair] = {}
     for pair in pairs:
-        question = conversation_key(pair.grade.case), pair.grade.definition_hash
+        question = pair.case.conversation_key, pair.answer.definition_hash
         if question not in once or answer_precedence(pair.answer) > answer_precedence(once[question].answer):
             once[question] = pair
     return list(once.values())
@@ -109,19 +183,20 @@ def counted_pairs(pairs: Iterable[RatingPair]) -> list[RatingPair]:
 def pair_rows(pairs: Iterable[RatingPair]) -> list[dict[str, Any]]:
     """Load the reasons and notes that a list of pairs shows. Accuracy is computed without them."""
     pairs = list(pairs)
-    grades = Grade.objects.in_bulk([pair.grade.pk for pair in pairs])
+    with_cases = Grade.objects.select_related("case__run", "case__monitor_result")
+    grades = with_cases.defer(*(f"case__{name}" for name in Case.BULKY)).in_bulk([pair.grade_id for pair in pairs])
     answers = Answer.objects.select_related("author").in_bulk([pair.answer.pk for pair in pairs])
     case_notes = CaseNote.objects.filter(case__in=[pair.answer.case_id for pair in pairs])
     notes = {(note.case_id, note.author_id): note.text for note in case_notes}
     return [
         {
             "pair": pair,
-            "url": review_url(pair.grade.case),
-            "grade": grades.get(pair.grade.pk),
+            "url": review_url(grade.case),
+            "grade": grade,
             "author": answer.author,
             "note": answer.note or notes.get((answer.case_id, answer.author_id)),
         }
         for pair in pairs
         # An answer may have been withdrawn since the pairs were read.
-        if (answer := answers.get(pair.answer.pk))
+        if (answer := answers.get(pair.answer.pk)) and (grade := grades.get(pair.grade_id))
     ]

@@ -1,6 +1,7 @@
 """The choices that a check or criterion offers a reviewer, and when two choices count as agreeing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -19,7 +20,11 @@ JUDGED_GRADES = Q(kind=Grade.Kind.CRITERION) | Q(key="reply")
 
 def choice_of(grade: Grade | GradeResult) -> str:
     """Return the grade's option name or number as text. Empty if it was not evaluated."""
-    return grade.rating or ("" if grade.value is None else f"{grade.value:g}")
+    return choice_from(grade.rating, grade.value)
+
+
+def choice_from(rating: str, value: float | None) -> str:
+    return rating or ("" if value is None else f"{value:g}")
 
 
 def is_judged(grade: Grade) -> bool:
@@ -27,10 +32,20 @@ def is_judged(grade: Grade) -> bool:
     return grade.kind == Grade.Kind.CRITERION or grade.key == "reply"
 
 
+class Agreement(NamedTuple):
+    """How the judge's choice compares with a reviewer's."""
+
+    # The reviewer's, then the judge's.
+    classes: tuple[str, str]
+    agrees: bool
+    is_missed_failure: bool
+
+
 @dataclass(frozen=True)
 class RatingScale:
     # None for a check.
     criterion: Criterion | None
+    _compared: dict[tuple[str, str, str], Agreement] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, grade: Grade, run: Run) -> "RatingScale":
@@ -89,6 +104,16 @@ class RatingScale:
         if judge == person or shown in ("", person) or self.class_of(shown) != self.class_of(person):
             return True
         return abs(int(judge) - int(person)) < abs(int(judge) - int(shown))
+
+    def compare(self, judge: str, person: str, shown: str) -> Agreement:
+        """It remembers its answers, since thousands of reviews hold only a few combinations."""
+        if (choices := (judge, person, shown)) not in self._compared:
+            classes, is_missed = (
+                (self.class_of(person), self.class_of(judge)),
+                self.fails(person) and not self.fails(judge),
+            )
+            self._compared[choices] = Agreement(classes, self.agrees(*choices), is_missed)
+        return self._compared[choices]
 
     def result(self, grade: Grade, choice: str) -> GradeResult:
         """Return the grade's result with `choice` in place of the judge's rating."""

@@ -29,7 +29,7 @@ MAX_CASES = 200
 
 
 def testable_pairs(setup: JudgeSetup) -> list[RatingPair]:
-    return [pair for pair in setup.accuracy.pairs if not pair.grade.case.is_erased][:MAX_CASES]
+    return [pair for pair in setup.accuracy.pairs if not pair.case.is_erased][:MAX_CASES]
 
 
 @transaction.atomic
@@ -69,7 +69,7 @@ def start_judge_test(
         proposal=proposal,
         started_by=user_of(actor),
     )
-    JudgeTestRating.objects.bulk_create(JudgeTestRating(judge_test=test, grade=pair.grade) for pair in pairs)
+    JudgeTestRating.objects.bulk_create(JudgeTestRating(judge_test=test, grade_id=pair.grade_id) for pair in pairs)
     test.enqueue()
     return test
 

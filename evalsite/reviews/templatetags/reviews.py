@@ -3,9 +3,11 @@
 from typing import Any
 
 from django import template
+from django.db.models import Q
 
 from evalsite.flows.models import Flow
 from evalsite.reviews.answers import RunReview
+from evalsite.reviews.cases import on_runs_related_to
 from evalsite.reviews.display import OffScriptRate, review_context
 from evalsite.reviews.models import CaseAssignment
 from evalsite.workspaces.access import Level, accessible, has_access
@@ -29,7 +31,7 @@ def run_reviews(context: template.Context, run: Run) -> dict[str, Any]:
         "run": run,
         "flow": flow,
         "review": RunReview.of(run),
-        "off_script": OffScriptRate.among(run.cases.all(), run.evaluation_id),
+        "off_script": OffScriptRate.among(run.cases.all(), on_runs_related_to(run)),
         "assigned": CaseAssignment.objects.filter(case__run=run).count(),
         "can_draw": flow and run.settings.judge_model and has_access(context["user"], Level.REVIEW, flow),
     }
@@ -37,7 +39,7 @@ def run_reviews(context: template.Context, run: Run) -> dict[str, Any]:
 
 @register.inclusion_tag("reviews/off_script_rate.html")
 def off_script_rate(evaluation: Evaluation) -> dict[str, Any]:
-    return {"rate": OffScriptRate.among(Case.objects.filter(run__evaluation=evaluation), evaluation.pk)}
+    return {"rate": OffScriptRate.among(Case.objects.all(), Q(case__run__evaluation=evaluation))}
 
 
 @register.inclusion_tag("reviews/scorecard_links.html", takes_context=True)

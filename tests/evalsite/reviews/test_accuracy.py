@@ -2,6 +2,7 @@ import pytest
 
 from evalsite.reviews.actions.cases import answer_grade
 from evalsite.reviews.judge_setups import judge_setups_in
+from evalsite.reviews.rating_pairs import pair_rows
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.actions.retry_or_regrade import grade_again, retry_errors
 from evaluations.models import Evaluation
@@ -68,7 +69,7 @@ def test_numbers_agree_within_a_band_and_checks_by_code_are_not_the_judges(flow,
     answer_all_blind(ana, flow)
     answer_grade(ana, first_grade(play("Good", checks=[{"contains": "Hello"}]).cases.get(), "check"), "fail")
     setups = judge_setups_in(flow)
-    assert [pair.grade.case.title for pair in setups["perceived_error"][0].accuracy.disagreements] == [
+    assert [row["grade"].case.title for row in pair_rows(setups["perceived_error"][0].accuracy.disagreements)] == [
         "50 25",
         "74 75",
     ]
