@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Max, OuterRef, QuerySet, Subquery, Window
-from django.db.models.functions import Coalesce, DenseRank
+from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.urls import reverse
 
+from evaluations.latest_cases import latest_case_ages
 from evaluations.models import Case, Evaluation, Run
 from evaluations.models.case_queries import label_rank
 from evaluations.results import counts_by_run, passes_in, worst_first
@@ -25,6 +27,12 @@ class SimulationResult:
     """A simulation's trials in one run."""
 
     trials: list[Case]
+    run_url: str
+
+    @property
+    def url(self) -> str:
+        """That of the worst trial. A page has a thousand of these, and `reverse` is slow."""
+        return f"{self.run_url}cases/{self.worst.position}/"
 
     @cached_property
     def worst(self) -> Case:
@@ -43,17 +51,17 @@ class SimulationResult:
 
 def recent_results(evaluation: Evaluation) -> defaultdict[UUID, list[SimulationResult]]:
     """Each simulation's last results, oldest first. A retry or regrade replaces its parent's result."""
-    own = Case.objects.finished().filter(run__evaluation=evaluation).exclude(run__purpose__in=Run.COMPARISON_ONLY)
-    ranked = own.annotate(rank=Window(DenseRank(), partition_by="simulation_key", order_by="-run__root_number"))
+    evaluation_of = dict(evaluation.simulations.values_list("key", "evaluation"))
+    ages = latest_case_ages(evaluation.runs.exclude(purpose__in=Run.COMPARISON_ONLY), evaluation_of, STRIP_LENGTH)
     traits = ("run", "position", "simulation_key", "scenario_hash", "status", "verdict", "quality", "score", "ending")
-    cases: QuerySet[Any] = ranked.filter(rank__lte=STRIP_LENGTH).only(*traits, "quality_note").order_by("pk")
+    cases = Case.objects.filter(pk__in=ages).only(*traits, "quality_note").order_by("pk")
     by_age: dict[tuple[int, UUID], list[Case]] = {}
     for case in cases:
-        trials = by_age.setdefault((case.rank, case.simulation_key), [])
+        trials = by_age.setdefault((ages[case.pk], case.simulation_key), [])
         trials[:] = [*(trial for trial in trials if trial.run_id == case.run_id), case]
-    results = defaultdict(list)
-    for (_rank, key), trials in sorted(by_age.items(), reverse=True):
-        results[key].append(SimulationResult(trials))
+    results, run_url = defaultdict(list), cache(lambda pk: reverse("run", args=[pk]))
+    for (_age, key), trials in sorted(by_age.items(), reverse=True):
+        results[key].append(SimulationResult(trials, run_url(trials[0].run_id)))
     return results
 
 

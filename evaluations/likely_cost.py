@@ -1,10 +1,13 @@
 """Estimates what some cases will cost, from the tokens that an earlier run used and today's prices."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Count, Exists, OuterRef
 from django.utils import timezone
 
+from evalsite.flows.models import Flow
 from evalsite.llm.calls.list_prices import list_cost
 from evalsite.llm.calls.models import CallTotal
 from evalsite.llm.calls.tokens import CallTokens
@@ -13,7 +16,7 @@ from evalsite.llm.providers.model_roles import provider_address
 from evaluations.costs import agent_figures
 from evaluations.models import Case, Evaluation, Run, RunSettings
 from usage.costs import UNKNOWN_COST, Cost, Prices, cost_of
-from usage.spending import priced_sums, prices_of
+from usage.spending import PricedSum, priced_sums, prices_of
 from usage.tokens import TokenUse
 
 RECENT_RUNS = 30
@@ -36,16 +39,30 @@ def likely_cost(evaluation: Evaluation, cases: int, planned: RunSettings | None 
 
     It assumes that another model uses as many tokens.
     """
-    if (run := _latest_played(evaluation, planned.agent_model if planned else "")) is None:
-        return LikelyCost()
-    planned, prices = planned or run.settings, prices_of(evaluation.flow.workspace_id)
-    played = run.cases.exclude(ending__in=Case.CUT_SHORT).count()
-    sums = list(priced_sums(CallTotal.objects.filter(run_id=run.pk), prices, "role"))
+    return likely_costs(evaluation.flow, [(evaluation, cases, planned)])[0]
 
+
+def likely_costs(flow: Flow, plans: Sequence[tuple[Evaluation, int, RunSettings | None]]) -> list[LikelyCost]:
+    """`likely_cost` for several of a flow's evaluations, with the same number of queries as for one."""
+    runs = _latest_played(flow, [(evaluation.pk, it.agent_model if it else "") for evaluation, _cases, it in plans])
+    ids, prices, sums = {run.pk for run in runs if run}, prices_of(flow.workspace_id), defaultdict(list)
+    played = Case.objects.filter(run__in=ids).exclude(ending__in=Case.CUT_SHORT).order_by()
+    sizes = dict(played.values_list("run").annotate(Count("pk")))
+    for it in priced_sums(CallTotal.objects.filter(run_id__in=ids), prices, "run_id", "role"):
+        sums[it.key[0]].append(it)
+    return [
+        _from_run(run, sums[run.pk], sizes[run.pk], cases, planned or run.settings, prices) if run else LikelyCost()
+        for run, (_evaluation, cases, planned) in zip(runs, plans, strict=True)
+    ]
+
+
+def _from_run(
+    run: Run, sums: list[PricedSum], played: int, cases: int, planned: RunSettings, prices: Prices
+) -> LikelyCost:
     def of_role(role: Role) -> Cost:
         if not planned.model_for(role):
             return Cost()
-        found = [it for it in sums if it.key == (role,)]
+        found = [it for it in sums if it.key[1] == role]
         if not found or any(it.cost.lacks_tokens for it in found):
             return UNKNOWN_COST
         return _repriced(TokenUse.total([it.use for it in found]), planned, role, prices) * cases / played
@@ -55,15 +72,27 @@ def likely_cost(evaluation: Evaluation, cases: int, planned: RunSettings | None 
     return LikelyCost(agent, of_role("customer") + of_role("judge"), run)
 
 
-def _latest_played(evaluation: Evaluation, agent_model: str) -> Run | None:
-    """The evaluation's newest completed run that played its own cases, or else the flow's.
+def _latest_played(flow: Flow, wanted: Sequence[tuple[int, str]]) -> list[Run | None]:
+    """For each evaluation's id and agent model: its newest completed run that played its own cases, or else the flow's.
 
     A recent one on this model comes first. An experiment's runs come last, since their models may be very different.
     """
     played = Case.objects.filter(run=OuterRef("pk"), play_id__isnull=False).exclude(ending__in=Case.CUT_SHORT)
     runs = Run.objects.filter(Exists(played), status=Run.Status.COMPLETED, parent=None)
-    recent = runs.filter(evaluation=evaluation)[:RECENT_RUNS] or runs.filter(evaluation__flow=evaluation.flow_id)[:1]
-    return min(recent, key=lambda run: (run.settings.agent_model != agent_model, bool(run.group)), default=None)
+    recent, own = defaultdict(list), runs.filter(evaluation__in=[evaluation for evaluation, _model in wanted])
+    for run in own.values_list("pk", "evaluation", "settings", "group", named=True):
+        recent[run.evaluation].append(run)
+    chosen = [
+        min(
+            recent[evaluation][:RECENT_RUNS],
+            key=lambda run: (run.settings.agent_model != model, bool(run.group)),
+            default=None,
+        )
+        for evaluation, model in wanted
+    ]
+    found = Run.objects.in_bulk([run.pk for run in chosen if run])
+    of_flow = None if all(chosen) else runs.filter(evaluation__flow=flow).first()
+    return [found.get(run.pk) if run else of_flow for run in chosen]
 
 
 def _repriced(use: TokenUse, planned: RunSettings, role: Role, prices: Prices) -> Cost:

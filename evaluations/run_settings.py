@@ -11,7 +11,7 @@ from evalsite.flows.models import Snapshot
 from evalsite.flows.renames import Renames, renames_between
 from evalsite.llm.config import RUN_ROLES, Role
 from evalsite.llm.providers.embeddings import has_provider, no_provider
-from evalsite.llm.providers.model_roles import model_roles_of
+from evalsite.llm.providers.model_roles import ModelRoles, model_roles_of
 from evaluations.models import RunSettings
 from scorecards.criteria import ScorecardSnapshot
 from simulations.scenario import Scenario
@@ -27,7 +27,9 @@ def settings_for(
     *,
     is_writing: bool = False,
     endpoint: str = "",
+    roles: ModelRoles | None = None,
 ) -> RunSettings:
+    """`roles` spares a query, for a caller that has read the workspace's already."""
     config, external = snapshot.config, snapshot.config.at_endpoint(endpoint).external
     needed: dict[Role, object] = {
         "agent": not external,
@@ -35,7 +37,7 @@ def settings_for(
         "judge": scorecard_snapshot or any(check.reply for scenario in scenarios for check in scenario.checks),
         "writer": is_writing,
     }
-    plain = _with_roles(snapshot, [role for role, is_needed in needed.items() if is_needed])
+    plain = _with_roles(snapshot, [role for role, is_needed in needed.items() if is_needed], roles)
     if external and config.external:
         return plain.changed(
             concurrency=min(external.concurrency, plain.concurrency),
@@ -61,8 +63,8 @@ def with_current_judge(snapshot: Snapshot, played: RunSettings) -> RunSettings:
     return played.changed(**today.model_dump(include=renewed))
 
 
-def _with_roles(snapshot: Snapshot, roles: Sequence[Role]) -> RunSettings:
-    assigned = model_roles_of(snapshot.flow.workspace_id)
+def _with_roles(snapshot: Snapshot, roles: Sequence[Role], assigned: ModelRoles | None = None) -> RunSettings:
+    assigned = assigned or model_roles_of(snapshot.flow.workspace_id)
     models: dict[str, Any] = {f"{role}_model": assigned.models[role] if role in roles else "" for role in RUN_ROLES}
     return RunSettings(
         **models,

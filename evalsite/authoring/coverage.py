@@ -98,7 +98,12 @@ def coverage_of(actor: Actor, flow: Flow) -> Coverage:
     config = flow.draft.config
     parts = {(part.kind, name_key(part.name)): part for part in parts_of(config)}
     simulations = stored_simulations(flow)
-    played = {pk: run.used for pk, run in latest_runs(flow, simulations).items() if not run.is_edited_since}
+    runs = latest_runs(flow, simulations)
+    played = {
+        it.pk: run.used
+        for it in simulations
+        if (run := runs.get(it.pk)) and run.scenario_hash == it.scenario.fingerprint()
+    }
     retrieved = {pk: [name for kind, name in used if kind == "article"] for pk, used in played.items()}
     articles, problem = checked_articles(flow, {item.pk: item.scenario for item in simulations}, retrieved)
     for simulation in simulations:

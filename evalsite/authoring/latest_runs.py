@@ -1,17 +1,22 @@
 """What the agent used in the latest run of each of a flow's stored simulations."""
 
+import hashlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
-from django.db.models import F, Window
-from django.db.models.functions import Rank
+from cachetools import LRUCache, cached
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from evalsite.core.text import name_key
 from evalsite.flows.models import Flow
 from evalsite.flows.renames import Renames, renames_between
 from evalsite.flows.transcript import ConnectorCall, Handoff, ProcedureStart, ProcedureSwitch, Retrieval, Transcript
 from evalsite.knowledge.article_list import ArticleList
+from evaluations.latest_cases import latest_case_ages
 from evaluations.models import Case, Run, Simulation
 
 Kind = Literal["procedure", "connector", "article", "team", "workflow"]
@@ -26,13 +31,13 @@ class LatestRun:
     articles: ArticleList
     # From the snapshot to the draft.
     renames: Renames
-    is_edited_since: bool
+    scenario_hash: str
     # The parts that any trial used, by the name keys that they have in the draft.
     used: set[Key] = field(default_factory=set)
 
 
 def stored_simulations(flow: Flow) -> list[Simulation]:
-    stored = Simulation.objects.filter(evaluation__flow=flow).select_related("evaluation")
+    stored = Simulation.objects.filter(evaluation__flow=flow).prefetch_related("evaluation")
     return list(stored.order_by("evaluation", "position", "pk"))
 
 
@@ -40,35 +45,37 @@ def latest_runs(
     flow: Flow, simulations: Sequence[Simulation], only: Callable[[ArticleList], bool] = lambda _articles: True
 ) -> dict[int, LatestRun]:
     """By simulation id. It leaves out those that never ran, and those whose snapshot's articles `only` refuses."""
-    by_key = {(item.evaluation_id, item.key): item for item in simulations}
-    finished = Case.objects.filter(
-        run__evaluation__flow=flow,
-        run__purpose__in=OWN_RUNS,
-        status=Case.Status.DONE,
-        simulation_key__in=Simulation.objects.filter(evaluation__flow=flow).values("key"),
-    )
-    # A retry and a regrade share the root number of the run that they come from.
-    rank = Window(Rank(), partition_by=[F("run__evaluation"), F("simulation_key")], order_by="-run__root_number")
-    latest = Case.objects.filter(pk__in=finished.annotate(rank=rank).filter(rank=1).values("pk"))
+    by_key = {item.key: item for item in simulations}
+    runs = Run.objects.filter(evaluation__in={it.evaluation_id for it in simulations}, purpose__in=OWN_RUNS)
+    latest = Case.objects.filter(pk__in=latest_case_ages(runs, {it.key: it.evaluation_id for it in simulations}, 1))
+    snapshot_of = dict(latest.order_by().values_list("pk", "run__snapshot"))
     snapshots = {
         # Only the articles are kept, since each snapshot may hold megabytes of records.
         pk: (config.articles, renames_between(config, flow.draft.config))
-        for pk, config in flow.snapshots.filter(pk__in=latest.values("run__snapshot"))
+        for pk, config in flow.snapshots.filter(pk__in=set(snapshot_of.values()))
         .values_list("pk", "config")
         .iterator(1)
         if only(config.articles)
     }
     found: dict[int, LatestRun] = {}
-    columns = ("run__evaluation", "simulation_key", "scenario_hash", "run__snapshot", "transcript")
-    cases = latest.filter(run__snapshot__in=snapshots).values_list(*columns)
-    for evaluation, key, content, snapshot, transcript in cases.iterator(200):
-        if simulation := by_key.get((evaluation, key)):
-            if simulation.pk not in found:
-                is_edited = content != simulation.scenario.fingerprint()
-                found[simulation.pk] = LatestRun(snapshot, *snapshots[snapshot], is_edited)
-            run, names = found[simulation.pk], set(used_in(transcript))
-            run.used.update((kind, name_key(run.renames.new_name(f"{kind}s", it))) for kind, it in names)
+    wanted = [pk for pk, snapshot in snapshot_of.items() if snapshot in snapshots]
+    cases = Case.objects.filter(pk__in=wanted).annotate(text=Cast("transcript", TextField()))
+
+    @cache
+    def in_draft(snapshot: int, kind: Kind, name: str) -> Key:
+        return kind, name_key(snapshots[snapshot][1].new_name(f"{kind}s", name))
+
+    columns = ("simulation_key", "scenario_hash", "run__snapshot", "text")
+    for key, content, snapshot, text in cases.values_list(*columns).iterator(200):
+        run = found.setdefault(by_key[key].pk, LatestRun(snapshot, *snapshots[snapshot], content))
+        run.used.update(in_draft(snapshot, *part) for part in _used_in_stored(text or ""))
     return found
+
+
+# Keyed by a hash, so that it holds no conversation. Parsing a thousand transcripts would take most of a page's time.
+@cached(LRUCache(50_000), lambda text: hashlib.blake2b(text.encode()).digest(), threading.Lock())
+def _used_in_stored(text: str) -> frozenset[Key]:
+    return frozenset(used_in(Case._meta.get_field("transcript").to_python(text or None)))
 
 
 def used_in(transcript: Transcript | None) -> Iterator[Key]:

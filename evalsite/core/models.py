@@ -16,6 +16,7 @@ from evalsite.core.frozen_models import IN_DATABASE, FrozenModel
 from evalsite.core.translation import LazyText
 
 FORMAT = 1
+SHORT_VALUE = 5000
 
 T = TypeVar("T")
 
@@ -25,12 +26,22 @@ class PydanticField(models.Field, Generic[T]):
 
     empty_strings_allowed = False
 
-    def __init__(self, kind: Any, *args: Any, sparse: bool = False, recurring: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        kind: Any,
+        *args: Any,
+        sparse: bool = False,
+        recurring: bool = False,
+        often_read: bool = False,
+        **kwargs: Any,
+    ) -> None:
         # `sparse` saves no default values, so changing one of that model's defaults would change stored rows.
         self.kind, self.sparse = kind, sparse
         self.adapter: TypeAdapter[T] = TypeAdapter(kind)
         # `recurring` caches the parsed value, for columns in which many rows hold the same value.
         self._read = lru_cache(256)(self._validated) if recurring else self._validated
+        # `often_read` caches short values, for columns of which pages read a thousand rows again and again.
+        self._read_short = lru_cache(3000)(self._validated) if often_read else self._read
         super().__init__(*args, **kwargs)
 
     def get_internal_type(self) -> str:
@@ -47,7 +58,9 @@ class PydanticField(models.Field, Generic[T]):
         return models.TextField(*args, **kwargs)
 
     def from_db_value(self, value: str | None, *_context: Any) -> T | None:
-        return None if value is None else self._read(value)
+        if value is None:
+            return None
+        return self._read_short(value) if len(value) <= SHORT_VALUE else self._read(value)
 
     def _validated(self, value: str) -> T:
         stored = json.loads(value)

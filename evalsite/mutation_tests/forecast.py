@@ -5,15 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from evalsite.authoring.latest_runs import latest_runs, stored_simulations
 from evalsite.core.errors import UserError
 from evalsite.flows.models import Flow, Snapshot
+from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.mutation_tests.models import BrokenVariant
 from evalsite.mutation_tests.mutations import TEXT_FIELDS, Section
 from evalsite.mutation_tests.plan import Plan, SimulationUse, plan_variants
-from evaluations.likely_cost import likely_cost
+from evaluations.likely_cost import likely_costs
 from evaluations.models import Evaluation, Simulation
 from evaluations.run_settings import settings_for
 from simulations.scenario import Scenario
@@ -37,11 +39,14 @@ class Forecast:
         scenarios: dict[Evaluation, list[Scenario]] = {}
         for simulation in self.simulations:
             scenarios.setdefault(simulation.evaluation, []).append(simulation.scenario)
-        draft, costs = Snapshot(flow=self.flow, config=self.flow.draft.config), []
-        for evaluation, own in scenarios.items():
-            models = settings_for(draft, own, evaluation.scorecard_snapshot())
-            costs.append(likely_cost(evaluation, self.plan.cases * len(own), models).total)
-        return Cost.total(costs) / len(self.simulations)
+        draft, roles = Snapshot(flow=self.flow, config=self.flow.draft.config), model_roles_of(self.flow.workspace_id)
+        prefetch_related_objects(list(scenarios), "scorecard")
+        cases = self.plan.cases
+        plans = [
+            (evaluation, cases * len(own), settings_for(draft, own, evaluation.scorecard_snapshot(), roles=roles))
+            for evaluation, own in scenarios.items()
+        ]
+        return Cost.total(it.total for it in likely_costs(self.flow, plans)) / len(self.simulations)
 
 
 def forecast_of(flow: Flow, sections: Sequence[Section], evaluations: Collection[Evaluation] = ()) -> Forecast:

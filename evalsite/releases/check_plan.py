@@ -1,23 +1,26 @@
 """Plan a release check: which evaluations to run, and which earlier runs of the published snapshot to reuse."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter, itemgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from evalsite.core.frozen_models import fingerprint
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
+from evalsite.llm.providers.model_roles import model_roles_of
 from evalsite.releases.budgets import Budgets
-from evalsite.releases.comparison import has_every_result
+from evalsite.releases.comparison import cases_without_result
 from evalsite.releases.significance import MOST_CASES_PER_SIMULATION
 from evalsite.workspaces.access import Actor
 from evaluations.actions.edit_evaluation import lock_evaluation
 from evaluations.actions.start_run import start_planned
-from evaluations.models import Evaluation, Run
+from evaluations.models import Case, Evaluation, Run
 from evaluations.models.frozen import PlannedSimulation
 from evaluations.run_settings import can_be_played, settings_for
 from scorecards.criteria import ScorecardSnapshot
@@ -49,7 +52,9 @@ def planned_evaluations(flow: Flow, *, locked: bool = False, only: Evaluation | 
     stored = flow.evaluations.filter(Q(pk=only.pk) if only else Q(), source=Evaluation.Source.STORED).order_by("pk")
     return [
         PlannedEvaluation(evaluation, simulations, evaluation.scorecard_snapshot())
-        for evaluation in (map(lock_evaluation, stored) if locked else stored)
+        for evaluation in (
+            map(lock_evaluation, stored) if locked else stored.prefetch_related("simulations", "scorecard")
+        )
         if (simulations := [simulation.planned for simulation in evaluation.simulations.all()])
     ]
 
@@ -89,46 +94,62 @@ def plan_check(
     flow: Flow, evaluations: Sequence[PlannedEvaluation], content: str, repeats: int, budgets: Budgets
 ) -> CheckPlan:
     """Plan a check of the configuration whose fingerprint is `content`."""
-    return CheckPlan([_step(planned, flow.published, content, repeats, budgets) for planned in evaluations], repeats)
-
-
-def _step(
-    planned: PlannedEvaluation, published: Snapshot | None, content: str, repeats: int, budgets: Budgets
-) -> CheckStep:
-    if published is None:
-        return CheckStep(planned)
+    if (published := flow.published) is None:
+        return CheckPlan([CheckStep(planned) for planned in evaluations], repeats)
     if published.config.external or not can_be_played(published):
-        return CheckStep(planned, _run_nearest_publication(planned, published))
+        return CheckPlan([CheckStep(it, _run_nearest_publication(it, published)) for it in evaluations], repeats)
     # A provider's speed and its cache change from hour to hour, so a rise is measured with both sides played together.
-    baseline = None if budgets.limits_a_rise else _comparable_run(planned, published, repeats)
+    baselines = {} if budgets.limits_a_rise else _comparable_runs(evaluations, published, repeats)
     articles = published.config.articles
     is_same = published.fingerprint == content and published.search == method_to_freeze(published.flow, articles)
-    return CheckStep(planned, baseline, plays_published=not (is_same or baseline))
+    steps = [
+        CheckStep(planned, baselines.get(place), plays_published=not (is_same or place in baselines))
+        for place, planned in enumerate(evaluations)
+    ]
+    return CheckPlan(steps, repeats)
 
 
-def _comparable_run(planned: PlannedEvaluation, published: Snapshot, repeats: int) -> Run | None:
-    """Find a run with the same simulations, criteria, models and prompts, enough repeats and no missing result."""
-    deciding = {"agent_model", "customer_model", "judge_model", "prompt_version", "providers"}
-    today = settings_for(published, [it.scenario for it in planned.simulations], planned.scorecard)
-    for run in _completed_runs(planned, published).filter(repeats__gte=repeats)[:RUNS_CONSIDERED]:
-        is_alike = all(getattr(run.settings, name) == getattr(today, name) for name in deciding)
-        if not is_alike or run.scorecard_snapshot != planned.scorecard:
-            continue
-        if planned.hashes <= set(run.cases.values_list("simulation_key", "scenario_hash")) and has_every_result(run):
-            return run
-    return None
+def _comparable_runs(evaluations: Sequence[PlannedEvaluation], published: Snapshot, repeats: int) -> dict[int, Run]:
+    """By each evaluation's place in the list, its latest alike run that has its simulations and no missing result."""
+    candidates, found = _alike_runs(evaluations, published, repeats), dict[int, Run]()
+    while tried := {place: ids.pop(0) for place, ids in enumerate(candidates) if ids and place not in found}:
+        played, cases = defaultdict(set), Case.objects.filter(run__in=tried.values()).order_by()
+        for run, *simulation in cases.values_list("run", "simulation_key", "scenario_hash"):
+            played[run].add(tuple(simulation))
+        fitting = {place: pk for place, pk in tried.items() if evaluations[place].hashes <= played[pk]}
+        whole = Run.objects.filter(~Exists(cases_without_result(OuterRef("pk")))).in_bulk(fitting.values())
+        found |= {place: whole[pk] for place, pk in fitting.items() if pk in whole}
+    return found
+
+
+def _alike_runs(evaluations: Sequence[PlannedEvaluation], published: Snapshot, repeats: int) -> list[list[int]]:
+    """For each evaluation, the ids of its latest runs with its criteria, models and prompts, and enough repeats."""
+    deciding = attrgetter("agent_model", "customer_model", "judge_model", "prompt_version", "providers")
+    roles, runs = model_roles_of(published.flow.workspace_id), defaultdict(list)
+    completed = _completed_runs(evaluations, published).filter(repeats__gte=repeats)
+    for evaluation, *run in completed.values_list("evaluation", "pk", "settings", "scorecard_snapshot"):
+        runs[evaluation].append(run)
+    alike = []
+    for planned in evaluations:
+        today = settings_for(published, [it.scenario for it in planned.simulations], planned.scorecard, roles=roles)
+        own = [run for evaluation in {planned.evaluation.pk, planned.stored_as} for run in runs[evaluation]]
+        latest = sorted(own, key=itemgetter(0), reverse=True)[:RUNS_CONSIDERED]
+        alike.append(
+            [pk for pk, used, card in latest if deciding(used) == deciding(today) and card == planned.scorecard]
+        )
+    return alike
 
 
 def _run_nearest_publication(planned: PlannedEvaluation, published: Snapshot) -> Run | None:
     """Find the run closest to the time of publishing, for an agent that cannot be run again as it was then."""
-    runs = _completed_runs(planned, published)
+    runs = _completed_runs([planned], published)
     runs = runs.filter(pk__in=[pk for pk, used in runs.values_list("pk", "settings") if not used.is_other_endpoint])
     return runs.filter(started_at__lte=published.published_at).first() or runs.filter(parent=None).last()
 
 
-def _completed_runs(planned: PlannedEvaluation, snapshot: Snapshot) -> QuerySet[Run]:
+def _completed_runs(evaluations: Sequence[PlannedEvaluation], snapshot: Snapshot) -> QuerySet[Run]:
     purposes = (Run.Purpose.FULL, Run.Purpose.BASELINE)
-    runs = Run.objects.filter(evaluation__in=[planned.evaluation.pk, planned.stored_as])
+    runs = Run.objects.filter(evaluation__in=[pk for it in evaluations for pk in (it.evaluation.pk, it.stored_as)])
     return runs.filter(snapshot=snapshot, purpose__in=purposes, status=Run.Status.COMPLETED)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from statistics import fmean
 from uuid import UUID
 
-from django.db.models import Max
+from django.db.models import Max, OuterRef, QuerySet
 from django.urls import reverse
 
 from evalsite.core.stored_messages import StoredMessage, stored
@@ -253,8 +253,12 @@ def _retry_chain(run: Run) -> list[Run]:
 
 
 def has_every_result(run: Run) -> bool:
+    return not cases_without_result(run).exists()
+
+
+def cases_without_result(run: Run | OuterRef) -> QuerySet[Case]:
     final_errors = ["", ErrorOrigin.SIMULATION]
-    return not run.cases.exclude(status=Case.Status.DONE, unrated=0, error_origin__in=final_errors).exists()
+    return Case.objects.filter(run=run).exclude(status=Case.Status.DONE, unrated=0, error_origin__in=final_errors)
 
 
 def previous_full_run(run: Run, *, of_same_snapshot: bool = False) -> Run | None:

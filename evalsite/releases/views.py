@@ -53,7 +53,7 @@ def release(request: WebRequest, pk: int) -> HttpResponse:
     if request.htmx.target == "forecast":
         context["plan"] = plan_check(flow, evaluations, draft.fingerprint(), repeats, limits)
         return page_or_partial(request, "releases/release.html", "forecast", context)
-    gate = PublishGate.of(flow, draft.fingerprint())
+    gate = PublishGate.of(flow, draft.fingerprint(), planned=evaluations)
     scenarios = [it.scenario for planned in evaluations for it in planned.simulations]
     context["missing_evidence"] = missing_evidence(flow, scenarios, [planned.scorecard for planned in evaluations])
     if gate.state != CheckState.RUNNING:

@@ -165,5 +165,6 @@ class MemberGroupAdmin(GuardedAdmin):
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
     list_display = ["at", "workspace", "actor", "kind", "text"]
+    list_select_related = ["workspace"]
     fields = ["at", "workspace", "actor", "kind", "text"]
     list_filter = ["kind", ("workspace", AccessibleFilter)]

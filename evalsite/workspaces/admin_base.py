@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.forms.edit_forms import EditModelForm, locked_for_saving
 from evalsite.core.forms.fields import WholeField
+from evalsite.core.paging import IdsFirstPaginator
 from evalsite.jobs.deleted_rows import lookup_of, paths_to
 from evalsite.jobs.deletions import deleting
 from evalsite.workspaces.access import Level, accessible, has_access
@@ -74,6 +75,7 @@ class GuardedAdmin(LockingAdmin):
 
     formfield_overrides = {PositiveIntegerField: {"form_class": WholeField}}
     show_facets = admin.ShowFacets.NEVER
+    paginator = IdsFirstPaginator
 
     def get_queryset(self, request: Any) -> QuerySet[Any]:
         return accessible(self.model, request.user)

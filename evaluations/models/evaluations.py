@@ -144,7 +144,7 @@ class Simulation(models.Model):
     # Cases store this instead of a foreign key, so that they outlive the simulation.
     key = models.UUIDField(_("key"), default=uuid.uuid4, unique=True, editable=False)
     position = models.PositiveIntegerField(editable=False)
-    scenario = PydanticField[Scenario](Scenario, verbose_name=_("scenario"))
+    scenario = PydanticField[Scenario](Scenario, often_read=True, verbose_name=_("scenario"))
     # The real conversation that a replay was made from.
     conversation = models.ForeignKey(
         "inbox.Conversation", models.SET_NULL, null=True, editable=False, related_name="replays"

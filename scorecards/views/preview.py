@@ -20,7 +20,7 @@ from evalsite.workspaces.access import accessible
 from evalsite.workspaces.models import User, Workspace
 from evalsite.workspaces.view_helpers import WebRequest
 from evaluations.judge_inputs import JudgeInputBuilder, current_privacy, masked_transcript
-from evaluations.models import Case
+from evaluations.models import Case, Run
 from scorecards.forms import ScorecardContentForm
 from scorecards.judge_input import JudgeInput
 from scorecards.preview import pasted_transcript, preview_criteria
@@ -46,7 +46,8 @@ class PreviewForm(PydanticForm):
         super().__init__(data)
         # The judge may be shown the flow, so an evaluation that is shared alone is not enough.
         flows = accessible(Flow, user).filter(workspace__in=workspaces)
-        cases = Case.objects.filter(run__evaluation__flow__in=flows, is_erased=False)
+        # With a join in place of this subquery, SQLite sorts every case to find the latest.
+        cases = Case.objects.filter(run__in=Run.objects.filter(evaluation__flow__in=flows), is_erased=False)
         cases = cases.exclude(ending__in=["", Ending.ERROR])
         recent = cases.order_by("-run_id", "position")[:RECENT_CASES]
         named = recent.values_list("pk", "run__evaluation__name", "run__number", "title")

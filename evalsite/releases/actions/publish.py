@@ -11,7 +11,7 @@ from evalsite.core.text import storable
 from evalsite.flows.actions import freeze_draft, publish
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
-from evalsite.releases.check_plan import planned_evaluations, suite_hash_of
+from evalsite.releases.check_plan import PlannedEvaluation, planned_evaluations, suite_hash_of
 from evalsite.releases.check_result import CheckState, ReleaseCheckResult
 from evalsite.releases.models import FlowBudgets, Publication, ReleaseCheck
 from evalsite.releases.release_checks import result_of, save_result
@@ -34,7 +34,9 @@ class PublishGate:
     outweighs_a_later_check: bool = False
 
     @classmethod
-    def of(cls, flow: Flow, content: str, snapshot: Snapshot | None = None) -> "PublishGate":
+    def of(
+        cls, flow: Flow, content: str, snapshot: Snapshot | None = None, planned: list[PlannedEvaluation] | None = None
+    ) -> "PublishGate":
         """Find the check of `snapshot`, or else the draft, against the published one. `content` is its fingerprint."""
         search = snapshot.search if snapshot else method_to_freeze(flow, flow.draft.config.articles)
         checks = flow.release_checks.filter(
@@ -42,7 +44,7 @@ class PublishGate:
         )
         if not (latest := checks.first()):
             return cls(flow, CheckState.NOT_CHECKED)
-        suite_hash = suite_hash_of(planned_evaluations(flow), FlowBudgets.of(flow))
+        suite_hash = suite_hash_of(planned or planned_evaluations(flow), FlowBudgets.of(flow))
         current = list(checks.filter(suite_hash=suite_hash)[:CHECKS_CONSIDERED])
         check = current[0] if current else latest
         result = result_of(check)
