@@ -12,9 +12,10 @@ import django
 from benchmarks.postgres import own_postgres
 from benchmarks.processes import running
 from benchmarks.runner.workload import IN_FLIGHT
+from benchmarks.table import print_table
 
 DATABASES = ["SQLite", "PostgreSQL"]
-MEASURES = ["speed", "small_run", "busy_operator", "rate_limit", "pages", "takeover", "backup"]
+MEASURES = ["workload", "ten_times", "small_run", "busy_operator", "rate_limit", "takeover", "backup"]
 
 
 def measure(database: str, names: list[str]) -> list[tuple[str, str, str]]:
@@ -41,17 +42,13 @@ def main() -> None:
     parser.add_argument("--databases", nargs="+", choices=DATABASES, default=DATABASES)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
     options = parser.parse_args()
-    table: dict[tuple[str, str], dict[str, str]] = {}
+    names, columns = [name for name in MEASURES if name in options.only], {}
     for database in options.databases:
         # Django reads its settings once, so each database has a process of its own.
         with ProcessPoolExecutor(1) as process:
-            names = [name for name in MEASURES if name in options.only]
-            for label, target, result in process.submit(measure, database, names).result():
-                table.setdefault((label, target), {})[database] = result
-    print("| Measure | Target |", *(f"{database} |" for database in options.databases))
-    print("|---" * (2 + len(options.databases)) + "|")
-    for (label, target), results in table.items():
-        print(f"| {label} | {target} |", *(f"{results.get(database, '')} |" for database in options.databases))
+            rows = process.submit(measure, database, names).result()
+        columns[database] = {(label, target): result for label, target, result in rows}
+    print_table(columns)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ Rows = Iterator[tuple[str, str, str]]
 CASES, BROWSERS, ALLOWED_RATE = 200, 50, 40
 
 
-def speed(rig: Rig) -> Rows:
+def workload(rig: Rig) -> Rows:
     multiples, times = [], []
     for _round in range(5):
         rig.tally(per_second=0)
@@ -38,16 +38,16 @@ def speed(rig: Rig) -> Rows:
         bare, played = rig.tally(), rig.play(CASES)
         times.append(played.last - played.first)
         multiples.append(times[-1] / (bare.last - bare.first))
-    seconds = statistics.median(times)
-    yield (
-        "The workload against the baseline",
-        "1.5 times",
-        f"{statistics.median(multiples):.2f} times ({seconds:.1f} s)",
-    )
+    result = f"{statistics.median(multiples):.2f} ({statistics.median(times):.1f} s)"
+    yield "The workload, against the bare loop", "1.35 times", result
     yield "Model calls per case", "9", f"{played.calls / CASES:g}"
     yield "Peak memory of the process that plays it", "200 MB", f"{rig.megabytes:.0f} MB"
+
+
+def ten_times(rig: Rig) -> Rows:
+    seconds = statistics.median(it.last - it.first for it in (rig.play(CASES) for _round in range(3)))
     large = rig.play(10 * CASES)
-    yield "The same, at ten times the cases", "300 MB", f"{rig.megabytes:.0f} MB"
+    yield "Peak memory at ten times the cases", "300 MB", f"{rig.megabytes:.0f} MB"
     yield "Time for ten times the cases", "11 times", f"{(large.last - large.first) / seconds:.1f} times"
     yield from _under_polling(rig, large.last - large.first)
 

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.core.management import call_command
 
 from benchmarks.processes import running
-from benchmarks.runner import pages, runs
+from benchmarks.runner import runs
 from benchmarks.runner.backup import backup
-from benchmarks.runner.model_server import ASKED, MARK, REPLY
+from benchmarks.runner.model_server import MARK
 from benchmarks.runner.rig import Rig
 from benchmarks.runner.workload import suite
 from evalsite.flows.models import Flow
@@ -24,7 +24,15 @@ from usage.models import Segment
 
 MEASURES = {
     it.__name__: it
-    for it in (runs.speed, runs.small_run, runs.busy_operator, runs.rate_limit, pages.pages, runs.takeover, backup)
+    for it in (
+        runs.workload,
+        runs.ten_times,
+        runs.small_run,
+        runs.busy_operator,
+        runs.rate_limit,
+        runs.takeover,
+        backup,
+    )
 }
 
 
@@ -43,11 +51,9 @@ def _furnish() -> None:
     call_command("migrate", verbosity=0)
     workspace = Workspace.objects.create(name="Benchmark", simulation_limit=100)
     Segment.objects.update(cases=1_000_000)
-    said = [{"role": role, "content": text} for it in ASKED for role, text in (("user", it), ("assistant", REPLY))]
-    for command, content in ((["load"], suite(MARK)), (["ingest", "Shop"], [{"id": "1", "messages": said}])):
-        file = Path(settings.DATA_DIR, "input.json")
-        file.write_text(json.dumps(content))
-        call_command(*command, str(file), stdout=io.StringIO())
+    file = Path(settings.DATA_DIR, "suite.json")
+    file.write_text(json.dumps(suite(MARK)))
+    call_command("load", str(file), stdout=io.StringIO())
     for number in range(runs.BROWSERS):
         member = User.objects.create(username=f"member{number}")
         workspace.memberships.create(user=member, is_admin=number == 0)

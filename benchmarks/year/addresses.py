@@ -63,41 +63,40 @@ class Addresses:
         new, old = evaluation.runs.filter(repeats=5)[:2]
         simulation, config = evaluation.simulations.earliest("pk"), self.flow.draft.config
         topic = self.flow.topics.alias(size=Count("placements")).latest("size")
-        rows = {"flows": self.flow, "monitors": monitor, "evaluations": evaluation, "runs": new, "comparisons": new}
+        rows = {"flows": self.flow, "monitors": monitor, "evaluations": evaluation, "runs": new, "comparisons": old}
         rows |= {"simulations": simulation, "topics": topic}
         rows |= {word: apps.get_model(label)._base_manager.order_by("pk").last() for word, label in MODELS.items()}
         self.ids = {word: row.pk for word, row in rows.items() if row}
         self.values: dict[str, Any] = {
             "old": old.pk,
+            "new": new.pk,
             "old_pk": old.pk,
             "key": simulation.key,
             "position": 1,
-            "place": 1,
+            "place": 2,
             "number": 1,
             "section": "articles",
             "part_id": id_of(config.articles[0]),
             "table": table_id(config, next(iter(config.records))),
         }
-        self.criterion = new.criteria[0].key
+        self.criterion = self.flow.judge_tests.latest("pk").key
 
-    def __iter__(self) -> Iterator[tuple[str, str | None]]:
-        """Each URL's name with an address, or with None if the site has no row for it."""
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        """Each URL's name with an address. A value that the site lacks is 0, which finds no page."""
         for name, route in _routes(get_resolver()):
             address = self._filled(name, route)
-            if address and name.startswith("api:"):
+            if name.startswith("api:"):
                 address += "?" + urlencode({"flow": self.flow.name, "run": self.ids["runs"]})
             yield name, address
             yield from ((name, f"{address}?{query}") for query in QUERIES.get(name, []))
         yield from _admin_addresses()
 
-    def _filled(self, name: str, route: str) -> str | None:
+    def _filled(self, name: str, route: str) -> str:
         values = self.values | ({"key": self.criterion} if name == "judge_accuracy" else {})
         names = PARAMETER.findall(route)
         if names:
             values[names[0]] = self.ids.get(route.partition("/<")[0].rpartition("/")[2])
-        if "(?P" in route or any(values.get(it) is None for it in names):
-            return None
-        return "/" + PARAMETER.sub(lambda match: str(values[match[1]]), route)
+        return "/" + PARAMETER.sub(lambda match: str(values.get(match[1]) or 0), route)
 
 
 def _routes(resolver: URLResolver, prefix: str = "", namespace: str = "") -> Iterator[tuple[str, str]]:

@@ -106,9 +106,6 @@ def _visit(names: list[str]) -> list[Page]:
     for name, address in Addresses():
         if address in pages or not name.startswith(tuple(names) or ""):
             continue
-        if address is None:
-            unseen.append(f"{name} (no row)")
-            continue
         for client in clients:
             if (status := (page := Page(name, address, client)).request()) != 403:
                 break

@@ -38,6 +38,9 @@ def _build(share: float) -> None:
 
     from benchmarks.year.first_day import play_demo
     from benchmarks.year.history import add_year
+    from benchmarks.year.other_rows import add_other_rows
+    from evalsite.monitors.tasks import store_totals
+    from evalsite.workspaces.models import MemberGroup
     from evaluations.models import Evaluation
 
     call_command("migrate", verbosity=0)
@@ -45,3 +48,7 @@ def _build(share: float) -> None:
         play_demo()
     if not Evaluation.objects.filter(name="Regression").exists():
         add_year(share)
+    if not MemberGroup.objects.filter(title="Benchmark").exists():
+        add_other_rows()
+    # As the workers do every few minutes.
+    store_totals()
