@@ -43,9 +43,9 @@ def charges_in(month: Month) -> tuple[list[Charge], list[PricedUsage]]:
         found.counts = list(map(add, found.counts, counts))
         found.runs.update([run] if run else ())
     outside, external = defaultdict[Any, list[PricedUsage]](list), list[PricedUsage]()
-    for (group, (role, model, is_external, is_agent, is_counted, is_listed)), found in sums.items():
+    for (group, (role, model, is_external, is_agent, is_counted, has_list_price)), found in sums.items():
         named = dict(zip(COUNTS, found.counts, strict=True))
-        use, cost = priced(model, named, prices, is_listed=is_listed, is_counted=is_counted)
+        use, cost = priced(model, named, prices, has_list_price=has_list_price, is_counted=is_counted)
         into = external if is_external else of_runs[group].spent if group in of_runs else outside[group]
         into.append(PricedUsage(role, model, use, cost, is_agent, found.runs))
     labels = _labels_of(month, list(outside))

@@ -99,8 +99,10 @@ class PricesForm(EditForm):
 
     def __init__(self, data: Any, workspace: Workspace) -> None:
         stored, in_use = list(workspace.prices.all()), set(model_roles_of(workspace.pk).models.values())
-        unlisted = totals_in(workspace.pk, current_month(workspace)).filter(is_listed=False).exclude(model="")
-        in_use |= set(unlisted.values_list("model", flat=True).distinct()[:MOST_OFFERED])
+        without_list_price = (
+            totals_in(workspace.pk, current_month(workspace)).filter(has_list_price=False).exclude(model="")
+        )
+        in_use |= set(without_list_price.values_list("model", flat=True).distinct()[:MOST_OFFERED])
         rows = [{name: getattr(row, name) for name in PriceRow.declared_fields} for row in stored]
         rows += [{"model": model} for model in sorted(in_use - {row.model for row in stored})]
         super().__init__(data, initial={"currency": stored[0].currency if stored else "USD", "prices": rows})

@@ -31,20 +31,24 @@ def priced_sums(rows: QuerySet[ModelCall] | QuerySet[CallTotal], prices: Prices,
     """Groups the rows by these columns. A key comes once for each model, and for each way that it is priced."""
     calls = Sum("calls") if rows.model is CallTotal else Count("*")
     sums = {f"sum_{name}": Sum(name) for name in CallTotal.SUMS}
-    for row in rows.order_by().values(*{*by, "model", "is_listed", "is_counted"}).annotate(sum_calls=calls, **sums):
+    for row in (
+        rows.order_by().values(*{*by, "model", "has_list_price", "is_counted"}).annotate(sum_calls=calls, **sums)
+    ):
         counts = {name: row[f"sum_{name}"] for name in COUNTS}
-        use, cost = priced(row["model"], counts, prices, is_listed=row["is_listed"], is_counted=row["is_counted"])
+        use, cost = priced(
+            row["model"], counts, prices, has_list_price=row["has_list_price"], is_counted=row["is_counted"]
+        )
         yield PricedSum(tuple(row[name] for name in by), use, cost)
 
 
 def priced(
-    model: str, counts: Mapping[str, int], prices: Prices, *, is_listed: bool, is_counted: bool
+    model: str, counts: Mapping[str, int], prices: Prices, *, has_list_price: bool, is_counted: bool
 ) -> tuple[TokenUse, Cost]:
     """Prices the `COUNTS` of calls that have these flags."""
     use = TokenUse(**{name: counts[name] for name in TokenUse.model_fields})
     if not (is_counted or (model in prices and prices[model].is_free)):
         return use, UNKNOWN_COST
-    return use, cost_of(model, use, prices, counts["list_picodollars"] * PICODOLLAR if is_listed else None)
+    return use, cost_of(model, use, prices, counts["list_picodollars"] * PICODOLLAR if has_list_price else None)
 
 
 def totals_in(workspace_id: int, month: date) -> QuerySet[CallTotal]:

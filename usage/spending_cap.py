@@ -122,7 +122,11 @@ def _is_priced_in(currency: str, workspace: Workspace, model: str, provider_id: 
     listed = list_cost(provider_address(provider_id), model, tokens, timezone.now())
     # An Azure deployment is priced by the name in its answers, which only an earlier call shows.
     earlier = CallTotal.objects.filter(workspace=workspace, model=model, is_counted=True, is_external=False)
-    if listed is None and earlier.filter(is_listed=True).exists() and not earlier.filter(is_listed=False).exists():
+    if (
+        listed is None
+        and earlier.filter(has_list_price=True).exists()
+        and not earlier.filter(has_list_price=False).exists()
+    ):
         listed = Decimal(1)
     cost = cost_of(model, TokenUse.of(tokens), prices_of(workspace.pk), listed)
     return cost.amount == 0 or cost.currency == currency

@@ -28,8 +28,7 @@ class CallCounts(models.Model):
     is_agent = models.BooleanField(default=False)
     # False if the provider gave no token counts.
     is_counted = models.BooleanField(default=True)
-    # False if it has no list price.
-    is_listed = models.BooleanField(default=False)
+    has_list_price = models.BooleanField(default=False)
     input_tokens = models.BigIntegerField(default=0)
     cached_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
@@ -38,7 +37,7 @@ class CallCounts(models.Model):
     list_picodollars = models.BigIntegerField(default=0)
 
     KEYS = ("workspace_id", "flow_id", "run_id", "user_id", "day", "role", "model")
-    FLAGS = ("is_external", "is_agent", "is_counted", "is_listed")
+    FLAGS = ("is_external", "is_agent", "is_counted", "has_list_price")
     SUMS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "list_picodollars")
 
     class Meta:

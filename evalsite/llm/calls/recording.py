@@ -105,7 +105,7 @@ def _row(caller: Caller, call: Call, zone: str) -> ModelCall:
         is_external=call.is_external,
         is_agent=caller.play_id is not None,
         is_counted=call.tokens is not None,
-        is_listed=cost is not None,
+        has_list_price=cost is not None,
         input_tokens=tokens.input,
         cached_tokens=tokens.cached,
         cache_write_tokens=tokens.cache_written,
