@@ -4,7 +4,6 @@ import argparse
 import multiprocessing
 import os
 import random
-import resource
 import tempfile
 import time
 from datetime import timedelta
@@ -106,19 +105,20 @@ def download(address: str) -> None:
     client = Client(SERVER_NAME="localhost")
     client.force_login(User.objects.get_or_create(username="benchmark", is_superuser=True)[0])
     client.get("/flows/1/")
-    before, began, cpu_began = _peak_megabytes(), time.monotonic(), time.process_time()
-    pieces = client.get(address).streaming_content  # type: ignore[attr-defined]
-    size, first = len(next(pieces)), time.monotonic() - began
-    size += sum(map(len, pieces))
+    before, began, cpu_began = _own_megabytes(), time.monotonic(), time.process_time()
+    size, first, peak = 0, 0.0, before
+    for piece in client.get(address).streaming_content:  # type: ignore[attr-defined]
+        size, first, peak = size + len(piece), first or time.monotonic() - began, max(peak, _own_megabytes())
     print(
         f"{address}: {size / 1e6:.0f} MB. First bytes in {first:.1f} s, all in {time.monotonic() - began:.0f} s "
-        f"({time.process_time() - cpu_began:.0f} s of CPU). Peak memory grew by {_peak_megabytes() - before:.0f} MB.",
+        f"({time.process_time() - cpu_began:.0f} s of CPU). Memory grew by at most {peak - before:.0f} MB.",
         flush=True,
     )
 
 
-def _peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def _own_megabytes() -> float:
+    """Resident memory on Linux, less the pages of files. SQLite maps its file, and the system can take those back."""
+    return int(Path("/proc/self/status").read_text().partition("RssAnon:")[2].split()[0]) / 1024
 
 
 def main() -> None:
@@ -133,7 +133,7 @@ def main() -> None:
         os.environ.pop("DATABASE_URL", None)
         os.environ |= {"EVALSITE_DATA_DIR": str(folder), "DJANGO_SETTINGS_MODULE": "evalsite.settings"}
         django.setup()
-        # Each step has a process of its own, and so a peak of its own.
+        # Each step has a process of its own, and so memory of its own.
         for step, argument in [*steps, *((download, address) for address in ADDRESSES)]:
             process = multiprocessing.get_context("fork").Process(target=step, args=[argument])  # type: ignore[arg-type]
             process.start()
