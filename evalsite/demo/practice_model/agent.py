@@ -16,7 +16,7 @@ from typing import Any
 
 from evalsite.core.json_values import as_text, literal
 from evalsite.core.text import name_key
-from evalsite.demo.practice_model.key_words import ORDER_NUMBER, QUOTED, sentences, shared
+from evalsite.demo.practice_model.key_words import ORDER_NUMBER, QUOTED, closest, sentences, shared
 from evalsite.flows.connectors import PROCEDURE_TOOL, TEAM_TOOL, WORKFLOW_TOOL
 from evalsite.llm.chat import Json
 
@@ -166,7 +166,7 @@ class PracticeAgent:
         articles = self.sections.get("Articles that may help", "")
         best_article = re.search(r"^## .*\n((?s:.*?))(?=^## |\Z)", articles, re.MULTILINE)
         paragraphs = best_article[1].strip().split("\n\n") if best_article else [""]
-        best = max(paragraphs, key=lambda paragraph: len(shared(question, paragraph)))
+        best = closest(question, paragraphs)
         candidates = [it for it in sentences(best) if not it.startswith("#")]
         chosen = sorted(candidates, key=lambda sentence: -len(shared(question, sentence)))[:2]
         return " ".join(sorted(chosen, key=candidates.index)) or "I am sorry, I do not know the answer to that."

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 from evalsite.core.text import words
 from evalsite.knowledge.search import CHECK_FILLER_WORDS, search_terms
@@ -22,6 +23,16 @@ def shared(wanted: str, text: str) -> list[str]:
     """The key words of `wanted` that `text` has, in any form."""
     present = {term for word in words(text) for term in search_terms(word)}
     return [word for word in key_words(wanted) if search_terms(word) & present]
+
+
+def closest(wanted: str, texts: Iterable[str]) -> str:
+    """The text with the most key words of `wanted`. Exact forms break a tie, as of Spanish with Portuguese."""
+
+    def closeness(text: str) -> tuple[int, int]:
+        found = shared(wanted, text)
+        return len(found), len(set(found) & set(words(text)))
+
+    return max(texts, key=closeness, default="")
 
 
 def sentences(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, rows_in, sentences, shared
+from evalsite.demo.practice_model.key_words import DOES_NOT_KNOW, closest, rows_in, sentences
 from evalsite.demo.practice_model.subjects import SUBJECTS, subjects_in
 from evalsite.llm.chat import Json
 
@@ -44,7 +44,7 @@ def rule_in(answer: str) -> str:
 def checks_from_answers(opening: str, conversations: list[Json]) -> Json:
     """The fields that make a simulation demand the teammates' rule that is worded most like its opening, if any."""
     rules = filter(None, (rule_in(row.get("teammate_answered", "")) for row in conversations))
-    rule = max(rules, key=lambda rule: len(shared(opening, rule)), default="")
+    rule = closest(opening, rules)
     return {"reply_must": rule, "handoff": "nowhere"} if rule else {}
 
 

@@ -4,6 +4,7 @@ from django.utils import translation
 from evalsite.authoring.coverage import parts_of, starter_for
 from evalsite.demo.practice_model.agent import PracticeAgent
 from evalsite.demo.practice_model.judge import judge_answer
+from evalsite.demo.practice_model.key_words import closest
 from evalsite.flows.builtin.prompt import articles_text
 from evalsite.flows.config import FlowConfig
 from evalsite.flows.transcript import as_tagged_json
@@ -28,3 +29,10 @@ def test_the_agent_answers_from_below_an_articles_own_heading(marks):
     prompt = f"# Articles that may help\n{articles_text([Passage(article, 1, article.body)])}"
     messages = [{"role": "system", "content": prompt}, {"role": "user", "content": "How long do returns take?"}]
     assert PracticeAgent({"messages": messages}).message()["content"] == "Returns take 30 days."
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_question_gets_the_text_in_its_own_language_whichever_comes_first(order):
+    texts = ["A cobrança duplicada é só uma reserva do banco.", "El cobro duplicado es solo una retención del banco."]
+    asked = ["Apareceu uma cobrança duplicada na fatura.", "Veo un cobro duplicado en mi banco."]
+    assert [closest(question, order(texts)) for question in asked] == texts
