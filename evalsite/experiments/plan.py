@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from string import ascii_uppercase
 
 from django.conf import settings
@@ -23,6 +24,8 @@ from evaluations.models.frozen import PlannedSimulation
 from evaluations.run_settings import require_playable, settings_for
 from usage.costs import Cost
 
+# With fewer, only a very large change in the pass rate can be told from chance.
+FEW_SIMULATIONS = 30
 EFFORTS = {
     "default": stored("variant.default_effort", "default effort"),
     "none": stored("variant.no_effort", "no reasoning"),
@@ -81,6 +84,16 @@ class ExperimentPlan:
     @property
     def cases(self) -> int:
         return self.size * self.repeats * len(self.variants)
+
+    @property
+    def is_small(self) -> bool:
+        return self.size < FEW_SIMULATIONS
+
+    @property
+    def identical(self) -> tuple[str, str] | None:
+        """The letters of two variants that would play the same agent."""
+        pairs = combinations(self.variants, 2)
+        return next(((a.letter, b.letter) for a, b in pairs if (a.config, a.settings) == (b.config, b.settings)), None)
 
     @cached_property
     def likely_costs(self) -> list[tuple[PlannedVariant, LikelyCost]]:

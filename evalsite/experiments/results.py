@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from statistics import fmean
 from typing import NamedTuple
 from uuid import UUID
@@ -123,6 +123,32 @@ class Finding:
     def verdict(self) -> StoredMessage:
         return sentences.verdict(self.result.variant.letter, self.baseline.variant.letter, self.comparison)
 
+    @cached_property
+    def newly_failing(self) -> dict[UUID, str]:
+        """The titles of the simulations that failed every trial, and passed every one in the baseline, by key."""
+        before, after = self.baseline.counts, self.result.counts
+        failing = {key for key, it in after.items() if it.failed and not it.passed}
+        keys = [key for key, it in before.items() if key in failing and it.passed and not it.failed]
+        cases = self.result.variant.run.cases.filter(simulation_key__in=keys).order_by("position")
+        return dict(cases.values_list("simulation_key", "title"))
+
+    @property
+    def warning(self) -> StoredMessage | None:
+        """A pass rate that is too close to call can hold a failure that nobody would accept."""
+        if not self.newly_failing:
+            return None
+        return stored(
+            "experiment.newly_failing",
+            "Simulations that %(baseline)s always passed and %(name)s always failed: %(count)s.",
+            name=self.result.variant.letter,
+            baseline=self.baseline.variant.letter,
+            count=len(self.newly_failing),
+        )
+
+    @property
+    def summary(self) -> StoredMessage:
+        return reduce(with_detail, filter(None, [self.answer, self.verdict, self.warning]))
+
     @property
     def trials_to_settle(self) -> int | None:
         return self.comparison.trials_to_settle if self.comparison.quality == Quality.TOO_CLOSE else None
@@ -161,7 +187,7 @@ class ExperimentResults:
 
     @property
     def summary(self) -> StoredMessage:
-        return with_detail(self.headline, self.findings[0].verdict) if self.findings else self.headline
+        return self.findings[0].summary if self.findings else self.headline
 
     @cached_property
     def cost(self) -> RunCost:

@@ -1,19 +1,22 @@
 """Puts a comparison of two variants into words."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 
 from evalsite.core.stored_messages import StoredMessage, numeral, stored, with_detail
-from evalsite.experiments.comparison import MARGIN, Comparison, Quality, Ratio
+from evalsite.experiments.comparison import LEAST_MILLISECONDS, MARGIN, Comparison, Quality, Ratio
 from evalsite.experiments.statistics import Difference
 
 # From this ratio on, a change is given as a multiple and not in percent.
 MULTIPLE_FROM = 1.5
+# From this ratio on, a change in cost or reply time is mentioned even if the simulations are too few to prove it.
+UNPROVEN_FROM = 3
 
 
 def answer(name: str, comparison: Comparison) -> StoredMessage:
-    """Says how the variant differs from the baseline. Cost and speed are named only where they clearly differ."""
-    sentences = [*filter(None, [_cost_and_speed(name, comparison)])]
+    """Says how the variant differs from the baseline. Cost and speed are claimed only where they clearly differ."""
+    sentences = [*filter(None, [_cost_and_speed(name, comparison, lambda ratio: ratio.is_clear)])]
     pass_rate, score = comparison.pass_rate, comparison.score
     if pass_rate:
         gap = _range(pass_rate)
@@ -30,6 +33,7 @@ def answer(name: str, comparison: Comparison) -> StoredMessage:
             if sentences
             else stored("experiment.score", "%(name)s's score is %(range)s.", name=name, range=gap)
         )
+    sentences += filter(None, [_unproven_cost_and_speed(name, comparison)])
     if not sentences:
         return stored("experiment.nothing_compared", "%(name)s could not be compared.", name=name)
     return reduce(with_detail, sentences)
@@ -71,9 +75,20 @@ def _what_would_settle(comparison: Comparison) -> StoredMessage:
     return stored("experiment.many_simulations", "More trials would not settle it. It takes more simulations.")
 
 
-def _cost_and_speed(name: str, comparison: Comparison) -> StoredMessage | None:
+def _unproven_cost_and_speed(name: str, comparison: Comparison) -> StoredMessage | None:
+    def is_large(ratio: Ratio) -> bool:
+        low, high = sorted([ratio.before, ratio.after])
+        is_negligible = ratio is comparison.reply_time and high - low < LEAST_MILLISECONDS
+        return high > UNPROVEN_FROM * low and not is_negligible
+
+    if not (seen := _cost_and_speed(name, comparison, lambda ratio: is_large(ratio) and not ratio.is_clear)):
+        return None
+    return stored("experiment.unproven", "Seen here, but not certain: %(seen)s", seen=seen)
+
+
+def _cost_and_speed(name: str, comparison: Comparison, is_named: Callable[[Ratio], bool]) -> StoredMessage | None:
     changes = ((comparison.cost, _cost), (comparison.reply_time, _speed))
-    match [word(ratio) for ratio, word in changes if ratio and ratio.is_clear]:
+    match [word(ratio) for ratio, word in changes if ratio and is_named(ratio)]:
         case [cost, speed]:
             return stored("experiment.both", "%(name)s %(cost)s and %(speed)s.", name=name, cost=cost, speed=speed)
         case [change]:

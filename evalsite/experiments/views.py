@@ -7,13 +7,14 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from evalsite.core.forms.pydantic_forms import posted
 from evalsite.experiments.actions.end import cancel_experiment, delete_experiment
 from evalsite.experiments.actions.start import start_experiment
-from evalsite.experiments.actions.use import DraftChanged, use_variant, would_change
+from evalsite.experiments.actions.use import DraftChanged, is_draft, use_variant, would_change
 from evalsite.experiments.forms import ExperimentForm, row_of
 from evalsite.experiments.grid import grid_of, side_of
 from evalsite.experiments.models import Experiment, Variant
@@ -87,6 +88,7 @@ def experiment(request: WebRequest, pk: int) -> HttpResponse:
             "plot": plot_of(results.variants),
             "page": Paginator(grid_of(results), SIMULATIONS_A_PAGE).get_page(request.GET.get("page")),
             "usable": [it.variant for it in results.usable if would_change(it.variant, draft)],
+            "in_draft": [it.variant for it in results.usable if is_draft(it.variant, draft)],
         }
     return page_or_partial(request, "experiments/experiment.html", "experiment", context)
 
@@ -97,7 +99,8 @@ def simulation(request: WebRequest, pk: int, key: UUID) -> HttpResponse:
     if not (case := next((side["case"] for side in sides if side["case"]), None)):
         raise Http404
     for side in sides:
-        side["links"] = [(it, request.GET.dict() | {side["variant"].letter: it.repeat}) for it in side["trials"]]
+        letter = side["variant"].letter
+        side["links"] = [(it, urlencode(request.GET.dict() | {letter: it.repeat})) for it in side["trials"]]
     context = {"experiment": shown, "title": case.title, "sides": sides}
     return render(request, "experiments/simulation.html", _context(request, shown.flow) | context)
 
@@ -118,12 +121,17 @@ def delete(request: WebRequest, pk: int) -> HttpResponse:
 def use(request: WebRequest, pk: int) -> HttpResponse:
     variant = get_or_404(Variant, request.user, pk)
     try:
-        use_variant(request.user, variant, overwrite=request.POST.get("overwrite", ""))
+        is_as_played = use_variant(request.user, variant, overwrite=request.POST.get("overwrite", ""))
     except DraftChanged as conflict:
         context = {"variant": variant, "conflict": conflict, "edits": list(map(EditDisplay, conflict.edits))}
         context |= _context(request, variant.experiment.flow) | {"experiment": variant.experiment}
         return render(request, "experiments/overwrite.html", context)
     notice = _("The draft now has the changes of variant %(letter)s. Its earlier content is kept as a snapshot.")
+    if not is_as_played:
+        notice = _(
+            "The draft now has the changes of variant %(letter)s, and edits made since the experiment started. "
+            "They have not been tested together, so check the release."
+        )
     return action_done(request, notice % {"letter": variant.letter}, variant.experiment)
 
 

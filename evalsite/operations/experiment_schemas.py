@@ -29,6 +29,9 @@ class ComparisonReport(BaseModel):
     cost_ratio: float | None = Field(description="Null unless the costs clearly differ.")
     latency_ratio: float | None = Field(description="Null unless the median reply times clearly differ.")
     trials_to_settle: int | None
+    newly_failing: list[str] = Field(
+        [], description="The titles of the simulations that failed every trial, and passed every one in the baseline."
+    )
 
 
 class VariantReport(BaseModel):

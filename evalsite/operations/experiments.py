@@ -92,6 +92,7 @@ def _comparison(finding: Finding) -> ComparisonReport:
         cost_ratio=_ratio(comparison.cost),
         latency_ratio=_ratio(comparison.reply_time),
         trials_to_settle=finding.trials_to_settle,
+        newly_failing=list(finding.newly_failing.values()),
     )
 
 

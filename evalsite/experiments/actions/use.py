@@ -24,8 +24,11 @@ class DraftChanged(UserError):
 
 
 @transaction.atomic
-def use_variant(actor: Actor, variant: Variant, *, overwrite: str = "") -> None:
-    """Raises DraftChanged unless `overwrite` is the fingerprint that it gave. The old draft is kept as a snapshot."""
+def use_variant(actor: Actor, variant: Variant, *, overwrite: str = "") -> bool:
+    """Returns whether the draft is now just what the variant played. The old draft is kept as a snapshot.
+
+    Raises DraftChanged unless `overwrite` is the fingerprint that it gave.
+    """
     flow = variant.experiment.flow
     require_access(actor, Level.EDIT, flow)
     draft = Draft.objects.select_for_update().get(flow=flow).config
@@ -42,6 +45,7 @@ def use_variant(actor: Actor, variant: Variant, *, overwrite: str = "") -> None:
     if undoes_edits and overwrite != draft.fingerprint():
         raise DraftChanged(draft, result)
     replace_draft(actor, flow, result)
+    return result.fingerprint() == variant.run.snapshot.fingerprint
 
 
 def needs_other_provider(variant: Variant) -> bool:
@@ -57,11 +61,19 @@ def would_change(variant: Variant, draft: FlowConfig) -> bool:
     return needs_other_provider(variant) or _applied(variant, draft)[0].fingerprint() != draft.fingerprint()
 
 
+def is_draft(variant: Variant, draft: FlowConfig) -> bool:
+    """Whether the draft has become this variant since the experiment started."""
+    is_same = draft.fingerprint() == variant.run.snapshot.fingerprint != variant.experiment.draft.fingerprint
+    return is_same and not needs_other_provider(variant)
+
+
 def _applied(variant: Variant, draft: FlowConfig) -> tuple[FlowConfig, bool]:
     """The draft with the variant's changes, and whether they replace later edits."""
     start, played = variant.experiment.draft, variant.run.snapshot
+    # Adding this variant's changes to another's would give a combination that nobody played.
+    is_a_variant = variant.experiment.variants.filter(run__snapshot__fingerprint=draft.fingerprint()).exists()
     # An external agent's draft can hold none of the settings.
-    if variant.spec.snapshot or draft.external:
+    if variant.spec.snapshot or draft.external or is_a_variant:
         return played.config, draft.fingerprint() not in (start.fingerprint, played.fingerprint)
     before, after, now = (it.model_dump(include=set(SETTINGS)) for it in (start.config, played.config, draft))
     changes = {name: after[name] for name in SETTINGS if after[name] not in (before[name], now[name])}

@@ -104,8 +104,10 @@ def _lines(report: ExperimentReport) -> Iterator[str]:
     for variant in report.variants:
         yield "\n" + printable(f"{variant.letter}: {variant.name}")
         yield "  " + " · ".join(f"{label}: {figure}" for label, figure in _figures(variant))
-        if (compared := variant.comparison) and (said := f"{compared.answer} {compared.verdict}") != report.summary:
-            yield f"  {said}"
+        if compared := variant.comparison:
+            if (said := f"{compared.answer} {compared.verdict}") not in (report.summary or ""):
+                yield f"  {said}"
+            yield from (f"  {_('Newly failing')}: {printable(title)}" for title in compared.newly_failing)
 
 
 def _figures(variant: VariantReport) -> Iterator[tuple[str, object]]:
@@ -116,6 +118,8 @@ def _figures(variant: VariantReport) -> Iterator[tuple[str, object]]:
         yield _("Score"), format_score(variant.score)
     if variant.errors:
         yield _("Errors"), variant.errors
+    if variant.error:
+        return
     amounts = {variant.currency: variant.cost_per_case} if variant.currency else {}
     yield _("Cost per conversation"), UNKNOWN_COST if variant.cost_per_case is None else Cost(amounts=amounts)
     for label, time in (

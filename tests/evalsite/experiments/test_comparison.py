@@ -1,5 +1,7 @@
 """The statistics of an experiment, and its sentences."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.experiment_verdicts import false_claims, share_found
@@ -50,6 +52,17 @@ def test_the_answer_gives_cost_speed_and_the_range_of_the_pass_rate():
 )
 def test_cost_and_speed_are_named_only_where_they_are_known_to_differ(cost, time, start):
     assert said(Comparison(measured(["+"] * 30, 1, 1000), measured(["+"] * 30, cost, time))).startswith(start)
+
+
+def test_a_great_change_in_cost_or_speed_is_mentioned_though_two_simulations_cannot_prove_it():
+    def answer_to(costs, times):
+        second = replace(measured(["+"] * 2, 1), costs=dict(enumerate(costs)), reply_times=dict(enumerate(times)))
+        return str(answer("B", Comparison(measured(["+"] * 2, 1, 5), second)))
+
+    assert answer_to([150, 12], [[80], [20]]).endswith(
+        "Seen here, but not certain: B costs 54 times as much and takes 10 times as long to reply."
+    )
+    assert "Seen here" not in answer_to([3, 3], [[20], [20]])
 
 
 def test_costs_in_two_currencies_are_not_compared():

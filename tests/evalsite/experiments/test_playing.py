@@ -16,7 +16,7 @@ from evalsite.flows.models import Draft
 from evaluations.costs import run_cost
 from evaluations.models import Case, Run
 from evaluations.runner.leases import claim_oldest
-from tests.support.factories import SHOP, GeneratedFactory
+from tests.support.factories import SHOP, EvaluationFactory, GeneratedFactory, scenario
 from tests.support.model_server import RawResponse, last_user_message
 from tests.support.running import command, finish, finish_all, in_background
 from usage.ledger import allowance_of
@@ -67,6 +67,23 @@ def test_the_command_compares_models_and_one_with_a_bad_name_stops_alone(model, 
     assert "USD 0.147" in browser.open("usage", flow.workspace_id).text
     assert report["summary"] in browser.open("experiments", flow.pk).text
     assert browser.open("run", large["run"]).follow("variant A of experiment 1").path == page.path
+
+
+def test_a_simulation_that_only_a_variant_fails_is_named_and_each_trial_opens(model, flow, start, browser):
+    model.old = "Hello."
+    model.new = lambda request: "Go away." if last_user_message(request) == "2" else "Hello."
+    scenarios = [scenario(says=[said], checks=[{"contains": "Hello"}]) for said in "12"]
+    experiment = start("old", "new", on=EvaluationFactory(flow=flow, scenarios=scenarios), repeats=2)
+    finish_all()
+
+    summary = str(ExperimentResults(experiment).summary)
+    assert "too close to call" in summary
+    assert summary.endswith("Simulations that A always passed and B always failed: 1.")
+    page = browser.open("experiment", experiment.pk)
+    assert page.texts(".newly-failing a") == ["2"]
+    sides = page.follow("2")
+    assert sides.texts("#side-B .squares a") == ["✕", "✕"]
+    assert 'href="?B=2"' in str(sides.html)
 
 
 def test_a_free_model_is_compared_and_plotted_with_a_paid_one(model, flow, evaluation, browser):

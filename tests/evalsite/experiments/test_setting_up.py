@@ -135,6 +135,31 @@ def test_using_a_variant_keeps_a_colleagues_other_edits(start, flow, lead):
     assert draft_of(flow).fingerprint() == expected.fingerprint()
 
 
+def test_using_one_variant_after_another_leaves_what_was_played_or_says_that_it_did_not(start, flow, lead, browser):
+    first, mini, terse = start({}, "mini", {"instructions": "Be terse."}).variants.all()
+
+    def use(variant):
+        return browser.post(reverse("use_variant", args=[variant.pk]))
+
+    assert "not been tested" not in use(mini).text
+    use(terse).press("Replace those edits")
+    assert draft_of(flow).fingerprint() == SHOP.changed(instructions="Be terse.").fingerprint()
+    use(first).press("Replace those edits")
+    assert draft_of(flow).fingerprint() == SHOP.fingerprint()
+
+    edit(lead, flow, teams=["Sales"])
+    assert "They have not been tested together" in use(mini).text
+
+
+def test_the_form_says_when_two_variants_are_the_same(model, flow, evaluation, browser):
+    def forecast(*rows):
+        values = {"evaluation": evaluation.pk, "repeats": 1} | as_rows("variants", list(rows))
+        return browser.post(reverse("experiment_forecast", args=[flow.pk]), values).text
+
+    assert "Variants B and C are the same" in forecast({"name": "x"}, {"model": "mini"}, {"model": "mini", "name": "y"})
+    assert "are the same" not in forecast({"name": "x"}, {"model": "mini"})
+
+
 @pytest.mark.parametrize("changes", [{"instructions": "Old."}, {"snapshot": 1}])
 def test_using_a_variant_asks_before_it_replaces_a_later_edit(start, flow, lead, browser, changes):
     edit(lead, flow, instructions="Old.")
