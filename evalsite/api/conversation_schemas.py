@@ -1,13 +1,21 @@
 """The JSON of real conversations and monitors' scores, and the query that filters them."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from evalsite.core.errors import UserError
-from evalsite.core.frozen_models import MAX_NAME, TrimmedText
+from evalsite.core.frozen_models import MAX_NAME
 from evalsite.exports.monitor_scores import ScoredConversation
 from evalsite.flows.transcript import transcript_json
 from evalsite.inbox.filters import MAX_CONDITIONS, ConversationFilter
@@ -18,6 +26,7 @@ from evalsite.reviews.answers import ReviewedGrade
 from evalsite.reviews.scales import choice_of
 
 Quality = Literal["passed", "failed", "undecided"]
+NamedValue = Annotated[str, StringConstraints(max_length=2 * MAX_NAME + 1, pattern=r"^[^\x00]*$")]
 
 
 class FilterQuery(ConversationFilter):
@@ -25,7 +34,7 @@ class FilterQuery(ConversationFilter):
 
     model_config = ConfigDict(extra="ignore")
 
-    fields: list[TrimmedText] = Field(  # type: ignore[assignment]
+    fields: list[NamedValue] = Field(  # type: ignore[assignment]
         [], max_length=MAX_CONDITIONS, description="`NAME=VALUE`. Repeat it for several, as with `tags` and `without`."
     )
 

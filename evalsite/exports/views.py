@@ -25,7 +25,7 @@ from evalsite.monitors.models import Monitor
 from evalsite.monitors.slices import matching
 from evalsite.monitors.trends import charted_days, period_of
 from evalsite.workspaces.access import get_or_404
-from evalsite.workspaces.audit import audit
+from evalsite.workspaces.audit import Kind, audit
 from evalsite.workspaces.view_helpers import WebRequest, action_done, streamed_spreadsheet, whole_number
 
 
@@ -97,7 +97,7 @@ def _audit(request: WebRequest, flow: Flow, what: StoredMessage, count: int, kin
     # Without the filters: a search may be for a customer's name, and no erasure reaches the log.
     values: dict[str, str | StoredMessage] = {"what": what, "kind": kind.upper(), "count": numeral(count)}
     text = stored("audit.exported", "Exported %(what)s as %(kind)s. Rows: %(count)s.", **values)
-    audit(request.user, flow.workspace, "export", text)
+    audit(request.user, flow.workspace, Kind.EXPORT, text)
 
 
 def _site(request: WebRequest) -> str:
