@@ -1,6 +1,7 @@
 """Prints the longest that a save takes during each large deletion and an import, on a site with a year of use."""
 
 import argparse
+import os
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -34,7 +35,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="copy the databases that benchmarks.year keeps here")
     parser.add_argument("--share", type=float, default=1, help="the part of a year's rows to build, such as 0.1")
     parser.add_argument("--conversations", type=int, default=100_000, help="how many to import")
-    parser.add_argument("--seconds", type=float, default=8, help="how long to watch each purge; inf for all of it")
+    parser.add_argument("--seconds", type=float, default=6, help="how long to watch each purge; inf for all of it")
     options = parser.parse_args()
     columns = {}
     for database in options.databases:
@@ -44,6 +45,8 @@ def main() -> None:
                 parts = ["sqlite"] if database == "SQLite" else ["postgresql", "server"]
                 # It keeps the owner, which PostgreSQL requires.
                 subprocess.run(["cp", "-a", *(options.folder / part for part in parts), scratch], check=True)
+                # Or the first checkpoint would wait for the whole copy to reach the disk.
+                os.sync()
             columns[database] = in_own_process(measure, database, Path(scratch), options)
     print_table(columns)
 

@@ -38,7 +38,7 @@ class BatchDeleter:
 
     def delete(self, rows: QuerySet[Any]) -> Iterator[int]:
         """Yields the number of rows after each transaction."""
-        model = rows.model
+        model: Any = rows.model
         for ids in self._batches(rows):
             for child, column, is_kept in _children(model):
                 children = child._base_manager.filter(**{f"{column}__in": ids})

@@ -15,11 +15,12 @@ class NotDeleted(models.Manager[M]):
     """For a model that is looked up other than through its workspace or flow, as by a token or a timer."""
 
     def get_queryset(self) -> QuerySet[M]:
-        return super().get_queryset().filter(not_deleted(self.model))
+        model: Any = self.model
+        return super().get_queryset().filter(not_deleted(model))
 
 
 @cache
-def not_deleted(model: type[models.Model]) -> Q:
+def not_deleted(model: Any) -> Q:
     """It adds no join, so it may go in a conditional UPDATE or a lock."""
     workspace = apps.get_model("workspaces.Workspace")
     return Q(*(~_deleted_through(path) for path in paths_to(workspace, model)))

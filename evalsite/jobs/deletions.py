@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 # Whoever deletes purges this many rows before going on, and a worker purges the rest.
 ROWS_WITHOUT_WORKER = 300
 # After this long a worker lets the queue's other tasks have a turn.
-TURN_SECONDS = 20
+TURN_SECONDS = 20.0
 
 _started: ContextVar[list[Deletion] | None] = ContextVar("started_deletions", default=None)
 
@@ -55,12 +55,12 @@ def hide_and_purge(rows: QuerySet[Any], owner: str) -> None:
     """
     if not (ids := list(rows.order_by().values_list("pk", flat=True))):
         return
-    key: Any = rows.model._meta.get_field(owner)
-    hidden = _hidden_row(key.related_model)
+    parent: Any = rows.model
+    hidden = _hidden_row(parent._meta.get_field(owner).related_model)
     # A child that also names the owner, as an evaluation's experiment names its flow, would still be listed there.
-    for child in rows.model._meta.related_objects:
-        model: Any = child.related_model
-        if (child.field,) in paths_to(rows.model, model) and owner in (it.name for it in model._meta.fields):
+    for child in parent._meta.related_objects:
+        model = child.related_model
+        if (child.field,) in paths_to(parent, model) and owner in (it.name for it in model._meta.fields):
             model._base_manager.filter(**{f"{child.field.name}__in": ids}).update(**{owner: hidden})
     rows.filter(pk__in=ids).update(**{owner: hidden})
 

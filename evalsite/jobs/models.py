@@ -76,7 +76,7 @@ class Deletion(LeasedModel):
         return models.Q()
 
     @classmethod
-    def workable(cls) -> models.QuerySet[Self]:
+    def workable(cls) -> models.QuerySet["Deletion"]:
         return cls._default_manager.all()
 
 

@@ -129,8 +129,9 @@ class GuardedAdmin(LockingAdmin):
         """Lists only the chosen rows, and counts their children. Children go too, even those that are read-only."""
         # Django would load every child, inside the transaction that deletes them.
         counts = {}
+        owner: Any = self.model
         for model in self.admin_site._registry if request.method != "POST" else ():
-            for path in paths_to(self.model, model)[:1]:
+            for path in paths_to(owner, model)[:1]:
                 if count := model._base_manager.filter(**{f"{lookup_of(path)}__in": [row.pk for row in objs]}).count():
                     counts[model._meta.verbose_name_plural] = count
         return [str(row) for row in objs], counts, set(), []

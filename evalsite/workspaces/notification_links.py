@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.apps import apps
@@ -33,7 +34,7 @@ def dead_links(notifications: Iterable[Notification]) -> set[str]:
                 ids[label][link] = next(iter(match.kwargs.values()))
     dead = set()
     for label, by_link in ids.items():
-        model = apps.get_model(label)
+        model: Any = apps.get_model(label)
         existing = set(
             model._base_manager.filter(not_deleted(model), pk__in=by_link.values()).values_list("pk", flat=True)
         )

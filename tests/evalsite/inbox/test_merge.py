@@ -198,6 +198,13 @@ def test_payloads_in_a_replacing_file_still_are_merged(bring, flow):
     assert said(flow.conversations.get(source_id="1")) == [("customer", "One"), ("customer", "Two")]
 
 
+def test_a_call_in_the_last_batch_marks_every_earlier_batch(flow, monkeypatch):
+    monkeypatch.setattr(ingesting, "BATCH", 2)
+    earlier = [real_conversation() for _ in range(6)]
+    ingesting.ingest(SYSTEM_ACTOR, flow, [*earlier, real_conversation("Hi", tool_call("get"))])
+    assert list(flow.conversations.values_list("has_events", flat=True)) == [True] * 7
+
+
 def test_an_interrupted_import_has_marked_that_its_file_records_calls(flow, monkeypatch):
     def interrupted():
         yield from (real_conversation(), real_conversation("Hi", tool_call("get")), real_conversation())

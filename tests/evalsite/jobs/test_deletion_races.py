@@ -85,7 +85,9 @@ def delete_after_lock(number, flow, work):
     return paused.is_set()
 
 
-@pytest.mark.parametrize("prepare", [a_monitors_check, an_import, an_experiment])
+@pytest.mark.parametrize(
+    "prepare", [a_monitors_check, an_import, pytest.param(an_experiment, marks=pytest.mark.exhaustive)]
+)
 def test_deleting_a_flow_during_other_work(transactional_db, model, prepare):
     for number in count(1):
         flow = FlowFactory()

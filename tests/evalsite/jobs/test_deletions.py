@@ -1,7 +1,11 @@
 """What is deleted is hidden at once, and then purged to the same end as Django's own cascade."""
 
+import sqlite3
+import time
+from contextlib import closing
 from copy import copy
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from django.apps import apps
@@ -26,12 +30,14 @@ from evalsite.traces.actions import make_token
 from evalsite.workspaces.access import SYSTEM_ACTOR, accessible
 from evalsite.workspaces.models import Workspace
 from evaluations.actions.edit_evaluation import delete_evaluation
+from evaluations.actions.erase_conversation import erase_conversation
 from evaluations.models import Run
-from tests.support.conversations import import_conversations, real_conversation
+from tests.support.conversations import import_conversations, real_conversation, store_conversation
 from tests.support.factories import EvaluationFactory, FlowFactory, ScorecardFactory, UserFactory
 from tests.support.full_workspace import fill_a_workspace
 from tests.support.jobs import run_pending
 from tests.support.pages import Browser
+from tests.support.running import eventually, in_background
 
 # Deleting adds to these.
 LOGS = ("workspaces.AuditEntry", "admin.LogEntry", "django_q.OrmQ", "sessions.Session")
@@ -161,6 +167,22 @@ def test_no_work_starts_or_goes_on_in_a_hidden_flow(client, model, flow, lead, n
     Inbox.objects.update(resorted_until=None)
     check_monitors()
     assert not Run.objects.exists()
+
+
+@pytest.mark.sqlite
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite has this log")
+def test_a_save_goes_through_while_an_erasure_waits_for_a_reader(transactional_db, flow):
+    conversation, name = store_conversation(flow), connection.settings_dict["NAME"]
+    with closing(sqlite3.connect(name, isolation_level=None)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM inbox_conversation")
+        with in_background(lambda: erase_conversation(SYSTEM_ACTOR, conversation)):
+            eventually(Conversation.objects.exclude(erased_at=None).exists)
+            with closing(sqlite3.connect(name, timeout=10, isolation_level=None)) as writer:
+                for number in range(100):
+                    writer.execute("UPDATE flows_flow SET name = ?", [number])
+                    time.sleep(0.003)
+            reader.execute("COMMIT")
+    assert Path(f"{name}-wal").stat().st_size == 0
 
 
 def test_the_admins_confirmation_counts_the_children(browser, flow):
