@@ -3,12 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from django.db import transaction
 from django.db.models import Count
 
 from evalsite.article_sources.models import Outcome, Sync, SyncItem
+from evalsite.core.batches import in_batches
+from evalsite.core.pacing import Pacer
+from evalsite.jobs.leases import Lease
 from evalsite.knowledge.article_list import ArticleList
 from evalsite.knowledge.articles import Article, ArticleEntry
+from evalsite.knowledge.models import ArticleVersion
 from evalsite.knowledge.sources.found import Finding, LeftOut
+from evalsite.knowledge.storage import StoredArticles
 
 BATCH = 500
 # An added article is in the draft, so its item keeps only the start.
@@ -25,6 +31,17 @@ def item_of(sync: Sync, found: Finding) -> SyncItem:
 def article_of(item: SyncItem, source: str = "") -> Article:
     origin = {"source": source, "source_id": item.key} if source else {}
     return Article(title=item.title, body=item.body, locale=item.locale, url=item.url, **origin)
+
+
+def store_texts_early(sync: Sync, lease: Lease[Sync]) -> None:
+    """Stores the articles' versions a batch at a time, which shortens the transaction that puts them in the draft."""
+    items = sync.items.exclude(outcome__in=[Outcome.LEFT_OUT, Outcome.UNCHANGED])
+    source, pacer = sync.source.name if sync.source else "", Pacer()
+    for ids in in_batches(items.values_list("pk", flat=True), BATCH):
+        rows = StoredArticles(sync.flow_id).new_versions(article_of(item, source) for item in items.filter(pk__in=ids))
+        with pacer, transaction.atomic():
+            lease.save()
+            ArticleVersion.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def fill_in_old_texts(pairs: list[tuple[SyncItem, ArticleEntry]], draft: ArticleList) -> None:

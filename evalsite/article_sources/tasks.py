@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from evalsite.article_sources.actions import sync_now
+from evalsite.article_sources.items import store_texts_early
 from evalsite.article_sources.models import Source, Sync
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import StoredMessage, require_stored, stored
@@ -74,6 +75,7 @@ def _advance(sync: Sync, lease: Lease[Sync], on_progress: Callable[[int], object
             if not SourceReading(sync, sync.source, lease).run():
                 return
             lease.save(status=Sync.Status.SAVING)
+        store_texts_early(sync, lease)
         save_sync(sync, lease)
     else:
         from evalsite.article_sources.uploads import read_upload, save_upload
@@ -81,6 +83,7 @@ def _advance(sync: Sync, lease: Lease[Sync], on_progress: Callable[[int], object
         if sync.status == Sync.Status.READING:
             read_upload(sync, lease, on_progress)
         if sync.status == Sync.Status.SAVING:
+            store_texts_early(sync, lease)
             save_upload(sync, lease)
 
 

@@ -9,7 +9,7 @@ from itertools import count
 from django.db import transaction
 from django.db.models.functions import Left
 
-from evalsite.article_sources.items import EXCERPT, article_of, fill_in_old_texts, item_of, replace_items
+from evalsite.article_sources.items import EXCERPT, article_of, counts_of, fill_in_old_texts, item_of, replace_items
 from evalsite.article_sources.models import Outcome, Sync, SyncItem
 from evalsite.core.errors import UserError
 from evalsite.core.stored_messages import stored
@@ -61,10 +61,13 @@ def save_upload(sync: Sync, lease: Lease[Sync]) -> None:
     draft = Draft.objects.select_for_update().get(flow=sync.flow).config.articles
     lease.save()
     # The draft may have changed since the preview.
-    items = _compared(list(sync.items.all()), draft)
+    items = list(sync.items.all())
+    previewed = [(item.outcome, item.old_title, item.old_body) for item in items]
+    _compared(items, draft)
     update_articles(SYSTEM_ACTOR, sync.flow, [article_of(it) for it in items if it.outcome != Outcome.LEFT_OUT])
-    counts = replace_items(sync, items)
-    counts[Outcome.UNCHANGED.value] += sync.counts.get(Outcome.UNCHANGED, 0)
+    is_as_previewed = previewed == [(item.outcome, item.old_title, item.old_body) for item in items]
+    counts = counts_of(sync) if is_as_previewed else replace_items(sync, items)
+    counts[Outcome.UNCHANGED.value] = counts.get(Outcome.UNCHANGED, 0) + sync.counts.get(Outcome.UNCHANGED, 0)
     sync.items.filter(outcome=Outcome.ADDED).update(body=Left("body", EXCERPT))
     lease.save(status=Sync.Status.DONE, counts=counts)
 
