@@ -5,27 +5,36 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.forms.edit_forms import EditForm
-from evalsite.core.forms.fields import NumberField, RowsField, number_input
+from evalsite.core.forms.fields import NumberField, RowsField, number_input, set_row_options
 from evalsite.core.forms.pydantic_forms import PydanticForm
 from evalsite.core.frozen_models import MAX_NAME, require_unique
 from evalsite.core.regions import time_zones
 from evalsite.core.validation_errors import UserErrorAt
-from evalsite.llm.providers.model_roles import model_roles_of
+from evalsite.llm.calls.list_prices import list_cost
+from evalsite.llm.calls.tokens import CallTokens
+from evalsite.llm.providers.model_roles import model_roles_of, provider_address
 from evalsite.workspaces.actions import create_workspace
 from evalsite.workspaces.models import User, Workspace
 from usage.actions import LARGEST_VOLUME, report_volume
-from usage.costs import currency_code
+from usage.costs import UNKNOWN_COST, currency_code, money
 from usage.ledger import current_month
 from usage.models import MOST_CASES, Price, SpendingCap
 from usage.months import month_after
 from usage.spending import totals_in
 
 MOST_OFFERED = 50
+# By the field of a price. A call with a million would be priced as a long prompt.
+THOUSAND_TOKENS = {
+    "input": CallTokens(input=1000),
+    "cached_input": CallTokens(input=1000, cached=1000),
+    "output": CallTokens(output=1000),
+}
 
 
 def volume_field() -> NumberField:
@@ -79,6 +88,12 @@ class PriceRow(PydanticForm):
     cached_input = PriceField(_("A million cached tokens"))
     output = PriceField(_("A million output tokens"))
 
+    def __init__(self, list_prices: dict[str, dict[str, str]], **kwargs: Any) -> None:
+        """An empty box shows the price that applies while it stays empty."""
+        super().__init__(**kwargs)
+        for name, price in list_prices.get(self["model"].value(), {}).items():
+            self.fields[name].widget.attrs["placeholder"] = price
+
     def build(self, values: dict[str, Any]) -> dict[str, Any] | None:
         missing = [name for name in ("input", "output") if values[name] is None]
         if len(missing) == 1 or (missing and values["cached_input"] is not None):
@@ -98,18 +113,27 @@ class PricesForm(EditForm):
     prices = RowsField(PriceRow, label=_("Prices"), add_label=_("Add a model"))
 
     def __init__(self, data: Any, workspace: Workspace) -> None:
-        stored, in_use = list(workspace.prices.all()), set(model_roles_of(workspace.pk).models.values())
-        without_list_price = (
-            totals_in(workspace.pk, current_month(workspace)).filter(has_list_price=False).exclude(model="")
-        )
-        in_use |= set(without_list_price.values_list("model", flat=True).distinct()[:MOST_OFFERED])
+        stored, list_prices = list(workspace.prices.all()), _list_prices(workspace)
         rows = [{name: getattr(row, name) for name in PriceRow.declared_fields} for row in stored]
-        rows += [{"model": model} for model in sorted(in_use - {row.model for row in stored})]
+        rows += [{"model": model} for model in sorted(list_prices.keys() - {row.model for row in stored})]
         super().__init__(data, initial={"currency": stored[0].currency if stored else "USD", "prices": rows})
+        set_row_options(self, "prices", list_prices=list_prices)
 
     def build(self, values: dict[str, Any]) -> list[Price]:
         require_unique(row["model"] for row in values["prices"])
         return [Price(currency=values["currency"], **row) for row in values["prices"]]
+
+
+def _list_prices(workspace: Workspace) -> dict[str, dict[str, str]]:
+    """What a million tokens of each kind cost, for the roles' models and those called this month without a price."""
+    roles, found = model_roles_of(workspace.pk), {}
+    for role, model in roles.models.items():
+        address = provider_address(roles.provider_ids.get(role))
+        costs = {name: list_cost(address, model, tokens, timezone.now()) for name, tokens in THOUSAND_TOKENS.items()}
+        found[model] = {name: money(1000 * cost, "USD") for name, cost in costs.items() if cost is not None}
+    unpriced = totals_in(workspace.pk, current_month(workspace)).filter(has_list_price=False).exclude(model="")
+    names = unpriced.values_list("model", flat=True).distinct()[:MOST_OFFERED]
+    return found | {model: dict.fromkeys(THOUSAND_TOKENS, str(UNKNOWN_COST)) for model in names}
 
 
 class SpendingCapForm(EditForm):

@@ -81,6 +81,21 @@ def capped_spending(workspace: Workspace) -> CappedSpending | None:
     return CappedSpending(month, cap.amount, cap.currency, spent_in(workspace.pk, month))
 
 
+def cap_warning(workspace: Workspace, likely: Cost) -> StoredMessage | None:
+    """Says that the cap would refuse, or probably stop, work of this likely cost."""
+    if (spending := capped_spending(workspace)) is None:
+        return None
+    if spending.is_reached:
+        return spending.refusal
+    if likely.amounts.get(spending.currency, 0) <= (left := spending.cap - spending.spent):
+        return None
+    return stored(
+        "cap.too_little_left",
+        "Only %(left)s is left of this month's spending cap, so this would probably stop before it has an answer.",
+        left=stored_money(left, spending.currency),
+    )
+
+
 def usage_json(workspace: Workspace) -> dict[str, Any]:
     """This month's quota and spending, for the `usage` command."""
     allowance, cap = allowance_of(workspace), SpendingCap.objects.filter(workspace=workspace).first()

@@ -30,6 +30,7 @@ from evaluations.runner.leases import is_unattended
 from evaluations.views.context import real_agent_warning
 from evaluations.views.double_clicks import ignore_double_click
 from usage.ledger import allowance_of
+from usage.spending_cap import cap_warning
 
 EXPERIMENTS_A_PAGE, SIMULATIONS_A_PAGE = 20, 50
 
@@ -71,6 +72,7 @@ def forecast(request: WebRequest, pk: int) -> HttpResponse:
     form = ExperimentForm(request.POST, flow, {})
     plan: ExperimentPlan | None = form.result if form.is_valid() else None
     context = {"plan": plan, "problems": list(form.all_problems()), "allowance": allowance_of(flow.workspace)}
+    context["cap_warning"] = plan and cap_warning(flow.workspace, plan.likely_total.total)
     return render(request, "experiments/forecast.html", context)
 
 

@@ -115,6 +115,11 @@ def explanation(variant: BrokenVariant) -> str:
         Outcome.ALREADY_FAILING: _("The simulations that use this part fail without the mistake too. %(why)s"),
         Outcome.ERROR: _("“%(simulation)s” might catch it, but ended in errors. %(why)s"),
     }
+    if variant.test.evaluation_names:
+        sentences[Outcome.UNUSED] = _("No simulation in the chosen evaluations uses this part.")
+    if variant.mutation.section == "guidance":
+        # Every simulation is given the rule, so one of them is no example of its use.
+        sentences[Outcome.MISSED] = _("Every simulation that was played still passes.")
     if not variant.outcome:
         return _("The test stopped before this was decided.")
     return (sentences[Outcome(variant.outcome)] % {"simulation": case or "", "why": case.why if case else ""}).strip()

@@ -24,6 +24,7 @@ from evaluations.runner.leases import is_unattended
 from simulations.check_validation import warnings_for
 from simulations.checks.kinds import all_labels
 from usage.ledger import allowance_of
+from usage.spending_cap import cap_warning
 
 TESTS_LISTED = 10
 
@@ -52,6 +53,7 @@ def _forecast(flow: Flow, form: MutationTestForm) -> dict[str, Any]:
         "forecast": forecast,
         "left_out": list(left_out_sentences(forecast.plan.left_out)),
         "remaining": allowance_of(flow.workspace).remaining,
+        "cap_warning": cap_warning(flow.workspace, forecast.cost),
         "has_real_connectors": bool(flow.draft.config.real_endpoints or flow.draft.config.sandbox),
     }
 

@@ -19,11 +19,13 @@ AS_TIMES_FROM = 2
 class CostChange(FrozenModel):
     sentence: StoredMessage
     is_worse: bool
+    caveat: StoredMessage | None = None
 
 
 def cost_change(before: AgentFigures, now: AgentFigures) -> CostChange | None:
     """None if neither changed much. Where the costs cannot be compared, it speaks of tokens."""
     found: list[tuple[float, StoredMessage]] = []
+    caveat = None
     cost = now.cost_per_conversation.ratio_to(before.cost_per_conversation)
     tokens = _ratio(now.tokens_per_conversation, before.tokens_per_conversation)
     conversations = min(before.conversations, now.conversations)
@@ -38,10 +40,14 @@ def cost_change(before: AgentFigures, now: AgentFigures) -> CostChange | None:
         replies = min(len(before.reply_times), len(now.reply_times))
         if _is_beyond(time, NOTABLE_TIME, replies) and abs(now.median_ms - before.median_ms) >= SMALLEST_RISE_MS:
             found.append((time, _of_time(time)))
+            caveat = stored(
+                "cost.speed_varies",
+                "A provider's speed varies from one run to the next. An experiment times both agents at once.",
+            )
     if not found:
         return None
     sentence = reduce(with_detail, (text for _ratio, text in found))
-    return CostChange(sentence=sentence, is_worse=any(ratio > 1 for ratio, _text in found))
+    return CostChange(sentence=sentence, is_worse=any(ratio > 1 for ratio, _text in found), caveat=caveat)
 
 
 def _ratio(now: float | None, before: float | None) -> float | None:

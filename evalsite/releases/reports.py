@@ -149,7 +149,7 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
 
 
 def _change_markdown(change: CostChange | None) -> list[str]:
-    return [f"**{change.sentence}**", ""] if change else []
+    return [f"**{change.sentence}** {change.caveat or ''}".rstrip(), ""] if change else []
 
 
 def runs_markdown(runs: Sequence[Run]) -> str:

@@ -92,7 +92,9 @@ def test_breakdowns_tokens_and_cost_outlive_the_evaluation(flow, lead, browser, 
     run_now(judged, lead)
     run_now(EvaluationFactory(flow=flow, name="Plain", scenarios=[scenario(title="A"), scenario(title="B")]))
     delete_evaluation(SYSTEM_ACTOR, judged)
-    page = browser.open("prices", workspace.pk).press("Save", {"prices-0-input": "1000", "prices-0-output": "2500,50"})
+    prices = browser.open("prices", workspace.pk)
+    assert prices.html.select_one("[name=prices-0-input]")["placeholder"] == "unknown"
+    page = prices.press("Save", {"prices-0-input": "1000", "prices-0-output": "2500,50"})
     assert "=Shop · Judged" in page.text
     assert workspace.prices.get().output == Decimal("2500.5")
 

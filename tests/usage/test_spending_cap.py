@@ -20,7 +20,8 @@ from tests.support.model_server import using
 from tests.support.quota import cases_used, use_quota
 from tests.support.running import finish, outcomes, run_now
 from usage.actions import set_spending_cap
-from usage.spending_cap import require_under_cap
+from usage.costs import Cost
+from usage.spending_cap import cap_warning, require_under_cap
 from usage.tasks import check_spending_caps
 
 
@@ -59,6 +60,16 @@ def test_a_model_that_the_cap_could_not_count_is_refused(flow, idle_model):
         start_run(SYSTEM_ACTOR, evaluation)
     workspace.prices.update(input=0, output=0)
     assert start_run(SYSTEM_ACTOR, evaluation).is_evaluating
+
+
+def test_a_forecast_warns_of_work_that_the_cap_would_stop(flow):
+    def warning(amount):
+        return cap_warning(flow.workspace, Cost(amounts={"USD": Decimal(amount)}))
+
+    assert warning(6) is None
+    set_spending_cap(SYSTEM_ACTOR, flow.workspace, Decimal(5), "USD")
+    assert warning(5) is None
+    assert str(warning(6)).startswith("Only USD 5.00 is left")
 
 
 def test_admins_are_alerted_once_for_each_level_and_the_cap_resets_at_their_midnight(flow, lead, clock):

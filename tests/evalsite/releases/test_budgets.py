@@ -93,6 +93,11 @@ def test_a_comparison_of_few_conversations_leads_only_with_a_change_too_large_fo
     assert said(70, 1600, "0.013") == "The agent costs 30% more. Replies take 1.6 times as long."
 
 
+def test_a_change_in_speed_comes_with_its_other_explanation():
+    assert "provider's speed varies" in str(cost_change(trial(), trial(90_000)).caveat)
+    assert cost_change(trial(), trial(cost="0.54")).caveat is None
+
+
 def test_a_suite_file_sets_keeps_and_removes_budgets(flow):
     def load(text):
         load_suite(SYSTEM_ACTOR, flow.workspace, read_suite(f"format: 1\nflow: {{name: Shop}}\n{text}".encode()))
