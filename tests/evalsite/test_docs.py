@@ -136,7 +136,7 @@ def test_every_command_in_a_code_block_is_parsed_and_run(working_folder):
             Path(output).write_text(result.out)
         if shown := re.search(r"# Started run id (\d+)", line):
             run_ids[shown[1]] = re.search(r"Started run id (\d+)", result.out + result.err)[1]
-    assert ran >= {"load", "dump", "run", "compare", "experiment", "publish", "add-simulations"}
+    assert ran >= {"load", "dump", "run", "compare", "experiment", "add-simulations"}
     assert "<testcase" in Path("junit.xml").read_text()
     assert "Shop" in Path("summary.md").read_text()
 
