@@ -181,7 +181,7 @@ def test_a_replay_from_an_earlier_version_is_masked_on_its_way_to_any_model(mode
         finish(grade_again(SYSTEM_ACTOR, old))
     with sends_it_masked():
         sample = PreviewForm(None, lead, Workspace.objects.all()).build({"case": old.cases.get()})
-        preview_criteria(evaluation.scorecard.card, sample, None)
+        preview_criteria(evaluation.scorecard.card, sample, None, lead.pk)
     for arguments in ({}, {"case": 1}):
         model.operator = [call("read_results", evaluation=evaluation.name, run=1, **arguments), "It passed."]
         with sends_it_masked():

@@ -50,7 +50,9 @@ class HtmlPage:
         return list(map(_words, {it.mem_id: it for it in self._tree.css(selector)}.values()))
 
     def follow(self, label):
-        link = next(link for link in self._tree.css("a") if link.text().strip() == label)
+        """Follows the link with this label, preferring the page's own to the sidebar's."""
+        links = [*self._tree.css("main a"), *self._tree.css("a")]
+        link = next(link for link in links if link.text().strip() == label)
         return self.browser.get(link.attrs["href"])
 
     def press(self, label, values=None, **headers):

@@ -31,7 +31,9 @@ def test_a_run_is_started_read_and_cancelled_as_the_tokens_owner(api, shop, lead
     assert (answer.status_code, run.started_by, cases_used(shop.workspace)) == (201, lead, 6)
     assert answer.json()["runs"] == [api.get("read_state", "last").json()]
     assert api.get("read_run", run.pk).json() == json.loads(command("show", run.pk, "--json").out)
-    assert api.get("read_usage").json() == json.loads(command("usage", "--json").out)
+    usage = json.loads(command("usage", "--json").out)
+    # Every member may read the quota, but only admins see what was spent.
+    assert api.get("read_usage").json() == {key: usage[key] for key in usage.keys() - {"spent", "spending_cap"}}
     assert api.post("cancel_run", run.pk).json()["status"] == "cancelled"
     assert status_and_cause(api.post("cancel_run", run.pk)) == (422, "This run has already ended.")
 
@@ -168,12 +170,15 @@ def test_a_dump_loads_again_but_cannot_change_a_scorecard_that_is_only_read(flow
     assert command("dump", "Shop").out == dumped
 
 
-def test_an_unknown_visibility_value_is_asked_about_and_ignored_columns_are_named(api, flow):
-    table = "conversation_id,role,text,Internal,Canal\n1,bot,Careful,Team,web\n"
+def test_an_unknown_visibility_value_is_asked_about_and_only_ignored_columns_stay_out(api, flow):
+    table = "conversation_id,role,text,Internal,Canal,Plan\n1,bot,Careful,Team,web,pro\n"
     status, cause = status_and_cause(api.post("ingest_conversations", flow="Shop", body=table))
     assert (status, cause.endswith("Answer with visibility=VALUE:note|public.")) == (422, True)
-    outcome = api.post("ingest_conversations", flow="Shop", visibility="Team:note", body=table).json()
-    assert (outcome["left_out"], flow.conversations.get().recorded.parts[0].kind) == ({"columns": ["Canal"]}, "note")
+    answers = {"visibility": "Team:note", "ignore_column": "Canal"}
+    api.post("ingest_conversations", flow="Shop", body=table, **answers)
+    conversation = flow.conversations.get()
+    assert (conversation.channel, conversation.recorded.parts[0].kind) == ("", "note")
+    assert [*conversation.fields.values_list("name", "value")] == [("Plan", "pro")]
 
 
 def test_conversations_are_ingested_once_and_a_question_says_how_to_answer(api, flow):

@@ -3,6 +3,7 @@
 from evalsite.experiments.actions.start import start_experiment
 from evalsite.experiments.spec import VariantSpec
 from evalsite.workspaces.access import SYSTEM_ACTOR
+from evaluations.models import Case
 from tests.support.expected_statuses import ACTION, EDITORS, NO_METHOD, READERS, RESULT
 
 PAGES = {
@@ -22,3 +23,4 @@ def furnish(built):
     """Adds one row of each of its models."""
     experiment = start_experiment(SYSTEM_ACTOR, built.evaluation, [VariantSpec(name="Hidden"), VariantSpec()])
     experiment.runs.update(status="completed")
+    Case.objects.filter(run__in=experiment.runs).update(status="cancelled")

@@ -187,9 +187,9 @@ def test_a_server_that_cannot_download_the_default_runs_by_keyword_and_says_so(
     assert "searches articles by keyword. The embedding model" in browser.get(run.get_absolute_url()).text
 
 
-def test_the_judges_evidence_is_found_by_meaning(flow, model):
+def test_the_judges_evidence_is_found_by_meaning(flow, model, lead):
     snapshot = freeze_draft(SYSTEM_ACTOR, flow)
     talk = [Message(role="customer", text=QUESTION), Message(role="agent", text="Tomorrow.")]
     real = JudgeInput(talk, snapshot.config, index_of_snapshot(snapshot), has_events=False, recorded_ending="resolved")
-    preview_criteria(CriteriaSet(criteria=[HALLUCINATIONS.built_in()]), real, flow.workspace)
+    preview_criteria(CriteriaSet(criteria=[HALLUCINATIONS.built_in()]), real, flow.workspace, lead.pk)
     assert {"article": "Refund", "text": REFUND.body} in fenced_rows(model.asked("judge")[0], "knowledge")

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 from django.utils import timezone
 from django_q.models import Schedule
 from django_q.scheduler import scheduler
@@ -192,9 +193,8 @@ def test_the_trend_is_by_the_day_of_the_conversation(flow, watch, scorecard):
 def test_a_monitors_evaluation_and_runs_are_hidden(flow, watch, browser, scorecard):
     import_conversations(flow, real_conversation("A", "Good"))
     monitor = watch()
-    assert not any(
-        str(monitor) in text for text in (browser.open("evaluations", flow.pk).text, command("dump", "Shop").out)
-    )
+    assert str(monitor) not in browser.open("evaluations", flow.pk).text
+    assert str(monitor) not in str(yaml.safe_load(command("dump", "Shop").out).get("evaluations"))
     assert (browser.open("evaluation", monitor.pk).status, command("show", "last").status) == (404, 2)
     assert browser.open("scorecard", scorecard.pk).follow(str(monitor)).path == monitor.get_absolute_url()
     EvaluationFactory(flow=flow, name=str(monitor))
