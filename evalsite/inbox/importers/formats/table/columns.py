@@ -202,7 +202,7 @@ class _ColumnFinder:
         for column in LABEL_COLUMNS:
             words = [*HEADINGS[column], *(LOOSE_RATING_HEADINGS if column == "rating" else ())]
             headed = [keys.index(word) for word in words if word in keys]
-            found = [place for place in headed if place not in self.places.values()]
+            found = [place for place in headed if place not in self.places.values() and not self._is_ignored(place)]
             # A heading such as "Nota" or "Feedback" is over ratings in some tables, and over remarks in others.
             self._pick(column, [it for it in found if keys[it] in HEADINGS[column] or self._all(it, is_rating)])
 
@@ -224,9 +224,8 @@ class _ColumnFinder:
         used = {*self.places.values(), *note_columns}
         used |= {place for place, key in enumerate(self.keys) if key in of_messages}
         used |= {place for place, heading in enumerate(self.headings) if is_visibility_heading(heading)}
-        ignored = set(map(name_key, self.answers.ignored_columns))
         places = field_places(self.headings, self.rows, used, self.places.get("conversation_id"))
-        return {place: name_key(self.headings[place]) not in ignored for place in places}
+        return {place: not self._is_ignored(place) for place in places}
 
     def note_columns(self) -> dict[int, str]:
         """Finds all columns that may mark notes. The user's choice replaces the first, and "no column" all of them."""
@@ -248,6 +247,9 @@ class _ColumnFinder:
     def _pick(self, column: str, candidates: list[int]) -> None:
         if candidates and column not in self.answers.columns:
             self.places.setdefault(column, candidates[0])
+
+    def _is_ignored(self, place: int) -> bool:
+        return name_key(self.headings[place]) in map(name_key, self.answers.ignored_columns)
 
     def _headed(self, words: Iterable[str]) -> list[int]:
         return [self.keys.index(word) for word in words if word in self.keys]
