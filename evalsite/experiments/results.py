@@ -77,6 +77,11 @@ class VariantResult:
     def errors(self) -> int:
         return sum(trial.is_error for trial in self.trials.values())
 
+    @property
+    def unchecked(self) -> int:
+        """The cases that ended without an error, but neither passed nor failed."""
+        return sum(trial.passed is None and not trial.is_error for trial in self.trials.values())
+
     @cached_property
     def by_simulation(self) -> dict[UUID, AgentFigures]:
         return agent_figures_by_simulation(self.variant.run, self.variant.run.cases.finished())
@@ -194,6 +199,14 @@ class ExperimentResults:
         costs = [run_cost(it.variant.run) for it in self.variants]
         agent, testing = Cost.total(it.agent for it in costs), Cost.total(it.testing for it in costs)
         return RunCost(agent, testing, Cost.total(it.spent for it in costs))
+
+    @property
+    def has_resolved(self) -> bool:
+        return any(it.resolved for it in self.variants)
+
+    @property
+    def has_several_currencies(self) -> bool:
+        return len(self.cost.agent.amounts) > 1
 
     @property
     def winner(self) -> VariantResult | None:

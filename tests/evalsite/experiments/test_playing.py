@@ -96,6 +96,11 @@ def test_a_free_model_is_compared_and_plotted_with_a_paid_one(model, flow, evalu
     page = browser.open("experiment", Experiment.objects.get().pk)
     assert page.texts("#plot .name") == ["A", "B"]
     assert "BRL 0.002" in page.texts("#plot text")
+    # A scripted customer never leaves satisfied, which says nothing of the agent.
+    assert "resolved" not in page.texts("#figures")[0]
+    assert not page.texts("#currencies")
+    flow.workspace.prices.filter(model="free").update(input=1, currency="USD")
+    assert "different currencies are not compared" in browser.get(page.path).text
 
 
 def test_a_slow_spell_falls_on_all_variants_alike_though_several_workers_want_them(model, start, settings):
