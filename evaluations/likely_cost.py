@@ -78,7 +78,9 @@ def _latest_played(flow: Flow, wanted: Sequence[tuple[int, str]]) -> list[Run | 
     A recent one on this model comes first. An experiment's runs come last, since their models may be very different.
     """
     played = Case.objects.filter(run=OuterRef("pk"), play_id__isnull=False).exclude(ending__in=Case.CUT_SHORT)
-    runs = Run.objects.filter(Exists(played), status=Run.Status.COMPLETED, parent=None)
+    # With `parent=None`, SQLite would search by that column's index, which holds nearly every run.
+    runs = Run.objects.exclude(parent__isnull=False).exclude(purpose=Run.Purpose.MONITOR)
+    runs = runs.filter(Exists(played), status=Run.Status.COMPLETED)
     recent, own = defaultdict(list), runs.filter(evaluation__in=[evaluation for evaluation, _model in wanted])
     for run in own.values_list("pk", "evaluation", "settings", "group", named=True):
         recent[run.evaluation].append(run)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import connection
 from django.db.models import Aggregate, Avg, Case, Count, F, FilteredRelation, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
@@ -46,8 +47,7 @@ class FieldChoices:
         }
         stored = ConversationField.objects.filter(flow=flow)
         tags = stored.filter(name=ConversationField.TAG).order_by("value").values_list("value", flat=True)
-        names = stored.filter(name__gt=ConversationField.TAG).order_by("name").values_list("name", flat=True)
-        return cls(columns, list(tags.distinct()[:MOST_CHOICES]), list(names.distinct()[:MOST_CHOICES]))
+        return cls(columns, list(tags.distinct()[:MOST_CHOICES]), _field_names(flow))
 
     def groupings(self) -> dict[str, Any]:
         """The label of each key that `group_conversations` takes."""
@@ -59,6 +59,19 @@ class FieldChoices:
             **({"tag": _("Tag")} if self.tags else {}),
             **{FIELD_PREFIX + name: name for name in self.field_names},
         }
+
+
+def _field_names(flow: Flow) -> list[str]:
+    """Steps through the index from each name to the next. For DISTINCT, PostgreSQL would read every row."""
+    following = "SELECT MIN(name) FROM inbox_conversationfield WHERE flow_id = %s AND name >"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH RECURSIVE names(found) AS ({following} %s UNION ALL "
+            f"SELECT ({following} found) FROM names WHERE found IS NOT NULL) "
+            "SELECT found FROM names WHERE found IS NOT NULL LIMIT %s",
+            [flow.pk, ConversationField.TAG, flow.pk, MOST_CHOICES],
+        )
+        return [name for (name,) in cursor.fetchall()]
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from evalsite.core.frozen_models import fingerprint
 from evalsite.flows.indexing.status import method_to_freeze
@@ -97,7 +98,7 @@ def plan_check(
     if (published := flow.published) is None:
         return CheckPlan([CheckStep(planned) for planned in evaluations], repeats)
     if published.config.external or not can_be_played(published):
-        return CheckPlan([CheckStep(it, _run_nearest_publication(it, published)) for it in evaluations], repeats)
+        return CheckPlan(list(map(CheckStep, evaluations, _runs_nearest_publication(evaluations, published))), repeats)
     # A provider's speed and its cache change from hour to hour, so a rise is measured with both sides played together.
     baselines = {} if budgets.limits_a_rise else _comparable_runs(evaluations, published, repeats)
     articles = published.config.articles
@@ -125,32 +126,36 @@ def _comparable_runs(evaluations: Sequence[PlannedEvaluation], published: Snapsh
 def _alike_runs(evaluations: Sequence[PlannedEvaluation], published: Snapshot, repeats: int) -> list[list[int]]:
     """For each evaluation, the ids of its latest runs with its criteria, models and prompts, and enough repeats."""
     deciding = attrgetter("agent_model", "customer_model", "judge_model", "prompt_version", "providers")
-    roles, runs = model_roles_of(published.flow.workspace_id), defaultdict(list)
-    completed = _completed_runs(evaluations, published).filter(repeats__gte=repeats)
-    for evaluation, *run in completed.values_list("evaluation", "pk", "settings", "scorecard_snapshot"):
-        runs[evaluation].append(run)
-    alike = []
-    for planned in evaluations:
+    roles, alike = model_roles_of(published.flow.workspace_id), []
+    for planned, runs in zip(evaluations, _completed_runs(evaluations, published), strict=True):
         today = settings_for(published, [it.scenario for it in planned.simulations], planned.scorecard, roles=roles)
-        own = [run for evaluation in {planned.evaluation.pk, planned.stored_as} for run in runs[evaluation]]
-        latest = sorted(own, key=itemgetter(0), reverse=True)[:RUNS_CONSIDERED]
-        alike.append(
-            [pk for pk, used, card in latest if deciding(used) == deciding(today) and card == planned.scorecard]
-        )
+        latest = [run for run in runs if run.repeats >= repeats][:RUNS_CONSIDERED]
+        same_models = (run for run in latest if deciding(run.settings) == deciding(today))
+        alike.append([run.pk for run in same_models if run.scorecard_snapshot == planned.scorecard])
     return alike
 
 
-def _run_nearest_publication(planned: PlannedEvaluation, published: Snapshot) -> Run | None:
-    """Find the run closest to the time of publishing, for an agent that cannot be run again as it was then."""
-    runs = _completed_runs([planned], published)
-    runs = runs.filter(pk__in=[pk for pk, used in runs.values_list("pk", "settings") if not used.is_other_endpoint])
-    return runs.filter(started_at__lte=published.published_at).first() or runs.filter(parent=None).last()
+def _runs_nearest_publication(evaluations: Sequence[PlannedEvaluation], published: Snapshot) -> list[Run | None]:
+    """Each one's run closest to the time of publishing, for an agent that cannot be run again as it was then."""
+    ids = []
+    for runs in _completed_runs(evaluations, published):
+        own = [run for run in runs if not run.settings.is_other_endpoint]
+        before = (run.pk for run in own if run.started_at <= published.published_at)
+        originals = (run.pk for run in reversed(own) if run.parent is None)
+        ids.append(next(chain(before, originals), 0))
+    found = Run.objects.in_bulk(ids)
+    return [found.get(pk) for pk in ids]
 
 
-def _completed_runs(evaluations: Sequence[PlannedEvaluation], snapshot: Snapshot) -> QuerySet[Run]:
-    purposes = (Run.Purpose.FULL, Run.Purpose.BASELINE)
-    runs = Run.objects.filter(evaluation__in=[pk for it in evaluations for pk in (it.evaluation.pk, it.stored_as)])
-    return runs.filter(snapshot=snapshot, purpose__in=purposes, status=Run.Status.COMPLETED)
+def _completed_runs(evaluations: Sequence[PlannedEvaluation], snapshot: Snapshot) -> list[list[Any]]:
+    """For each evaluation, some columns of its completed runs of the snapshot, the latest first."""
+    ids = [{planned.evaluation.pk, planned.stored_as} for planned in evaluations]
+    runs = Run.objects.filter(evaluation__in=set(chain(*ids)), purpose__in=[Run.Purpose.FULL, Run.Purpose.BASELINE])
+    columns = ("pk", "evaluation", "parent", "repeats", "started_at", "settings", "scorecard_snapshot")
+    found = defaultdict(list)
+    for run in runs.filter(snapshot=snapshot, status=Run.Status.COMPLETED).values_list(*columns, named=True):
+        found[run.evaluation].append(run)
+    return [sorted(chain(*(found[pk] for pk in own)), key=attrgetter("pk"), reverse=True) for own in ids]
 
 
 def require_quota(flow: Flow, cases: int) -> None:

@@ -150,7 +150,9 @@ class Comparison:
             for key, before, after in sides
             if before and after and before.scenario_hash == after.scenario_hash and before.counted and after.counted
         ]
-        before, now = (agent_figures(run, run.cases.filter(simulation_key__in=keys)) for run in (self.old, self.new))
+        # The others are usually far fewer, and each key slows several queries.
+        others = {row.key for row in self.rows}.difference(keys)
+        before, now = (agent_figures(it, it.cases.exclude(simulation_key__in=others)) for it in (self.old, self.new))
         return before, now
 
     @property

@@ -115,8 +115,7 @@ def analyse_evaluations(check: ReleaseCheck) -> list[EvaluationAnalysis]:
     return found
 
 
-def compute_result(check: ReleaseCheck) -> ReleaseCheckResult:
-    analyses = analyse_evaluations(check)
+def compute_result(check: ReleaseCheck, analyses: list[EvaluationAnalysis]) -> ReleaseCheckResult:
     evaluations, rows = [it.result() for it in analyses], [row for it in analyses for row in it.rows]
     is_incomplete = not analyses or _has_lost_rows(check, rows) or any(it.is_incomplete for it in evaluations)
     if any(it.is_running for it in analyses):
@@ -202,8 +201,11 @@ def result_of(check: ReleaseCheck) -> ReleaseCheckResult:
     saved: ReleaseCheckResult | None = check.result
     if saved and is_closed(check):
         return saved
-    now = compute_result(check)
-    return saved if saved and now.state != CheckState.RUNNING and now.run_ids == saved.run_ids else now
+    analyses = analyse_evaluations(check)
+    run_ids = [run.pk for analysis in analyses for run in analysis.runs]
+    if saved and run_ids == saved.run_ids and not any(it.is_running for it in analyses):
+        return saved
+    return compute_result(check, analyses)
 
 
 def is_closed(check: ReleaseCheck) -> bool:

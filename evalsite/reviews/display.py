@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from evalsite.core.batches import in_batches
 from evalsite.reviews.answers import answers_to, corrected_case, reviewed_grades
 from evalsite.reviews.cases import (
-    cases_having,
     conversation_key,
     copies_of,
     has_script,
@@ -50,6 +50,12 @@ def review_context(user: User, case: Case) -> dict[str, Any]:
     }
 
 
+def _sharing(cases: QuerySet[Case], reviews: QuerySet[Any]) -> set[Case]:
+    """The cases that have one of these answers or marks, or whose copies do."""
+    ids = {original or pk for pk, original in reviews.order_by().values_list("case", "case__original").distinct()}
+    return {case for batch in in_batches(ids) for case in cases.filter(Q(pk__in=batch) | Q(original__in=batch))}
+
+
 @dataclass(frozen=True)
 class OffScriptRate:
     """The off-script cases, out of the reviewed cases in which a model played the customer."""
@@ -62,9 +68,7 @@ class OffScriptRate:
         """Of `cases`, it counts those that have, or share with a copy, an answer or a mark that matches `related`."""
         played = cases.filter(status=Case.Status.DONE, scenario__isnull=False)
         played = played.only("run", "position", "title", "is_erased", "original", "conversation", "scenario_hash")
-        answered, off_script = (
-            set(played.filter(cases_having(it.objects.filter(related)))) for it in (Answer, OffScript)
-        )
+        answered, off_script = (_sharing(played, model.objects.filter(related)) for model in (Answer, OffScript))
         seen, marked_ids = sorted(answered | off_script, key=lambda case: case.pk), {case.pk for case in off_script}
         # Scenarios are slow to parse, and a year's cases share a few.
         one_of_each = Case.objects.filter(pk__in={case.scenario_hash: case.pk for case in seen}.values())

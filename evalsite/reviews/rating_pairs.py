@@ -19,6 +19,7 @@ from evaluations.models import Case, Grade, Run
 REPLY_CHECKS = "reply-checks"
 # SQLite takes 32,766 parameters in a query.
 IDS_A_QUERY = 30_000
+CASE_COLUMNS = ("pk", "original", "run", "status", "conversation", "is_carried_over", "is_erased")
 # The scale of a reply check.
 PASS_OR_FAIL = RatingScale(None)
 
@@ -83,13 +84,14 @@ def grade_key(key: str) -> str:
 def rating_pairs_in(flow: Flow, key: str = "") -> list[RatingPair]:
     """Pair each of the judge's grades with each answer to it, newest case first."""
     of_key = Q(key=grade_key(key)) if key else Q()
-    answered = Case.objects.filter(pk__in=Answer.objects.filter(of_key).values("case"), run__evaluation__flow=flow)
-    transcripts = {pk: original or pk for pk, original in answered.order_by().values_list("pk", "original")}
+    of_cases = Answer.objects.filter(of_key).values("case")
+    answered = Case.objects.filter(pk__in=of_cases, run__evaluation__flow=flow).order_by().values_list(*CASE_COLUMNS)
+    transcripts = {pk: original or pk for pk, original, *_others in answered}
     answers = defaultdict(list)
     for row in _rows(Answer.objects.filter(of_key).order_by(), "case", transcripts, *AnswerRow._fields):
         answer = AnswerRow._make(row)
         answers[transcripts[answer.case_id], answer.definition_hash].append(answer)
-    cases, pairs = _finished_copies(set(transcripts.values())), []
+    cases, pairs = _finished_cases([*answered, *_copies(transcripts, of_cases)]), []
     judged = Grade.objects.filter(JUDGED_GRADES & of_key).exclude(status=Grade.Status.NOT_EVALUATED)
     earlier_judges = _judges_of_copied(judged, [case.pk for case in cases.values() if case.is_carried_over])
     columns = ("pk", "case", "kind", "key", "definition_hash", "rating", "value")
@@ -118,16 +120,21 @@ def _rows(rows: QuerySet[Any], relation: str, ids: Iterable[int], *columns: str)
         yield from rows.filter(Q((f"{relation}__in", batch))).values_list(*columns)
 
 
-def _finished_copies(transcript_ids: set[int]) -> dict[int, ReviewedCase]:
-    """The finished cases that hold any of these transcripts, by id."""
-    finished, columns = (
-        Case.objects.finished().order_by(),
-        ("pk", "run", "original", "conversation", "is_carried_over", "is_erased"),
-    )
-    rows = [row for relation in ("pk", "original") for row in _rows(finished, relation, transcript_ids, *columns)]
+def _copies(transcripts: dict[int, int], answered: QuerySet[Any]) -> Iterator[Any]:
+    """The rows of the other cases that hold these transcripts, which are given by the id of an answered case."""
+    cases = Case.objects.order_by()
+    yield from (it for it in cases.filter(original__in=answered).values_list(*CASE_COLUMNS) if it[1] in transcripts)
+    # These were answered only in a copy.
+    originals = set(transcripts.values()) - transcripts.keys()
+    for relation in ("pk", "original"):
+        yield from _rows(cases, relation, originals, *CASE_COLUMNS)
+
+
+def _finished_cases(rows: list[Any]) -> dict[int, ReviewedCase]:
+    """By id, from rows of `CASE_COLUMNS`."""
     runs, scorecards, scales = {}, {}, {}
     frozen = ("pk", "evaluation", "settings", "scorecard_snapshot")
-    for pk, evaluation, settings, scorecard in _rows(Run.objects.order_by(), "pk", {row[1] for row in rows}, *frozen):
+    for pk, evaluation, settings, scorecard in _rows(Run.objects.order_by(), "pk", {row[2] for row in rows}, *frozen):
         # Runs with equal criteria share one object, which `scorecards` keeps alive.
         if id(scorecard) not in scales:
             scales[id(scorecard)] = {it.key: RatingScale(it) for it in scorecard.criteria} if scorecard else {}
@@ -136,9 +143,9 @@ def _finished_copies(transcript_ids: set[int]) -> dict[int, ReviewedCase]:
         pk: ReviewedCase(
             pk, runs[run], original or pk, conversation_key_from(original or pk, conversation, scorecards[run]), *flags
         )
-        for pk, run, original, conversation, *flags in rows
+        for pk, original, run, status, conversation, *flags in rows
         # A run may have been deleted since its cases were read.
-        if run in runs
+        if status == Case.Status.DONE and run in runs
     }
 
 

@@ -1,5 +1,6 @@
 """The list of a flow's evaluations, and the page of one."""
 
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from evalsite.flows.models import Flow
+from evalsite.web.template_filters import state_icon, state_label
 from evalsite.workspaces.access import Level, accessible, get_or_404, has_access
 from evalsite.workspaces.view_helpers import WebRequest, action_done, page_or_partial, whole_number
 from evaluations.actions.edit_evaluation import delete_evaluation
@@ -61,7 +63,7 @@ def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str
     if not evaluation.is_stored:
         return []
     recent = recent_results(evaluation)
-    rows = []
+    rows, look = [], cache(_look_of_square)
     for simulation in evaluation.simulations.all():
         results = recent[simulation.key]
         case = results[-1].worst if results else None
@@ -71,12 +73,18 @@ def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str
                 "checks": all_labels(simulation.scenario),
                 "warnings": warnings_for(simulation.scenario, flow.draft.config) if flow else [],
                 "case": case,
-                "recent": results,
+                "squares": [(result.url, *look(result.display_status, result.passes)) for result in results],
                 "shows_recent": sum(len(result.trials) for result in results) > 1,
                 "is_edited": case and case.scenario_hash != simulation.scenario.fingerprint(),
             }
         )
     return rows
+
+
+def _look_of_square(state: str, passes: str | None) -> tuple[str, str, str]:
+    """Its class, title and icon."""
+    words = [passes] if passes and state in ("passed", "failed") else [str(state_label(state)), passes]
+    return state, ". ".join(filter(None, words)), state_icon(state)
 
 
 @require_POST
