@@ -8,6 +8,7 @@ from django.contrib.auth.tokens import default_token_generator
 from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import reverse
+from django.utils import translation
 from django.utils.http import urlsafe_base64_encode
 
 from evalsite.accounts.invitations import invite
@@ -61,6 +62,9 @@ def unlinked_pages(browser, admin):
     _invitation, token = invite(admin, flow.workspace, "rui@example.com", is_admin=False)
     reset = [urlsafe_base64_encode(str(admin.pk).encode()), default_token_generator.make_token(admin)]
 
+    with translation.override(admin.language):
+        save = translation.gettext("Save")
+
     def get(name, /, *args, by=client, **query):
         def request():
             return by.get(reverse(name, args=args), query, follow=True, headers={"Accept-Language": admin.language})
@@ -98,5 +102,5 @@ def unlinked_pages(browser, admin):
         post("new_token", name="Nightly"),
         post("test_provider", flow.workspace.providers.get().pk),
         post("test_sandbox", flow.pk),
-        post("test_message", external.pk, **browser.open("flow", external.pk).values("Save")),
+        post("test_message", external.pk, **browser.open("flow", external.pk).values(save)),
     ]

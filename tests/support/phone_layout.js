@@ -1,7 +1,7 @@
 // Lists what a reader could not read at the window's width: text that is covered, clipped or cut mid-word, and
-// whatever scrolls sideways. Only a matrix, a grid of records and code may scroll.
+// whatever scrolls sideways. Only a matrix, a grid of records, Django admin's lists and code may scroll.
 () => {
-  const MAY_SCROLL = "[data-matrix], .record-grid, pre, textarea";
+  const MAY_SCROLL = "[data-matrix], .record-grid, #result_list, pre, textarea";
   const faults = new Set();
   const width = document.documentElement.clientWidth;
   const report = (fault, node) => faults.add(`${fault}: “${(node.value || node.textContent).trim().replace(/\s+/g, " ").slice(0, 60)}”`);

@@ -188,6 +188,8 @@ def test_only_a_superuser_grants_cases_and_for_one_month(flow, lead, clock):
     form = Browser(UserFactory(is_superuser=True)).open("grant_cases", workspace.pk)
     assert "required" in form.press("Save", {"cases": "50"}).text
     assert "Black Friday" in form.press("Save", {"cases": "50", "reason": "Black Friday"}).text
+    month = f"{current_month(workspace):%B %Y}"
+    assert str(workspace.audit_log.get(kind="quota").text) == f"Granted extra cases for {month}: 50. Black Friday"
     assert allowance_of(workspace).limit == 300
     clock(f"{allowance_of(workspace).resets_on}T00:00Z")
     assert allowance_of(workspace).limit == 250

@@ -41,4 +41,5 @@ def _adapter(model: type[BaseModel], name: str) -> TypeAdapter[Any]:
     validators = model.__pydantic_decorators__.field_validators.values()
     own = [AfterValidator(it.func) for it in validators if name in it.info.fields and it.info.mode == "after"]
     rules = [*field.metadata, *own]
-    return TypeAdapter(Annotated[field.annotation, *rules] if rules else field.annotation)
+    checked: Any = Annotated[field.annotation, *rules] if rules else field.annotation
+    return TypeAdapter(checked)
