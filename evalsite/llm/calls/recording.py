@@ -10,8 +10,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from django.db import Error as DatabaseError
-from django.db import transaction
-from django.db.models import F
+from django.db import connection, transaction
 
 from evalsite.core.batches import in_batches
 from evalsite.core.frozen_models import MAX_NAME, fingerprint
@@ -121,9 +120,16 @@ def _add_to_totals(rows: Sequence[ModelCall]) -> None:
         groups[tuple(getattr(row, name) for name in names)].append(row)
     # Every process locks totals in the same order.
     for pk, values in sorted((fingerprint(list(map(str, values))), values) for values in groups):
-        sums = {name: F(name) + sum(getattr(row, name) for row in groups[values]) for name in CallTotal.SUMS}
-        sums["calls"] = F("calls") + len(groups[values])
-        if not CallTotal.objects.filter(pk=pk).update(**sums):
+        amounts = [len(groups[values]), *(sum(getattr(row, name) for row in groups[values]) for name in CallTotal.SUMS)]
+        if not _add_to_total(pk, amounts):
             empty = CallTotal(pk=pk, **dict(zip(names, values, strict=True)))
             CallTotal.objects.bulk_create([empty], ignore_conflicts=True)
-            CallTotal.objects.filter(pk=pk).update(**sums)
+            _add_to_total(pk, amounts)
+
+
+def _add_to_total(pk: str, amounts: list[int]) -> bool:
+    """Adds to `calls` and the SUMS, if the row exists. A run does this often, and Django is slow to build the SQL."""
+    additions = ", ".join(f"{name} = {name} + %s" for name in ("calls", *CallTotal.SUMS))
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {CallTotal._meta.db_table} SET {additions} WHERE id = %s", [*amounts, pk])
+        return bool(cursor.rowcount)
