@@ -17,6 +17,8 @@ from evalsite.api.models import Token
 from evalsite.workspaces.models import User
 
 TARGET = 200
+# These are no pages, and `benchmarks.exports` times the large ones.
+DOWNLOADS = ("_csv", "_xlsx")
 FIRST_LOOK, SLOWEST, REQUESTS = 2, 12, 20
 
 
@@ -26,7 +28,6 @@ class Page:
     address: str
     client: Client
     queries: int = 0
-    is_download: bool = False
     milliseconds: list[float] = field(default_factory=list)
     cpu_milliseconds: list[float] = field(default_factory=list)
 
@@ -40,7 +41,6 @@ class Page:
             response.getvalue()
         self.milliseconds.append(1000 * (time.perf_counter() - began))
         self.cpu_milliseconds.append(1000 * (_cpu_seconds() - cpu_began))
-        self.is_download = response.has_header("Content-Disposition")
         return response.status_code
 
     def _count(self, execute: Callable[..., Any], *arguments: Any) -> Any:
@@ -86,9 +86,7 @@ def signed_in_clients() -> list[Client]:
 
 def measure(names: list[str], *, is_quick: bool) -> dict[tuple[str, str], str]:
     """The table's cells, by measure and target. `names` limits it to the URLs whose names start with one of them."""
-    pages = _visit(names)
-    downloads = [page for page in pages if page.is_download]
-    pages = sorted((page for page in pages if not page.is_download), key=lambda page: -page.cpu)
+    pages = sorted(_visit(names), key=lambda page: -page.cpu)
     for page in [] if is_quick else pages[:SLOWEST]:
         for _request in range(REQUESTS - FIRST_LOOK):
             page.request()
@@ -97,14 +95,13 @@ def measure(names: list[str], *, is_quick: bool) -> dict[tuple[str, str], str]:
         ("Pages within the target", "All"): f"{within} of {len(pages)}",
         ("The median page", f"{TARGET} ms"): str(pages[len(pages) // 2]),
         **{(f"`{it.address}`", f"{TARGET} ms"): str(it) for it in pages[:SLOWEST]},
-        **{(f"`{it.address}`, a download", ""): str(it) for it in downloads if it.slow_end > TARGET},
     }
 
 
 def _visit(names: list[str]) -> list[Page]:
     clients, pages, unseen = signed_in_clients(), dict[str, Page](), []
     for name, address in Addresses():
-        if address in pages or not name.startswith(tuple(names) or ""):
+        if address in pages or name.endswith(DOWNLOADS) or not name.startswith(tuple(names) or ""):
             continue
         for client in clients:
             if (status := (page := Page(name, address, client)).request()) != 403:
