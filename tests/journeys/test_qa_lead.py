@@ -12,7 +12,7 @@ def test_a_qa_lead_finds_a_failure_fixes_the_flow_and_adds_a_simulation(page, cl
     panel, heading = page.locator("#panel"), page.get_by_role("heading", level=1)
 
     # Why did it fail?
-    click("link", "Refund requests")
+    click("link", "Refund requests", within=page.get_by_role("row", name="Refund requests Run 2"))
     expect(heading).to_have_text("10 of 12 passed. 2 failed.")
     click("link", "Refund on day 34", within=page.locator("table.cases"))
     expect(panel.locator(".checks li").first).to_contain_text("Never calls issue_refund")
