@@ -1,9 +1,8 @@
 """Measures how well and how quickly topics are found, from an import to their names.
 
 MESSAGES is a CSV file whose first two columns are a customer's message and its intent. Each is wrapped in greetings,
-thanks and signatures, and imported as a conversation. The demo's practice model names the topics, so its calls are
-counted but its names say nothing. The wrappers and the files in benchmarks/topic_messages were written by a language
-model.
+thanks and signatures, and imported as a conversation. A scripted model names the topics, so its calls are counted but
+its names say nothing. The wrappers and the files in benchmarks/topic_messages were written by a language model.
 """
 
 import argparse
@@ -159,9 +158,11 @@ def main() -> None:
     parser.add_argument("--imports", type=int, default=1, help="import in this many parts, with an update after each")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    from evalsite.demo.practice_model.server import PracticeServer
+    from evalsite.demo.practice_model.server import ANSWERS, PracticeServer
     from evalsite.llm.config import PRACTICE_MODEL
 
+    # Its own rule names only the demo's subjects.
+    ANSWERS["topic_name"] = lambda _request: {"topic_name": "Topic", "description": ""}
     with tempfile.TemporaryDirectory() as folder, PracticeServer() as practice:
         os.environ |= {"EVALSITE_DATA_DIR": folder, "EVALSITE_EMBEDDING_MODEL": options.model}
         os.environ |= {"OPENAI_BASE_URL": practice.base_url, "EVALSITE_MODEL": PRACTICE_MODEL}
