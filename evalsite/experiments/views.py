@@ -71,8 +71,12 @@ def forecast(request: WebRequest, pk: int) -> HttpResponse:
     flow = get_or_404(Flow, request.user, pk, Level.EDIT)
     form = ExperimentForm(request.POST, flow, {})
     plan: ExperimentPlan | None = form.result if form.is_valid() else None
-    context = {"plan": plan, "problems": list(form.all_problems()), "allowance": allowance_of(flow.workspace)}
-    context["cap_warning"] = plan and cap_warning(flow.workspace, plan.likely_total.total)
+    context = {
+        "plan": plan,
+        "problems": list(form.all_problems()),
+        "allowance": allowance_of(flow.workspace),
+        "cap_warning": plan and cap_warning(flow.workspace, plan.likely_total.total),
+    }
     return render(request, "experiments/forecast.html", context)
 
 

@@ -232,6 +232,10 @@ def save_result(check: ReleaseCheck, *, announce: bool = True) -> None:
     if announce and current.started_by:
         flow, headline = current.flow.name, result.headline
         text = stored("notify.release_check", "Release check of %(flow)s: %(result)s", flow=flow, result=headline)
+        if current.is_candidate:
+            text = stored(
+                "notify.candidate_check", "Check of a suite file for %(flow)s: %(result)s", flow=flow, result=headline
+            )
         current.started_by.notifications.create(text=text, link=current.get_absolute_url())
 
 

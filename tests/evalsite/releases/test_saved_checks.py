@@ -113,9 +113,13 @@ def test_checks_and_confirmations_from_before_results_were_saved_keep_their_verd
     assert (repeated[0], repeated[1].splitlines()[-1], repeated[3]["unconfirmed"]) == (1, "1 broke.", [])
 
 
-def test_whoever_started_a_check_is_told_its_result_once(suite, flow, lead):
+@pytest.mark.parametrize(
+    ("is_candidate", "subject"), [(False, "Release check of"), (True, "Check of a suite file for")]
+)
+def test_whoever_started_a_check_is_told_its_result_once(suite, flow, lead, is_candidate, subject):
     rewrite_returns(flow)
     check = check_release(lead, flow, 1)
+    ReleaseCheck.objects.filter(pk=check.pk).update(is_candidate=is_candidate)
     finish_all()
     told = lead.notifications.filter(link=check.get_absolute_url())
-    assert [str(it.text) for it in told] == [f"Release check of {flow.name}: 1 broke."]
+    assert [str(it.text) for it in told] == [f"{subject} {flow.name}: 1 broke."]
