@@ -11,6 +11,7 @@ from evalsite.releases.models import ReleaseCheck
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.models import Run
 from tests.evalsite.api.conftest import SUITE
+from tests.evalsite.mutation_tests.access import add_result
 from tests.support.conversations import store_conversation
 from tests.support.factories import ScorecardFactory
 from tests.support.running import command
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", 20))
 TABLE = "conversation_id,role,text\n1,customer,Hi\n"
-UPLOADS = "/api/v1/article-uploads"
+UPLOADS, CANDIDATES = "/api/v1/article-uploads", "/api/v1/candidate-runs"
 SEARCH_TESTS, QUESTIONS = "/api/v1/search-tests", "question,article\nWhy?,a"
 
 
@@ -42,6 +43,10 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
     chat = store_conversation(shop)
     monitor = create_monitor(SYSTEM_ACTOR, shop, "Watch", ScorecardFactory(workspace=shop.workspace), MonitorRule())
     real |= {"conversation": chat.pk, "monitor": monitor.pk}
+    experiment = {"flow": "Shop", "evaluation": "Basics", "variants": [{"model": "a"}, {"model": "b"}]}
+    real["experiment"] = api.post("start_experiment", body=experiment).json()["id"]
+    mutation_test = add_result(shop, Run.objects.get(pk=new), "Be kind")
+    bodies = {"POST /api/v1/runs": {"flow": "Shop", "evaluation": "Basics"}, "POST /api/v1/experiments": experiment}
     statuses, mostly = defaultdict(set), strategies.sampled_from([True, True, False])
 
     def send(case, names_real_things, sends_a_real_body):
@@ -50,16 +55,20 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
             for values in (case.path_parameters, case.query, case.body):
                 if isinstance(values, dict):
                     values.update({name: real[name] for name in values.keys() & real.keys()})
+            if "mutation-tests/{test}" in case.path:
+                case.path_parameters["test"] = mutation_test.pk
         # The body of these is a file, which is sent as it is and not encoded as one value.
         files = {"/api/v1/suites": SUITE, "/api/v1/conversations": TABLE, UPLOADS: "Text", SEARCH_TESTS: QUESTIONS}
-        file = files.get(case.path)
+        file = (files | {CANDIDATES: SUITE}).get(case.path)
         if file and case.method == "POST":
             text = file if sends_a_real_body else str(case.body)
             case.body, case.media_type = text.encode(errors="replace"), "application/octet-stream"
         if case.path in (UPLOADS, SEARCH_TESTS) and names_real_things:
             case.query = {"flow": "Shop", "filename": "b.txt"}
-        if case.operation.label == "POST /api/v1/runs" and names_real_things and sends_a_real_body:
-            case.body, case.media_type = {"flow": "Shop", "evaluation": "Basics"}, "application/json"
+        if case.path == CANDIDATES and names_real_things and sends_a_real_body:
+            case.query = {"flow": "Shop", "evaluation": "Basics"}
+        if case.operation.label in bodies and names_real_things and sends_a_real_body:
+            case.body, case.media_type = bodies[case.operation.label], "application/json"
         response = case.call(headers={"Authorization": f"Bearer {api.token}"})
         case.validate_response(
             response, checks=[not_a_server_error, status_code_conformance, response_schema_conformance]
@@ -70,6 +79,6 @@ def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(a
         cases = strategies.one_of(result.ok().as_strategy(mode) for mode in schemathesis.GenerationMode)
         hypothesis.settings(max_examples=EXAMPLES)(hypothesis.given(cases, mostly, strategies.booleans())(send))()
     assert len(statuses) == 44
-    # The run that it names has ended.
-    del statuses["POST /api/v1/runs/{run}/cancel"]
+    # What these name has ended.
+    del statuses["POST /api/v1/runs/{run}/cancel"], statuses["POST /api/v1/mutation-tests/{test}/cancel"]
     assert {label: seen for label, seen in statuses.items() if min(seen) >= 300} == {}

@@ -30,6 +30,7 @@ def add_result(flow, run, text):
     test.played.create(run=run)
     drafted = scenario(title=text, says=[text], checks=[{"contains": text}])
     Suggestion.objects.create(variant=variant, is_drafting=False, scenario=drafted, unbroken_run=run, broken_run=run)
+    return test
 
 
 def furnish(built):
