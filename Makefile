@@ -4,13 +4,13 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 # The tests start many processes, and each would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint exhaustive journey faults examples translations screenshots
+.PHONY: demo test lint exhaustive journey faults upgrades examples translations screenshots
 
 demo: .venv/.ready
 	@.venv/bin/evalsite demo $(if $(PORT),--port $(PORT))
 
 test: .venv/.ready
-	.venv/bin/pytest -q -n 3 --dist worksteal
+	.venv/bin/pytest -q -n 3 --dist worksteal $(OPTIONS)
 
 exhaustive: .venv/.ready
 	.venv/bin/pytest -q -m exhaustive -n 3 --dist worksteal
@@ -21,6 +21,9 @@ journey: .venv/.ready
 
 faults: .venv/.ready
 	.venv/bin/pytest -q -m faults -n 3 --dist worksteal tests/faults
+
+upgrades: .venv/.ready
+	.venv/bin/pytest -q -m upgrades -n 2 --dist worksteal
 
 examples: .venv/.ready examples/.venv/.ready
 	.venv/bin/pytest -q -m examples tests/examples

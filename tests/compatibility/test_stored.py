@@ -52,6 +52,7 @@ def test_a_suite_file_loads_whole(db, load, folder):
     assert part_like(old := yaml.safe_load(text), yaml.safe_load(command("dump", NAME).out)) == old
 
 
+@pytest.mark.upgrades
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_a_database_opens_whole_and_gives_the_same_results(tmp_path, folder):
     with closing(sqlite3.connect(tmp_path / "evalsite.sqlite3")) as database:

@@ -55,6 +55,7 @@ def run_of(name):
     return Run.objects.filter(evaluation__name=name, status=Run.Status.COMPLETED).first()
 
 
+@pytest.mark.upgrades
 @pytest.mark.sqlite
 def test_every_kind_of_work_is_finished_by_the_new_worker(released_database, helpdesk, model, spawn, settings):
     model.agent, model.operator = "Yes.", "Here I am."

@@ -77,6 +77,7 @@ def test_deleting_an_evaluation_while_the_check_runs_clears_nothing(suite, flow)
     assert result(check).state == "inconclusive"
 
 
+@pytest.mark.upgrades
 def test_checks_and_confirmations_from_before_results_were_saved_keep_their_verdicts(suite, flow, model, settings):
     settings.CONCURRENCY = 1
     old, old_repeated = run_now(suite), run_now(suite, repeats=3)
