@@ -21,12 +21,13 @@ def topic_rows(table: TopicTable, rows: Sequence[Row], heading: str, site: str) 
             _("Satisfied"),
             _("Conversations in the last %(days)s days") % {"days": period.recent.days},
         ),
-        *(_("Change of share, in percent"), _("Rising"), _("Tests"), _("In the group"), _("Article"), _("Link")),
+        *(_("Change of share, in percent"), _("Rising"), _("Tests"), _("In the group"), _("Closest article")),
+        _("Link"),
     ]
     for row in rows:
         figures, trend = row.figures, row.trend
         cells: list[Value] = [row.name or _("No topic"), period.first, period.last, figures.conversations]
-        estimate = None if figures.is_failed_partial else figures.estimated_failed
+        estimate = None if figures.is_failed_partial or figures.is_failed_unknown else figures.estimated_failed
         cells += [figures.failed, estimate, figures.resolved, figures.handed_off, figures.scored]
         cells += [None if figures.score is None else round(figures.score, 2), figures.rated, figures.satisfied]
         cells += [trend.recent.conversations, trend.change] if trend else [None, None]

@@ -39,6 +39,8 @@ class Cause:
     score: float
     # The points by which its conversations lower the mean of all the latest ones.
     points: float
+    # The mean of the other latest conversations, if there are any.
+    others_score: float | None
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ def _causes(
         is_new = len(known) >= LEAST_RESULTS and len(group) / len(latest) > known.count(value) / len(known) + 0.3
         have_others_fallen = others and reference - _mean(others) > (reference - _mean(group)) / 2
         if is_worse or (is_new and not have_others_fallen):
-            causes.append(Cause(value, len(group), _mean(group), points))
+            causes.append(Cause(value, len(group), _mean(group), points, _mean(others) if others else None))
     return sorted(causes, key=lambda cause: -cause.points)[:MOST_CAUSES]
 
 

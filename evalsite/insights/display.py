@@ -33,6 +33,8 @@ def thousands(count: int) -> str:
 
 def failures_sentence(figures: Figures) -> str:
     values = {"failed": thousands(figures.estimated_failed), "total": thousands(figures.conversations)}
+    if figures.is_failed_unknown:
+        return _("No score, rating or ending shows yet whether these conversations failed.")
     if figures.is_failed_estimated:
         return _("About %(failed)s of %(total)s conversations failed.") % values
     if figures.is_failed_partial:
@@ -48,6 +50,8 @@ def worst_sentence(table: TopicTable) -> str:
     values = {"name": worst.name, "failed": thousands(worst.figures.estimated_failed)}
     if worst.figures.is_failed_estimated:
         return _("“%(name)s” has the most failures: about %(failed)s.") % values
+    if worst.figures.is_failed_partial:
+        return _("“%(name)s” has the most known failures: %(failed)s.") % values
     return _("“%(name)s” has the most failures: %(failed)s.") % values
 
 

@@ -65,8 +65,18 @@ class Figures(NamedTuple):
 
     @property
     def is_failed_partial(self) -> bool:
-        """Monitors graded only a sample, which gives no estimate for the rest, so more may have failed."""
+        """Monitors graded only some, which give no estimate for the rest, so more may have failed."""
         return self.fine_ungraded > 0 and not self.is_failed_estimated
+
+    @property
+    def has_endings(self) -> bool:
+        """False if the source may record no endings, so that a handoff rate of 0% would be wrong."""
+        return bool(self.resolved or self.handed_off)
+
+    @property
+    def is_failed_unknown(self) -> bool:
+        """No score, rating or ending could have shown a failure, so "0 failed" would be wrong."""
+        return self.conversations > 0 and not (self.failed or self.has_endings or self.scored or self.rated)
 
 
 def aggregates_for(flow: Flow) -> dict[str, Aggregate]:
@@ -74,7 +84,7 @@ def aggregates_for(flow: Flow) -> dict[str, Aggregate]:
     stored = Monitor.objects.filter(evaluation__flow=flow).values_list("rule", flat=True)
     rules = [rule for rule in stored if rule.subject == "agent"]
     unfiltered = [rule for rule in rules if not (rule.filter.brief() or rule.question)]
-    if all(rule.percent == 100 for rule in rules) or any(rule.percent == 100 for rule in unfiltered):
+    if not rules or any(rule.percent == 100 for rule in unfiltered):
         return AGGREGATES
     gradable = LOOKS_FINE & closed() & on_days(min(rule.since or EARLIEST for rule in rules), None)
     ungraded = {"fine_ungraded": Count("pk", filter=Q(quality="") & gradable)}

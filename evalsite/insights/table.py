@@ -23,6 +23,8 @@ from evalsite.workspaces.access import Actor, Level, require_access
 
 # A change of share is shown from this size, and from this many standard deviations of a count.
 LEAST_CHANGE, LEAST_DEVIATIONS = 0.25, 3
+# Failures count as stopped if there are none where the earlier rate would have given this many.
+LEAST_MISSING_FAILURES = 3
 # The first of some days, with their figures.
 Span = tuple[date, Figures]
 
@@ -63,6 +65,21 @@ class Trend:
         return self.expected == 0 and self.recent.conversations > 0
 
     @property
+    def has_stopped_failing(self) -> bool:
+        """None of the recent conversations failed, and neither chance nor less grading or rating explains that."""
+        recent, earlier = self.recent, self.earlier
+        if recent.failed or not earlier.failed:
+            return False
+        scale = recent.conversations / earlier.conversations
+        signs = [
+            (recent.scored, earlier.scored),
+            (recent.rated, earlier.rated),
+            (recent.resolved + recent.handed_off, earlier.resolved + earlier.handed_off),
+        ]
+        is_measured_alike = all(now >= before * scale / 2 for now, before in signs)
+        return is_measured_alike and not recent.is_failed_unknown and earlier.failed * scale >= LEAST_MISSING_FAILURES
+
+    @property
     def change(self) -> int | None:
         """How its share of conversations changed, in percent. None if that is small, or may be chance."""
         count, expected = self.recent.conversations, self.expected
@@ -86,7 +103,7 @@ class TopicRow(Row):
     topic: Topic
     simulations: int
     rise: Rise | None
-    # The name of the article that answers it. Empty if none does, and None until the articles are searched.
+    # The name of the closest article. Empty if none is close, and None until the articles are searched.
     article: str | None
 
 

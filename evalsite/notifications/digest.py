@@ -124,7 +124,8 @@ def _figure_lines(week: AgentWeek) -> Iterator[PayloadLine]:
         yield line(stored("digest.resolved", "Resolved conversations"), _resolved)
     else:
         yield PayloadLine(text=stored("digest.no_resolution", "No conversation is recorded as resolved."))
-    yield line(stored("digest.handoffs", "Handoffs"), lambda it: _share(it.handed_off, it.conversations))
+    if now.has_endings or before.has_endings:
+        yield line(stored("digest.handoffs", "Handoffs"), lambda it: _share(it.handed_off, it.conversations))
     yield line(stored("digest.failed", "Failed conversations"), _failed, "failed")
     if now.scored or before.scored:
         yield line(stored("digest.score", "Mean score"), _score)
@@ -156,6 +157,8 @@ def _resolved(figures: Figures) -> StoredMessage:
 
 
 def _failed(figures: Figures) -> StoredMessage:
+    if figures.is_failed_unknown:
+        return _no_data()
     share = _share(figures.estimated_failed, figures.conversations)
     if figures.is_failed_estimated:
         return stored("digest.estimate", "an estimated %(share)s", share=share)

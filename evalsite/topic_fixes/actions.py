@@ -44,7 +44,7 @@ def ask_operator(user: User, topic: Topic, tool: str) -> Thread:
     if tool == "fix_topic":
         require_built_in(topic.flow.draft.config)
     question = problem_question(tool, problem_of(topic, _evaluation_with_tests(topic)))
-    if thread := topic.flow.threads.filter(user=user, about_topic__topic=topic).first():
+    if thread := thread_about(user, topic):
         # A second press only opens the thread, where the first is being answered.
         if not thread.is_answering:
             ask(user, thread, question)
@@ -52,6 +52,10 @@ def ask_operator(user: User, topic: Topic, tool: str) -> Thread:
     thread = start_thread(user, topic.flow, question)
     TopicThread.objects.create(thread=thread, topic=topic)
     return thread
+
+
+def thread_about(user: User, topic: Topic) -> Thread | None:
+    return topic.flow.threads.filter(user=user, about_topic__topic=topic).first()
 
 
 def _evaluation_with_tests(topic: Topic) -> int | None:

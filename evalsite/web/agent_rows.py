@@ -32,7 +32,7 @@ class Traffic:
 
     period: Period
     total: Row
-    # The topics with the most failures. Those that are rising come first.
+    # The topics with the most failures. Rising ones come first, and those that have stopped failing last.
     problems: list[TopicRow]
     has_topics: bool
     # Set if the figures are kept, so that the page can say how old they are.
@@ -46,11 +46,15 @@ class Traffic:
             return kept
         table = TopicTable(user, flow, Period.latest(flow))
         counted_at = timezone.now() if table.total.figures.conversations >= LARGE_FLOW else None
-        problems = sorted(table.problems, key=lambda row: not row.rise)[:PROBLEMS_SHOWN]
+        problems = sorted(table.problems, key=_urgency)[:PROBLEMS_SHOWN]
         traffic = cls(table.period, table.total, problems, bool(table.topics), counted_at)
         if counted_at:
             cache.set(key, traffic, KEPT_SECONDS)
         return traffic
+
+
+def _urgency(row: TopicRow) -> tuple[bool, bool]:
+    return bool(row.trend and row.trend.has_stopped_failing), not row.rise
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class AgentRow:
 
 
 def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
+    """By name, with the agents that have real conversations first."""
     listed = flows.order_by("name").annotate(
         evaluation_count=Count("evaluations", filter=~Q(evaluations__source=Evaluation.Source.MONITOR)),
         published_number=Max("published__number"),
@@ -89,7 +94,7 @@ def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
     of_drafts = ReleaseCheck.objects.filter(flow__in=flows, is_candidate=False)
     latest = of_drafts.order_by().values("flow").annotate(last=Max("pk"))
     checks = {check.flow_id: check for check in ReleaseCheck.objects.filter(pk__in=latest.values("last"))}
-    return [
+    rows = [
         AgentRow(
             flow,
             Traffic.of(user, flow),
@@ -98,3 +103,4 @@ def agent_rows(user: User, flows: QuerySet[Flow]) -> list[AgentRow]:
         )
         for flow in listed
     ]
+    return sorted(rows, key=lambda row: not row.traffic.total.figures.conversations)

@@ -85,6 +85,9 @@ def topic(request: WebRequest, pk: int) -> HttpResponse:
     context = _context(request, form, table) | {
         "topic": shown,
         "row": row,
+        "state": lambda: TopicSet.of(shown.flow),
+        # A topic that a person has added is empty until the next update.
+        "is_filling": not row.figures.conversations and not shown.placements.exists(),
         "listed_query": listed.query(),
         "more_simulations": row.simulations - SIMULATIONS_SHOWN,
         "headline": failures_sentence(row.figures),

@@ -4,11 +4,12 @@ from typing import Any
 
 from django import template
 
-from evalsite.assistant.models import flows_with_operator
+from evalsite.assistant.models import Thread, flows_with_operator
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.insights.models import Topic
-from evalsite.topic_fixes.actions import TOOLS
+from evalsite.topic_fixes.actions import TOOLS, thread_about
 from evalsite.topic_fixes.failures import TopicFailures
+from evalsite.topic_fixes.models import TopicFix
 from evalsite.topic_fixes.panels import causes_context, fix_context
 
 register = template.Library()
@@ -33,3 +34,18 @@ def topic_tools(context: template.Context) -> list[tuple[str, Any]]:
         offered = [it for it in TOOLS.items() if it[0] != "fix_topic" or not flow.draft.config.external]
         request.topic_tools = offered if may_use else []
     return list(request.topic_tools)
+
+
+@register.simple_tag(takes_context=True)
+def topic_thread(context: template.Context, topic: Topic) -> Thread | None:
+    return thread_about(context["request"].user, topic)
+
+
+@register.simple_tag(takes_context=True)
+def has_live_fix(context: template.Context, topic: Topic) -> bool:
+    """The fixes are looked up once for all of a flow's rows."""
+    fixed = vars(context["request"]).setdefault("fixed_topics", {})
+    if topic.flow_id not in fixed:
+        live = TopicFix.objects.filter(flow=topic.flow_id).exclude(day=None, agent_version="")
+        fixed[topic.flow_id] = set(live.values_list("topic", flat=True))
+    return topic.pk in fixed[topic.flow_id]

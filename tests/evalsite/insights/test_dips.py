@@ -47,7 +47,7 @@ def test_the_page_and_the_alert_name_the_topic_behind_a_dip(browser, lead, flow,
     graded(delivery, 10, 90, days_ago=1)
     graded(TopicFactory(flow=flow, name="Double charge"), 10, 20, days_ago=1)
     assert browser.open("monitor", monitor.pk).texts("#dip li") == [
-        "Topic: Double charge Scores 20 in 10 of 20, which costs 35.0 points"
+        "Topic: Double charge 10 of the 20, with a score of 20. The rest score 90."
     ]
     assert browser.open("home").texts("#agents td")[5] == "40"
     update_alert(monitor)

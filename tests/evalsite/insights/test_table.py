@@ -6,6 +6,7 @@ from django.http import Http404, QueryDict
 from django.utils import timezone
 
 from evalsite.inbox.filter_forms import FilterForm
+from evalsite.insights.actions.topics import add_topic, request_update
 from evalsite.insights.display import percent
 from evalsite.insights.models import MergedTopic, TopicSet
 from evalsite.insights.periods import Period
@@ -80,7 +81,11 @@ def test_each_figure_opens_exactly_its_conversations(browser, flow, charges, que
 
 def test_it_groups_by_a_field_in_all_topics_and_in_one(browser, flow, charges):
     everything = browser.open("topics", flow.pk, group_by="channel").texts("#field-table tbody tr")
-    assert [row.split(" of ")[0] for row in everything] == ["email 4 100%", "chat 2 8%", "Not recorded 0 0%"]
+    assert [row.split(" of ")[0] for row in everything] == [
+        "email 4 100%",
+        "chat 2 8%",
+        "Not recorded – not known 2 6%",
+    ]
     assert (
         browser.open("topics", flow.pk, group_by="ending").follow("Abandoned").texts("td.name")[0] == "Delivery Orders"
     )
@@ -97,7 +102,13 @@ def test_the_trend_is_the_change_in_share_and_not_in_volume(flow):
 
 
 @pytest.mark.parametrize(
-    ("rule", "estimate"), [({"percent": 10}, 46), ({"percent": 10, "filter": {"words": "refund"}}, 6), ({}, 6)]
+    ("rule", "estimate"),
+    [
+        ({"percent": 10}, 46),
+        ({"percent": 10, "filter": {"words": "refund"}}, 6),
+        ({"filter": {"words": "refund"}}, 6),
+        ({}, 6),
+    ],
 )
 def test_failures_are_estimated_only_from_a_random_sample(browser, flow, rule, estimate):
     create_monitor(SYSTEM_ACTOR, flow, "Watch", ScorecardFactory(workspace=flow.workspace), MonitorRule(**rule))
@@ -122,6 +133,42 @@ def test_a_sample_says_nothing_of_the_days_before_its_monitor_or_of_open_convers
     traffic(topic, 10, closes_at=None)
     traffic(topic, 30, days_ago=20)
     assert table_of(flow).total.figures.estimated_failed == 4 + 8
+
+
+def test_with_no_score_rating_or_ending_nothing_says_that_none_failed(browser, flow):
+    traffic(topic := TopicFactory(flow=flow), 5)
+    page = browser.open("topics", flow.pk)
+    assert page.texts("h1") == ["No score, rating or ending shows yet whether these conversations failed."]
+    cells = page.texts("#topics-table td")
+    assert (cells[1], cells[4]) == ("– not known", "– none recorded")
+    assert browser.open("home").texts("#agents td")[3:5] == ["– not graded", "All topics"]
+    traffic(topic, ending="resolved")
+    cells = browser.open("topics", flow.pk).texts("#topics-table td")
+    assert (cells[1], cells[4]) == ("0 0% of 6", "0% 0 of 6")
+
+
+@pytest.mark.parametrize(
+    ("count", "recent", "has_stopped"),
+    [
+        (6, {"score": 90, "quality": "passed"}, True),
+        (2, {"score": 90, "quality": "passed"}, False),
+        (6, {"score": 10, "quality": "failed"}, False),
+        (6, {"rating": 100}, False),
+    ],
+)
+def test_a_topic_has_stopped_failing_only_if_failures_would_still_be_seen(browser, flow, count, recent, has_stopped):
+    traffic(topic := TopicFactory(flow=flow, name="Warranty"), 10, days_ago=15, score=10, quality="failed")
+    traffic(topic, count, **recent)
+    traffic(TopicFactory(flow=flow, name="Delivery"), ending="handoff")
+    assert ("none in the last 7 days" in browser.open("topics", flow.pk).texts("#topics-table td")[1]) == has_stopped
+    assert browser.open("home").texts(".problems li a")[0] == ("Delivery" if has_stopped else "Warranty")
+
+
+def test_an_added_topic_says_that_it_waits_for_an_update(browser, flow, charges):
+    added = add_topic(SYSTEM_ACTOR, flow, "Gift cards")
+    request_update(SYSTEM_ACTOR, flow)
+    assert browser.open("topic", added.pk).texts("#updating") == ["An update is waiting for its turn."]
+    assert not browser.open("topic", charges.pk).texts("#updating")
 
 
 def test_an_old_export_has_figures_and_a_date_in_the_future_does_not_hide_them(flow):

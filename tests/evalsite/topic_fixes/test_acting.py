@@ -176,3 +176,11 @@ def test_only_an_editor_who_may_use_the_operator_can_ask_it(topic):
     share(SYSTEM_ACTOR, topic.flow, editor := UserFactory(workspace=topic.flow.workspace), Level.EDIT)
     with pytest.raises(PermissionDenied):
         ask_operator(editor, topic, "test_topic")
+
+
+def test_the_topics_page_leads_back_to_its_thread_without_asking_again(chat, lead, topic):
+    assert "Continue with the Operator" not in chat.browser.get(topic.get_absolute_url()).text
+    ask_operator(lead, topic, "test_topic")
+    asked = ThreadMessage.objects.count()
+    assert "Make tests for" in chat.browser.get(topic.get_absolute_url()).follow("Continue with the Operator").text
+    assert ThreadMessage.objects.count() == asked

@@ -75,3 +75,11 @@ def test_a_fix_made_elsewhere_is_compared_by_day_or_by_version_and_survives_a_me
     merge_topics(SYSTEM_ACTOR, other := TopicFactory(flow=topic.flow), [topic])
     shown = browser.get(other.get_absolute_url()).texts("#before-after p b, #before-after td a")
     assert shown == ["It is too early to tell.", "11 of 11", "0 of 3"]
+
+
+def test_the_table_links_to_the_comparison_once_a_fix_has_reached_customers(browser, topic):
+    traffic(topic, ending="handoff")
+    fix = TopicFix.objects.create(flow=topic.flow, topic=topic)
+    assert "Has a fix" not in browser.open("topics", topic.flow_id).text
+    TopicFix.objects.filter(pk=fix.pk).update(day=timezone.localdate())
+    assert "too early to tell" in browser.open("topics", topic.flow_id).follow("Has a fix: did it work?").text

@@ -6,7 +6,7 @@ from evalsite.workspaces.access import SYSTEM_ACTOR, Level
 from evalsite.workspaces.sharing import share
 from evaluations.actions.start_run import start_run
 from tests.evalsite.insights.traffic import traffic
-from tests.support.factories import EvaluationFactory, UserFactory
+from tests.support.factories import EvaluationFactory, FlowFactory, UserFactory
 from tests.support.pages import Browser
 from tests.support.topics import TopicFactory
 
@@ -22,10 +22,16 @@ def test_an_agents_row_has_its_traffic_and_its_three_worst_topics(browser, flow)
         "25 30 days",
         "60% 15 of 25 resolved 40% handed off",
         "≈ 80 15 of 25 scored 60 in the last week, 90 before",
-        "First 4 of 11 failed Second 3 of 5 failed Third 2 of 4 failed",
+        "First 4 of 11 failed Second 3 of 5 failed Third 2 of 4 failed All topics",
         "0",
         "○ Not checked",
     ]
+
+
+def test_agents_with_real_conversations_come_first(browser, flow):
+    FlowFactory(workspace=flow.workspace, name="Airline")
+    traffic(None, flow=flow)
+    assert browser.open("home").texts("#agents td.name b") == ["Shop", "Airline"]
 
 
 def test_a_run_names_its_agent_but_not_to_someone_who_has_only_its_evaluation(browser, flow, model):
