@@ -167,7 +167,7 @@ class BatchWriter:
         row.recorded = self._within_limits(old.model_copy(update={"labels": merged}))
         if row.recorded != old:
             self.labels[row.id_hash] = set_columns(row)
-        return row.recorded != old
+        return bool(row.recorded != old)
 
     def _within_limits(self, recorded: RecordedConversation) -> RecordedConversation:
         labels, lost = recorded.labels.within_limits()

@@ -22,7 +22,7 @@ class NotDeleted(models.Manager[M]):
 @cache
 def not_deleted(model: Any) -> Q:
     """It adds no join, so it may go in a conditional UPDATE or a lock."""
-    workspace = apps.get_model("workspaces.Workspace")
+    workspace: Any = apps.get_model("workspaces.Workspace")
     return Q(*(~_deleted_through(path) for path in paths_to(workspace, model)))
 
 
