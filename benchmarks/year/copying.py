@@ -68,4 +68,4 @@ class Copier:
                     for row in values:
                         stream.write_row(row)
             else:
-                cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(fields))})", values)
+                cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(fields))})", list(values))

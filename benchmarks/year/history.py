@@ -1,7 +1,7 @@
 """Fills the demo's main flow with a year of copies: simulated runs, an hourly monitor, reviews and their records."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
 from itertools import cycle, islice
 from uuid import UUID
@@ -135,7 +135,7 @@ class History:
                     reviewed_quality=case["quality"] if is_reviewed else "",
                 )
 
-    def conversation(self, row: Row, at: datetime, attached: dict[type[Model], dict[int, list[Row]]]) -> int:
+    def conversation(self, row: Row, at: datetime, attached: Mapping[type[Model], Mapping[int, list[Row]]]) -> int:
         name, started_at = self.key().hex, at - timedelta(minutes=5)
         times = {"started_at": started_at, "last_at": at, "closes_at": at}
         pk = self.copier.copy(Conversation, row, id_hash=name * 2, source_id=name, **times)["id"]

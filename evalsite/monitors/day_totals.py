@@ -159,4 +159,4 @@ def _customer_ratings(results: QuerySet[Any]) -> Iterable[tuple[Any, ...]]:
     kept = with_group(
         results.filter(case__score__isnull=False, conversation__erased_at=None), "rating", "conversation__"
     )
-    return kept.values_list("day", "group", "case__score", "case__quality").annotate(Count("pk"))
+    return list(kept.values_list("day", "group", "case__score", "case__quality").annotate(Count("pk")))

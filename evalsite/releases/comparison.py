@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from statistics import fmean
 from uuid import UUID
 
-from django.db.models import Max, OuterRef, QuerySet
+from django.db.models import Max, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from evalsite.core.stored_messages import StoredMessage, stored
@@ -260,7 +260,7 @@ def has_every_result(run: Run) -> bool:
 
 def cases_without_result(run: Run | OuterRef) -> QuerySet[Case]:
     final_errors = ["", ErrorOrigin.SIMULATION]
-    return Case.objects.filter(run=run).exclude(status=Case.Status.DONE, unrated=0, error_origin__in=final_errors)
+    return Case.objects.filter(Q(run=run)).exclude(status=Case.Status.DONE, unrated=0, error_origin__in=final_errors)
 
 
 def previous_full_run(run: Run, *, of_same_snapshot: bool = False) -> Run | None:

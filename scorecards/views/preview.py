@@ -46,10 +46,11 @@ class PreviewForm(PydanticForm):
         super().__init__(data)
         # The judge may be shown the flow, so an evaluation that is shared alone is not enough.
         flows = accessible(Flow, user).filter(workspace__in=workspaces)
-        # With a join in place of this subquery, SQLite sorts every case to find the latest.
+        # With any join, SQLite sorts every case to find the latest.
         cases = Case.objects.filter(run__in=Run.objects.filter(evaluation__flow__in=flows), is_erased=False)
         cases = cases.exclude(ending__in=["", Ending.ERROR])
-        recent = cases.order_by("-run_id", "position")[:RECENT_CASES]
+        ids = list(cases.order_by("-run_id", "position").values_list("pk", flat=True)[:RECENT_CASES])
+        recent = Case.objects.filter(pk__in=ids).order_by("-run_id", "position")
         named = recent.values_list("pk", "run__evaluation__name", "run__number", "title")
         choices = [(pk, f"{name} ({number}) · {title}") for pk, name, number, title in named]
         picker: Any = self.fields["case"]
