@@ -197,7 +197,7 @@ def load_suite(actor: Actor, workspace: Workspace, suite: SuiteFile) -> Flow:
         try:
             load_monitor(actor, flow, monitor)
         except UserError as refusal:
-            path = ["monitors", position, *getattr(refusal, "path", [])]
+            path: list[str | int] = ["monitors", position, *getattr(refusal, "path", [])]
             raise UserError(str(Problem(path, refusal.reason))) from None
     return flow
 

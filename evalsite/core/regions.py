@@ -29,7 +29,8 @@ def _time_zone_choices(language: str) -> list[tuple[str, str]]:
     """Every zone as "Country: city", in this language. An old name for a zone also shows itself."""
     from babel import Locale, core, dates
 
-    locale, aliases, countries = Locale.parse(language), *map(core.get_global, ("zone_aliases", "zone_territories"))
+    locale = Locale.parse(language)
+    aliases, countries = core.get_global("zone_aliases"), core.get_global("zone_territories")
     labels: dict[str, str] = {}
     places = (name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
     for name in sorted(places, key=lambda name: (name in aliases, name)):

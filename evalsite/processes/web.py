@@ -61,7 +61,7 @@ class WebServer:
         self.threads.is_draining = True
         listeners = [it for it in self.sockets.copy().values() if isinstance(it, BaseWSGIServer)]
         # Only the server's own thread may touch its sockets.
-        in_server_thread = listeners[0].trigger.pull_trigger
+        in_server_thread = listeners[0].trigger.pull_trigger  # type: ignore[attr-defined]
         in_server_thread(lambda: _close_listeners(listeners))
         idle_seconds = IDLE_SECONDS if self.heartbeat.has_other_hosts() else 0
         give_up_at = time.monotonic() + DRAIN_SECONDS

@@ -132,7 +132,7 @@ class Navigation:
 
     def _section_link(self, section: Section) -> Link | None:
         first = next(filter(self._is_shown, section.tabs), None)
-        return first and Link(section.label, self._tab_link(first).url, self.current in section.tabs)
+        return Link(section.label, self._tab_link(first).url, self.current in section.tabs) if first else None
 
     def _is_shown(self, tab: Tab) -> bool:
         if tab.scope == "workspace":
