@@ -50,8 +50,13 @@ class Figures(NamedTuple):
         return self.score_sum / self.scored if self.scored else None
 
     @property
+    def is_score_partial(self) -> bool:
+        """The scored conversations are not a random sample, so their mean says nothing of the rest."""
+        return self.scored > 0 and self.fine_ungraded > 0 and not self.fine_graded
+
+    @property
     def is_score_estimated(self) -> bool:
-        return 0 < self.scored < self.conversations
+        return 0 < self.scored < self.conversations and not self.is_score_partial
 
     @property
     def estimated_failed(self) -> int:

@@ -99,8 +99,9 @@ class RunConnectionEvidence:
 
 def _needs_data(case: Case, kind: str, config: FlowConfig) -> bool:
     """Whether the case could pass only if the agent worked on this kind of test data, which it did not."""
-    scenario = case.scenario
-    assert scenario
+    # A real conversation has no scenario, and no test data.
+    if not (scenario := case.scenario):
+        return False
     called = [it.connector for it in scenario.checks if it.connector and not it.never and it.times != 0]
     called += [action.connector for action in scenario.actions or []]
     if kind == SERVED_TOOLS and any(map(config.is_served, called)):

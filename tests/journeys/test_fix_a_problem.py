@@ -15,6 +15,8 @@ def test_from_home_to_failing_tests_to_the_applied_fix(page, click, keep_only):
     click("button", "Make tests")
     expect(panel.locator(".drafted > li")).to_have_count(6)
     click("button", "Approve and save")
+    expect(page.locator("#tests li")).to_have_count(6)
+    expect(page.locator("#figures a[href$='#tests']")).to_have_text("6")
     click("button", "Run it")
     expect(panel.locator(".run-card h3").first).to_have_text("0 of 6 passed.")
 

@@ -123,6 +123,8 @@ def test_failures_are_estimated_only_from_a_random_sample(browser, flow, rule, e
     assert ("≈ 46 estimate, 6 of 90 known" in browser.open("topics", flow.pk).text) == (estimate == 46)
     said = "About 46" if estimate == 46 else "At least 6" if rule else "6"
     assert browser.open("topic", wrong.pk).texts("h1") == [f"{wrong}: {said} of 90 conversations failed."]
+    for page in (browser.open("topic", wrong.pk), browser.open("home")):
+        assert ("not a random sample" in page.text, "≈ 46" in page.text) == ("filter" in rule, "filter" not in rule)
 
 
 def test_a_sample_says_nothing_of_the_days_before_its_monitor_or_of_open_conversations(flow):

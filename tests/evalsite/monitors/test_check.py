@@ -5,6 +5,8 @@ from django_q.models import Schedule
 from django_q.scheduler import scheduler
 
 from evalsite.core.errors import UserError
+from evalsite.flows.actions import edit_draft
+from evalsite.flows.config import FlowConfig
 from evalsite.inbox.filters import ConversationFilter
 from evalsite.jobs.schedules import SCHEDULES, ensure_schedules
 from evalsite.monitors import actions, trends
@@ -239,3 +241,14 @@ def test_teammates_are_not_graded_while_one_of_them_may_be_the_bot(flow, watch):
     import_conversations(flow, real_conversation("Hi", part("unknown", "Good", author="table:Tina")))
     with pytest.raises(UserError, match="which authors are teammates"):
         watch(subject="teammate")
+
+
+def test_an_external_agent_with_served_tools_can_be_monitored(flow, watch):
+    external = {"protocol": "json", "url": "http://127.0.0.1:9/", "request": {"text": "{{message}}"}, "reply_path": "a"}
+    tool = {"name": "get_order", "description": "Looks an order up.", "does": {"get": "orders", "key": "{{id}}"}}
+    records = {"orders": {"key": "id", "rows": [{"id": "B-1"}]}}
+    config = FlowConfig.model_validate({"external": external, "records": records, "connectors": [tool]})
+    edit_draft(SYSTEM_ACTOR, flow, lambda _old: config)
+    import_conversations(flow, real_conversation("A", "Good"))
+    assert titles(watch()) == ["A"]
+    assert Run.objects.get().status == "completed"
