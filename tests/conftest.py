@@ -109,6 +109,12 @@ def flow(db):
 
 
 @pytest.fixture
+def no_purge(monkeypatch):
+    """What is deleted stays hidden in the database, as something large does until a worker has purged it."""
+    monkeypatch.setattr("evalsite.jobs.deletions._purge_if_small", lambda deletion: None)
+
+
+@pytest.fixture
 def lead(flow):
     """An admin of the flow's workspace."""
     return UserFactory(workspace=flow.workspace, is_admin=True)

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from evalsite.core.text import one_line
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.releases.markdown import code_span, limited_list
 from evaluations.costs import AgentFigures, agent_figures
 from evaluations.models import Case, Run, Simulation
@@ -46,7 +47,7 @@ def cost_line(pairs: Sequence[tuple[Run | None, Run]]) -> str:
 
 def latest_stored_run(candidate: Run) -> Run | None:
     """The latest full run of the stored evaluation that has the candidate's simulations."""
-    stored = Simulation.objects.filter(key__in=candidate.cases.values("simulation_key"))
+    stored = Simulation.objects.filter(not_deleted(Simulation), key__in=candidate.cases.values("simulation_key"))
     full = Run.objects.filter(purpose=Run.Purpose.FULL, status=Run.Status.COMPLETED)
     return full.filter(evaluation__in=stored.values("evaluation")).first()
 

@@ -16,6 +16,7 @@ from evalsite.flows.connection import MAIN_ENDPOINT
 from evalsite.flows.indexing.status import method_to_freeze
 from evalsite.flows.models import Flow, Snapshot
 from evalsite.flows.transcript import with_turn_numbers
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.knowledge.search.method import describe_method
 from evalsite.llm.config import ROLE_LABELS, Role
 from evalsite.releases.actions.confirm import why_cannot_confirm
@@ -234,7 +235,7 @@ def release_context(user: User, flow: Flow, gate: PublishGate) -> dict[str, Any]
 
 def check_context(user: User, check: ReleaseCheck, result: ReleaseCheckResult) -> dict[str, Any]:
     """Prepare a check's page. Verdicts come from its saved result; the runs only add links and reasons."""
-    runs = Run.objects.in_bulk(result.run_ids)
+    runs = Run.objects.filter(not_deleted(Run)).in_bulk(result.run_ids)
     context = {"check": check, "result": result}
     if result.state == CheckState.RUNNING:
         own = [run.pk for run in runs.values() if run.is_evaluating or run.started_at >= check.started_at]

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.core.models import PydanticField
 from evalsite.core.stored_messages import StoredMessage
 from evalsite.flows.models import Flow, PartOfFlow, Snapshot
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.releases.budgets import Budgets
 from evalsite.releases.check_result import ReleaseCheckResult
 from evalsite.workspaces.access import Level, accessible
@@ -114,6 +115,10 @@ class ReleaseCheck(PartOfFlow):
     @property
     def follows_old_rules(self) -> bool:
         return not self.simulation_count
+
+    def remaining_pairs(self) -> models.QuerySet["RunPair"]:
+        """Without those of a deleted evaluation, whose runs may be partly purged."""
+        return self.pairs.filter(not_deleted(RunPair))
 
 
 class RunPair(models.Model):

@@ -102,7 +102,7 @@ class EvaluationAnalysis:
 
 def analyse_evaluations(check: ReleaseCheck) -> list[EvaluationAnalysis]:
     found = []
-    for pair in check.pairs.select_related("old__evaluation", "new__evaluation"):
+    for pair in check.remaining_pairs().select_related("old__evaluation", "new__evaluation"):
         if pair.old is None:
             is_baseline = check.against_id in (None, check.snapshot_id)
             found.append(EvaluationAnalysis(effective_run(pair.new), None, is_baseline))
@@ -213,7 +213,7 @@ def is_closed(check: ReleaseCheck) -> bool:
     return check.result is not None and (
         check.result.is_complete
         or Publication.objects.filter(release_check=check).exists()
-        or check.pairs.count() < len(check.result.evaluations)
+        or check.remaining_pairs().count() < len(check.result.evaluations)
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.core.stored_messages import DisplayText
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.releases.broke_or_fixed import NEWLY_FAILING, ChangeClass, SimulationTrials
 from evalsite.releases.budgets import BudgetStatus
 from evalsite.releases.candidate_markdown import cost_line, failure_lines, latest_stored_run
@@ -55,7 +56,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def check_json(check: ReleaseCheck, result: ReleaseCheckResult) -> dict[str, Any]:
-    runs = Run.objects.in_bulk([evaluation.run_id for evaluation in result.evaluations])
+    runs = Run.objects.filter(not_deleted(Run)).in_bulk(result.run_ids)
     return {
         "format": RESULT_FORMAT,
         "id": check.pk,
@@ -132,7 +133,7 @@ def check_markdown(check: ReleaseCheck, result: ReleaseCheckResult) -> str:
             "",
         ]
     if check.is_candidate:
-        runs = Run.objects.in_bulk(result.run_ids)
+        runs = Run.objects.filter(not_deleted(Run)).in_bulk(result.run_ids)
         pairs = [(runs.get(it.old_run_id or 0), runs[it.run_id]) for it in result.evaluations if it.run_id in runs]
         lines += [cost_line(pairs), ""]
     for evaluation in result.evaluations:

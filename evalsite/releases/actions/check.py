@@ -62,7 +62,7 @@ def cancel_check(actor: Actor, check: ReleaseCheck) -> None:
 
 def _lock_evaluations(check: ReleaseCheck) -> None:
     """Lock the check's evaluations in the same order as `check_release`, to avoid a deadlock."""
-    for pair in check.pairs.select_related("new__evaluation").order_by("new__evaluation"):
+    for pair in check.remaining_pairs().select_related("new__evaluation").order_by("new__evaluation"):
         lock_evaluation(pair.new.evaluation)
 
 

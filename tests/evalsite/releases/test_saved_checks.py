@@ -6,18 +6,21 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from evalsite.core.errors import UserError
+from evalsite.jobs.models import Deletion
 from evalsite.operations.local import LocalBackend
-from evalsite.releases.actions.check import check_release, confirm_check
+from evalsite.releases.actions.check import cancel_check, check_release, confirm_check
 from evalsite.releases.actions.confirm import confirm
 from evalsite.releases.actions.publish import publish_release
 from evalsite.releases.comparison import compare_runs
 from evalsite.releases.models import ReleaseCheck
+from evalsite.releases.reports import check_json
 from evalsite.workspaces.access import SYSTEM_ACTOR
 from evaluations.actions.edit_evaluation import delete_evaluation
 from evaluations.actions.retry_or_regrade import grade_again, retry_errors
 from evaluations.actions.start_run import start_planned
 from tests.evalsite.releases.conftest import asking, checked, result, rewrite_returns, with_pizza
 from tests.support.factories import EvaluationFactory, ScorecardFactory
+from tests.support.jobs import run_pending
 from tests.support.model_server import failure
 from tests.support.running import finish, finish_all, run_now
 
@@ -30,7 +33,7 @@ def report(check):
     return said.exit_status, said.text, said.markdown, said.data | {"runs": None}, said.junit.count("<failure")
 
 
-def test_deleting_the_evaluation_after_publishing_over_a_break_changes_nothing(suite, flow, browser):
+def test_deleting_the_evaluation_after_publishing_over_a_break_changes_nothing(suite, flow, browser, no_purge):
     EvaluationFactory(flow=flow, scenarios=[asking("milk", "milk")])
     rewrite_returns(flow)
     check = checked(flow)
@@ -42,11 +45,14 @@ def test_deleting_the_evaluation_after_publishing_over_a_break_changes_nothing(s
     finish(grade_again(SYSTEM_ACTOR, check.pairs.first().new))
     assert report(check) == before
     delete_evaluation(SYSTEM_ACTOR, suite)
-    assert report(check) == before
-    page = browser.get(check.get_absolute_url())
-    assert (page.texts("#answer h2"), page.texts(".changes .title")) == (["✕ Broke 1 broke."], ["returned items"])
-    assert "This evaluation has been deleted." in page.text
-    assert browser.open("release", flow.pk).texts("#checks .badge") == ["✕ Broke"]
+    for _state in ("hidden", "purged"):
+        assert report(check) == before
+        assert len(check_json(check, result(check))["runs"]) == 1
+        page = browser.get(check.get_absolute_url())
+        assert (page.texts("#answer h2"), page.texts(".changes .title")) == (["✕ Broke 1 broke."], ["returned items"])
+        assert "This evaluation has been deleted." in page.text
+        assert browser.open("release", flow.pk).texts("#checks .badge") == ["✕ Broke"]
+        run_pending(Deletion)
 
 
 def test_a_check_used_for_publishing_ignores_retries_and_confirm(suite, flow, model):
@@ -66,15 +72,18 @@ def test_a_check_used_for_publishing_ignores_retries_and_confirm(suite, flow, mo
     assert report(check) == before
 
 
-def test_deleting_an_evaluation_while_the_check_runs_clears_nothing(suite, flow):
-    EvaluationFactory(flow=flow, scenarios=[asking("milk", "milk")])
+@pytest.mark.parametrize("ending", ["finished", "cancelled"])
+def test_deleting_an_evaluation_while_the_check_runs_clears_nothing(suite, flow, no_purge, ending):
+    EvaluationFactory(flow=flow, name="Kept", scenarios=[asking("milk", "milk")])
     rewrite_returns(flow)
     check = check_release(SYSTEM_ACTOR, flow, confirm=False)
     for run in suite.runs.all():
         finish(run)
     delete_evaluation(SYSTEM_ACTOR, suite)
+    if ending == "cancelled":
+        cancel_check(SYSTEM_ACTOR, check)
     finish_all()
-    assert result(check).state == "inconclusive"
+    assert (result(check).state, [it.name for it in result(check).evaluations]) == ("inconclusive", ["Kept"])
 
 
 @pytest.mark.upgrades
