@@ -12,6 +12,7 @@ from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 
+from evalsite.core.batches import in_batches
 from evaluations.latest_cases import latest_case_ages
 from evaluations.models import Case, Evaluation, Run
 from evaluations.models.case_queries import label_rank
@@ -54,9 +55,9 @@ def recent_results(evaluation: Evaluation) -> defaultdict[UUID, list[SimulationR
     evaluation_of = dict(evaluation.simulations.values_list("key", "evaluation"))
     ages = latest_case_ages(evaluation.runs.exclude(purpose__in=Run.COMPARISON_ONLY), evaluation_of, STRIP_LENGTH)
     traits = ("run", "position", "simulation_key", "scenario_hash", "status", "verdict", "quality", "score", "ending")
-    cases = Case.objects.filter(pk__in=ages).only(*traits, "quality_note").order_by("pk")
+    cases = Case.objects.only(*traits, "quality_note").order_by("pk")
     by_age: dict[tuple[int, UUID], list[Case]] = {}
-    for case in cases:
+    for case in (case for ids in in_batches(sorted(ages)) for case in cases.filter(pk__in=ids)):
         trials = by_age.setdefault((ages[case.pk], case.simulation_key), [])
         trials[:] = [*(trial for trial in trials if trial.run_id == case.run_id), case]
     results, run_url = defaultdict(list), cache(lambda pk: reverse("run", args=[pk]))

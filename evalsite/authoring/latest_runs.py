@@ -2,15 +2,16 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from cachetools import LRUCache, cached
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from evalsite.core.batches import in_batches
 from evalsite.core.text import name_key
 from evalsite.flows.models import Flow
 from evalsite.flows.renames import Renames, renames_between
@@ -47,8 +48,8 @@ def latest_runs(
     """By simulation id. It leaves out those that never ran, and those whose snapshot's articles `only` refuses."""
     by_key = {item.key: item for item in simulations}
     runs = Run.objects.filter(evaluation__in={it.evaluation_id for it in simulations}, purpose__in=OWN_RUNS)
-    latest = Case.objects.filter(pk__in=latest_case_ages(runs, {it.key: it.evaluation_id for it in simulations}, 1))
-    snapshot_of = dict(latest.order_by().values_list("pk", "run__snapshot"))
+    latest = latest_case_ages(runs, {it.key: it.evaluation_id for it in simulations}, 1)
+    snapshot_of = dict(_case_rows(latest, "pk", "run__snapshot"))
     snapshots = {
         # Only the articles are kept, since each snapshot may hold megabytes of records.
         pk: (config.articles, renames_between(config, flow.draft.config))
@@ -59,17 +60,21 @@ def latest_runs(
     }
     found: dict[int, LatestRun] = {}
     wanted = [pk for pk, snapshot in snapshot_of.items() if snapshot in snapshots]
-    cases = Case.objects.filter(pk__in=wanted).annotate(text=Cast("transcript", TextField()))
 
     @cache
     def in_draft(snapshot: int, kind: Kind, name: str) -> Key:
         return kind, name_key(snapshots[snapshot][1].new_name(f"{kind}s", name))
 
-    columns = ("simulation_key", "scenario_hash", "run__snapshot", "text")
-    for key, content, snapshot, text in cases.values_list(*columns).iterator(200):
+    columns = ("simulation_key", "scenario_hash", "run__snapshot", Cast("transcript", TextField()))
+    for key, content, snapshot, text in _case_rows(wanted, *columns):
         run = found.setdefault(by_key[key].pk, LatestRun(snapshot, *snapshots[snapshot], content))
         run.used.update(in_draft(snapshot, *part) for part in _used_in_stored(text or ""))
     return found
+
+
+def _case_rows(ids: Iterable[int], *columns: Any) -> Iterator[Any]:
+    for batch in in_batches(ids):
+        yield from Case.objects.filter(pk__in=batch).order_by().values_list(*columns).iterator(200)
 
 
 # Keyed by a hash, so that it holds no conversation. Parsing a thousand transcripts would take most of a page's time.

@@ -1,34 +1,29 @@
-import random
-from uuid import uuid4
+"""Finding each simulation's latest cases."""
 
-from evalsite.workspaces.access import SYSTEM_ACTOR
-from evaluations.actions.start_run import start_run
-from evaluations.latest_cases import latest_case_ages
-from evaluations.models import Case, Run
+import sqlite3
+
+import pytest
+from django.db import connection
+
+from evalsite.authoring.latest_runs import latest_runs
+from evaluations.history import recent_results
+from evaluations.models import Case
 from tests.support.factories import EvaluationFactory
+from tests.support.running import run_now
 
 
-def test_it_finds_what_ranking_every_case_would(model, flow):
-    first = start_run(SYSTEM_ACTOR, evaluation := EvaluationFactory(flow=flow))
-    dice, keys, cases = random.Random(1), [uuid4() for _key in range(8)], []
-    frozen = {"evaluation": evaluation, "snapshot": first.snapshot, "settings": first.settings}
-    for number in range(2, 40):
-        # One in five is a retry of an earlier run, and the later simulations are in ever fewer runs.
-        root = dice.randint(2, number) if dice.random() < 0.2 else number
-        purpose, status = dice.choice(["full", "full", "partial"]), dice.choice(["completed", "completed", "cancelled"])
-        run = Run.objects.create(number=number, root_number=root, purpose=purpose, status=status, **frozen)
-        cases += [
-            Case(run=run, position=place, simulation_key=key, status=dice.choice(["done", "done", "cancelled"]))
-            for place, key in enumerate(keys * 2)
-            if dice.random() < 1 / (1 + keys.index(key) ** 1.5)
-        ]
-    done = [case for case in Case.objects.bulk_create(cases) if case.status == "done"]
+@pytest.mark.sqlite
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite has this limit")
+def test_there_may_be_more_cases_than_a_query_takes_parameters(transactional_db, model, flow):
+    evaluation = EvaluationFactory(flow=flow)
+    case, simulation = run_now(evaluation).cases.get(), evaluation.simulations.get()
+    same = {name: getattr(case, name) for name in ("run", "simulation_key", "status", "verdict", "ending")}
+    Case.objects.bulk_create(Case(position=number, repeat=number, **same) for number in range(2, 1101))
 
-    def age(case):
-        roots = {it.run.root_number for it in done if it.simulation_key == case.simulation_key}
-        return sum(root > case.run.root_number for root in roots)
-
-    for most in (1, 3, 10):
-        expected = {case.pk: age(case) for case in done if age(case) < most}
-        assert latest_case_ages(evaluation.runs.all(), dict.fromkeys(keys, evaluation.pk), most) == expected
-    assert latest_case_ages(evaluation.runs.all(), dict.fromkeys(keys, evaluation.pk + 1), 1) == {}
+    # It is 32,766 in many builds, which ten runs of 1,000 simulations with four repeats exceed.
+    usual = connection.connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 1050)
+    try:
+        assert [len(result.trials) for result in recent_results(evaluation)[simulation.key]] == [1100]
+        assert list(latest_runs(flow, [simulation])) == [simulation.pk]
+    finally:
+        connection.connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, usual)
