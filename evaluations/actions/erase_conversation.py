@@ -12,8 +12,10 @@ from evalsite.core.pacing import PAUSE_SECONDS
 from evalsite.core.stored_messages import stored, verbatim
 from evalsite.flows.models import Flow
 from evalsite.inbox.assembly.stored_traces import copies_of_traces, erase_traces
-from evalsite.inbox.models import Conversation, ConversationField, Inbox, Upload
+from evalsite.inbox.models import Conversation, ConversationField, Inbox, Upload, UploadChunk
 from evalsite.inbox.search import mentioning
+from evalsite.jobs.cascade import delete_in_batches
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.jobs.deletions import deleting, hide_and_purge
 from evalsite.traces.retention import erase_spans
 from evalsite.workspaces.access import Actor, Level, require_access
@@ -35,6 +37,8 @@ def erase_several(
 ) -> None:
     """Erase a flow's conversations. Also delete `replays`, and any upload in preview, which may contain them."""
     authors = _erase_and_audit(actor, flow, conversations, replays)
+    # A discarded upload may hold their text, so it cannot wait for a worker.
+    delete_in_batches(UploadChunk.objects.exclude(not_deleted(UploadChunk)))
     # It searches the whole inbox for each author, which is too slow to hold a lock for.
     forget_authors(flow, authors)
     transaction.on_commit(truncate_write_ahead_log)

@@ -16,6 +16,7 @@ from evalsite.flows.open_cases.routes import Refused
 from evalsite.flows.open_cases.setup import ToolSetup
 from evalsite.flows.tools.state import ToolState
 from evalsite.flows.trace_context import case_prefix
+from evalsite.jobs.deleted_rows import not_deleted
 
 IS_OPEN = Q(is_ended=False, expires_at__gt=Now())
 KEPT_AFTER_EXPIRY = timedelta(hours=1)
@@ -58,7 +59,7 @@ def open_cases() -> QuerySet[OpenCase]:
 
 def find_case(case_id: str, *, lock: bool = False) -> OpenCase:
     """The case with this id, even if it has just ended. Raises Refused if there is none. `lock` needs a transaction."""
-    rows = OpenCase.objects.select_for_update() if lock else OpenCase.objects.all()
+    rows = (OpenCase.objects.select_for_update() if lock else OpenCase.objects).filter(not_deleted(OpenCase))
     is_an_id = re.fullmatch(r"[0-9a-f]{32}", case_id)
     case = rows.annotate(has_time=Q(expires_at__gt=Now())).filter(case_id=case_id).first() if is_an_id else None
     if case is None:

@@ -4,21 +4,25 @@ import sqlite3
 import time
 from contextlib import closing
 from copy import copy
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.core.files.base import ContentFile
 from django.db import connection, transaction
 from django.urls import reverse
 
 from evalsite.core.errors import UserError
 from evalsite.experiments.actions.end import delete_experiment
 from evalsite.flows.actions import delete_flow
+from evalsite.flows.open_cases.actions import find_case, open_case
 from evalsite.flows.open_cases.fixed_address import fixed_tools_path
-from evalsite.inbox.actions import discard_upload
+from evalsite.flows.open_cases.routes import Refused
+from evalsite.inbox.actions import create_upload, discard_upload
 from evalsite.inbox.ingest import ingest
-from evalsite.inbox.models import Conversation, Inbox
+from evalsite.inbox.models import Conversation, Inbox, UploadChunk
 from evalsite.jobs import cascade, deletions
 from evalsite.jobs.leases import claim
 from evalsite.jobs.models import Deletion
@@ -41,12 +45,6 @@ from tests.support.running import eventually, in_background
 
 # Deleting adds to these.
 LOGS = ("workspaces.AuditEntry", "admin.LogEntry", "django_q.OrmQ", "sessions.Session")
-
-
-@pytest.fixture
-def no_purge(monkeypatch):
-    """As if each process were killed as soon as it has hidden the rows."""
-    monkeypatch.setattr(deletions, "_purge_if_small", lambda deletion: None)
 
 
 def stored():
@@ -167,6 +165,22 @@ def test_no_work_starts_or_goes_on_in_a_hidden_flow(client, model, flow, lead, n
     Inbox.objects.update(resorted_until=None)
     check_monitors()
     assert not Run.objects.exists()
+
+
+def test_the_tools_of_a_hidden_flows_chat_are_not_served(flow, lead, no_purge):
+    case = open_case("a" * 32, timedelta(hours=1), flow=flow)
+    assert find_case(case.case_id).is_open
+    delete_flow(lead, flow)
+    with pytest.raises(Refused):
+        find_case(case.case_id, lock=True)
+
+
+def test_erasing_leaves_no_discarded_upload_to_a_worker(flow, lead, no_purge):
+    discarded, _waiting = (create_upload(lead, flow, ContentFile(b"Marta", name=name)) for name in ("a.csv", "b.csv"))
+    kept = create_upload(SYSTEM_ACTOR, FlowFactory(name="Other"), ContentFile(b"Ana", name="c.csv"))
+    discard_upload(lead, discarded)
+    erase_conversation(lead, store_conversation(flow))
+    assert [chunk.upload for chunk in UploadChunk.objects.all()] == [kept]
 
 
 @pytest.mark.sqlite
