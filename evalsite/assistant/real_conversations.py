@@ -10,6 +10,7 @@ from evalsite.assistant.turn import PROMPT_BUDGETS, OperatorTurn
 from evalsite.flows.models import Flow
 from evalsite.inbox.masking import Masker
 from evalsite.inbox.models import Conversation, Inbox
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.llm.chat import Json
 from evaluations.models import Case
 from scorecards.score_formula import Quality
@@ -34,7 +35,8 @@ def masked_conversations(flow: Flow, ids: Sequence[int]) -> list[MaskedConversat
 def _failed_grading(conversation: Conversation) -> Case | None:
     """The latest case that failed the AI agent, unless a reviewer overruled it or a monitor graded it again."""
     overruled = Q(monitor_result__has_answers=True) & ~Q(monitor_result__reviewed_quality=Quality.FAILED)
-    failed = conversation.cases.filter(quality=Quality.FAILED).exclude(overruled | Q(monitor_result__is_replaced=True))
+    failed = conversation.cases.filter(not_deleted(Case), quality=Quality.FAILED)
+    failed = failed.exclude(overruled | Q(monitor_result__is_replaced=True))
     for case in failed.defer(*Case.BULKY).order_by("-pk"):
         if not (scorecard := case.run.scorecard_snapshot) or scorecard.subject == "agent":
             return case

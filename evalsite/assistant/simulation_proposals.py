@@ -28,6 +28,7 @@ from evalsite.flows.models import Flow
 from evalsite.flows.records.sample import sample_of
 from evalsite.inbox.sampling import closed
 from evalsite.inbox.search import mentioning
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.llm.chat import ChatRequest, EnumChoices, Json, strict_object
 from evalsite.workspaces.unique_names import name_filter
 from evaluations.models import Case, Evaluation, Simulation
@@ -265,7 +266,7 @@ def _last_proposal(turn: OperatorTurn) -> ProposalSource | None:
 def _bad_conversations(turn: OperatorTurn, about: str, count: int) -> ProposalSource:
     """Picks inbox conversations: first those that failed quality, then abandoned ones, then handoffs."""
     inbox = turn.flow.conversations.filter(closed(), agent_spoke=True, erased_at=None).order_by("-last_at")
-    failed = Case.objects.filter(conversation=OuterRef("pk"), quality=Quality.FAILED)
+    failed = Case.objects.filter(not_deleted(Case), conversation=OuterRef("pk"), quality=Quality.FAILED)
     signs = (Q(Exists(failed)), Q(ending="abandoned"), Q(ending="handoff"))
 
     def worst(subject: Q) -> list[int]:

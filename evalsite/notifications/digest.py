@@ -15,6 +15,7 @@ from evalsite.insights.display import inbox_links, percent
 from evalsite.insights.figures import Figures
 from evalsite.insights.periods import Period
 from evalsite.insights.table import TopicRow
+from evalsite.jobs.deleted_rows import not_deleted
 from evalsite.notifications.agent_weeks import AgentWeek, figures_json, week_before
 from evalsite.notifications.deliveries import queue_deliveries
 from evalsite.notifications.models import Destination, NotificationPayload, PayloadLine, Topic, public_url
@@ -32,7 +33,7 @@ AGENTS_SHOWN = 5
 
 def queue_due_digests() -> None:
     """A week's digest has one key, so it is queued once however many workers try, and however late."""
-    for destination in Destination.objects.select_related("workspace", "flow"):
+    for destination in Destination.objects.filter(not_deleted(Destination)).select_related("workspace", "flow"):
         if Topic.DIGEST not in destination.topics:
             continue
         week = week_before(timezone.localtime(timezone=destination.workspace.zone) - timedelta(hours=HOUR))

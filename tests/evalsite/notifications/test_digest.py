@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from evalsite.inbox.models import Conversation
+from evalsite.jobs.models import Deletion
 from evalsite.notifications import digest
 from evalsite.notifications.models import Delivery, Topic
 from evalsite.notifications.tasks import send_weekly_digests
@@ -132,6 +133,13 @@ def test_what_happens_while_it_is_written_counts(flow, set_clock, add, monkeypat
     monkeypatch.setattr(digest, "digest_of", interrupted)
     send_weekly_digests()
     assert Delivery.objects.count() == sent
+
+
+def test_none_is_written_for_a_deleted_workspace(flow, set_clock, add):
+    add()
+    Deletion.objects.create(workspace=flow.workspace)
+    send_weekly_digests()
+    assert not Delivery.objects.exists()
 
 
 def test_a_destination_hears_only_of_its_own_agents_and_the_busiest_first(flow, set_clock, add, heard, monkeypatch):
