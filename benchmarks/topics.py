@@ -144,7 +144,7 @@ def report(topics: list[dict[str, Any]], messages: list[Message], planted: str |
     )
     for topic in topics:
         if topic["rising"]:
-            count = pairs.count((planted, topic["id"]))
+            count = sum(pair == (planted, topic["id"]) for pair in pairs)
             print(f"Rising: a topic of {len(topic['conversations'])} conversations, of which {count} were planted")
 
 

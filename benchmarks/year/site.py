@@ -48,7 +48,7 @@ def _build(share: float) -> None:
         play_demo()
     if not Evaluation.objects.filter(name="Regression").exists():
         add_year(share)
-    if not MemberGroup.objects.filter(title="Benchmark").exists():
+    if not MemberGroup.objects.filter(title="Benchmark").exists():  # type: ignore[misc]
         add_other_rows()
     # As the workers do every few minutes.
     store_totals()

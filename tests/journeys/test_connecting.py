@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-from tests.journeys.test_accessibility import serious_faults
+from tests.journeys.test_accessibility import axe_faults
 
 pytestmark = pytest.mark.browser
 
@@ -40,7 +40,7 @@ def test_a_curl_command_leads_to_a_run(page, click):
     page.locator("#snippets-traces > summary").click()
     page.locator("#seen-traces").get_by_text("Pydantic AI").click()
     page.evaluate(AXE_SCRIPT)
-    assert serious_faults(page) == []
+    assert axe_faults(page) == []
 
     click("button", "Save the connection")
     page.get_by_text("Saved to the draft.").wait_for()

@@ -156,6 +156,7 @@ def crawl_site(browser, leaving_out="^$", per_view=math.inf):
         response = browser.client.get(address)
         if response.streaming:
             response = HttpResponse(response.getvalue(), headers=response.headers)
+            response.context, response.templates = None, []
         found[address] = response
         waiting += [html.unescape(link.decode()) for link in re.findall(rb'<a [^>]*?href="(/[^"#]*)', response.content)]
         if response.status_code == 302:

@@ -3,17 +3,20 @@
 import factory
 from factory.django import DjangoModelFactory
 
-from evalsite.insights.models import ConversationTopic, NamedBy, Topic, TopicGroup
+from evalsite.insights.models import ConversationTopic, NamedBy, Topic, TopicGroup, TopicSet
 from tests.support.factories import FlowFactory
 
 
 class TopicGroupFactory(DjangoModelFactory):
     class Meta:
         model = TopicGroup
+        skip_postgeneration_save = True
 
     name = factory.Sequence("Group {}".format)
     flow = factory.SubFactory(FlowFactory)
     named_by = NamedBy.MODEL
+    # A flow with topics always has this row, which edits lock.
+    topic_set = factory.PostGeneration(lambda group, *_args: TopicSet.objects.get_or_create(flow=group.flow))
 
 
 class TopicFactory(DjangoModelFactory):
