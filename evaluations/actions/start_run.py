@@ -67,7 +67,8 @@ def start_run(
         reason = stored("start.no_simulations", "This evaluation has no simulations. Add one before running it.")
         raise UserError(reason)
     planned = [simulation.planned for simulation in simulations]
-    criteria, purpose = evaluation.scorecard_snapshot(), Run.Purpose.PARTIAL if only else Run.Purpose.FULL
+    is_partial = only and evaluation.simulations.exclude(pk=only.pk).exists()
+    criteria, purpose = evaluation.scorecard_snapshot(), Run.Purpose.PARTIAL if is_partial else Run.Purpose.FULL
     return start_planned(
         actor, evaluation, snapshot, planned, criteria, repeats=repeats, endpoint=endpoint, purpose=purpose
     )

@@ -131,6 +131,11 @@ def test_running_one_simulation_is_a_partial_run(model, flow):
     assert (run.purpose, [case.title for case in run.cases.all()]) == ("partial", ["3"])
 
 
+def test_running_the_only_simulation_is_a_full_run(model, flow):
+    evaluation = numbered(flow, 1)
+    assert run_now(evaluation, only=evaluation.simulations.get()).purpose == "full"
+
+
 def test_retrying_errors_makes_a_child_that_plays_only_what_it_must(model, flow):
     model.agent = lambda request: failure(400) if last_user_message(request) == "2" else "Hello."
     model.judge = lambda request: "Hmm." if '"3"' in last_user_message(request) else passes_everything(request)
