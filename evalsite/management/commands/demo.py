@@ -12,6 +12,7 @@ from evalsite.llm.config import PRACTICE_MODEL, ProviderConfig
 from evalsite.management import base
 from evalsite.processes.supervisor import run_until_stopped
 from evalsite.processes.web import add_port_option, start_web_server
+from evalsite.workspaces.models import Workspace
 
 ROLE_SETTINGS = ("AGENT_MODEL", "CUSTOMER_MODEL", "JUDGE_MODEL", "WRITER_MODEL", "OPERATOR_MODEL")
 PRACTICE_PAUSE = 0.3
@@ -33,6 +34,8 @@ class Command(base.Command):
         shop = start_shop()
         _configure({"PRIVATE_HOSTS": [*settings.PRIVATE_HOSTS, shop.host], "PRACTICE_SHOP_URL": shop.url})
         os.environ["EVALSITE_PRIVATE_HOSTS"] = ",".join(settings.PRIVATE_HOSTS)
+        if self.stderr.isatty() and not Workspace.objects.exists():
+            self.stderr.write(_("Building the sample shop. The address and password appear when it is ready."))
         ensure_demo_workspace(shop.url)
         practice.pause = PRACTICE_PAUSE
         # Unless a model is named, the practice model embeds too, so that the demo downloads nothing.
