@@ -1,5 +1,7 @@
 """From a file of real conversations to a passing replay, and the review queue by keyboard, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -60,19 +62,21 @@ def test_the_review_queue_works_by_keyboard(page, click):
     click("link", "Monitors")
     click("link", "Every conversation")
     expect(page.locator("#trend .chart a.low")).to_have_count(7)
-    click("link", "Review 41")
+    review = page.get_by_role("link", name=re.compile(r"^Review \d+$"))
+    waiting = int(review.inner_text().split()[1])
+    review.click()
     first, judges_choice = page.url, page.locator(".answers input:checked").first
 
     expect(judges_choice).to_be_focused()
     page.keyboard.type("132")
     expect(page.locator("#save-review")).to_be_focused()
     page.keyboard.press("Enter")
-    expect(page.get_by_text("40 in the queue")).to_be_visible()
+    expect(page.get_by_text(f"{waiting - 1} in the queue")).to_be_visible()
     expect(judges_choice).to_be_focused()
     with page.expect_navigation():
         page.keyboard.press("j")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("39 in the queue")).to_be_visible()
+    expect(page.get_by_text(f"{waiting - 2} in the queue")).to_be_visible()
 
     page.goto(first)
     expect(page.locator(".answers label:has(:checked)")).to_contain_text(["Yes", "Poor", "Fair"])
