@@ -15,8 +15,8 @@ from django.urls import reverse
 from evalsite.core.batches import in_batches
 from evaluations.latest_cases import latest_case_ages
 from evaluations.models import Case, Evaluation, Run
-from evaluations.models.case_queries import label_rank
-from evaluations.results import counts_by_run, passes_in, worst_first
+from evaluations.models.case_queries import display_status, label_rank
+from evaluations.results import RecentCase, counts_by_run, passes_in, worst_first
 from evaluations.statistics import wilson_interval
 
 RUNS_CHARTED = 30
@@ -27,7 +27,7 @@ STRIP_LENGTH = 10
 class SimulationResult:
     """A simulation's trials in one run."""
 
-    trials: list[Case]
+    trials: list[RecentCase]
     run_url: str
 
     @property
@@ -36,7 +36,7 @@ class SimulationResult:
         return f"{self.run_url}cases/{self.worst.position}/"
 
     @cached_property
-    def worst(self) -> Case:
+    def worst(self) -> RecentCase:
         return min(self.trials, key=worst_first)
 
     @cached_property
@@ -54,10 +54,9 @@ def recent_results(evaluation: Evaluation) -> defaultdict[UUID, list[SimulationR
     """Each simulation's last results, oldest first. A retry or regrade replaces its parent's result."""
     evaluation_of = dict(evaluation.simulations.values_list("key", "evaluation"))
     ages = latest_case_ages(evaluation.runs.exclude(purpose__in=Run.COMPARISON_ONLY), evaluation_of, STRIP_LENGTH)
-    traits = ("run", "position", "simulation_key", "scenario_hash", "status", "verdict", "quality", "score", "ending")
-    cases = Case.objects.only(*traits, "quality_note").order_by("pk")
-    by_age: dict[tuple[int, UUID], list[Case]] = {}
-    for case in (case for ids in in_batches(sorted(ages)) for case in cases.filter(pk__in=ids)):
+    cases = Case.objects.order_by("pk").values_list(*RecentCase._fields[:-1], display_status())
+    by_age: dict[tuple[int, UUID], list[RecentCase]] = {}
+    for case in (RecentCase._make(row) for ids in in_batches(sorted(ages)) for row in cases.filter(pk__in=ids)):
         trials = by_age.setdefault((ages[case.pk], case.simulation_key), [])
         trials[:] = [*(trial for trial in trials if trial.run_id == case.run_id), case]
     results, run_url = defaultdict(list), cache(lambda pk: reverse("run", args=[pk]))

@@ -40,7 +40,21 @@ class CaseLink(NamedTuple):
     display_status: str
 
 
-AnyCase = TypeVar("AnyCase", Case, CaseLink)
+class RecentCase(NamedTuple):
+    """The columns that a simulation's recent result needs."""
+
+    pk: int
+    run_id: int
+    position: int
+    simulation_key: UUID
+    scenario_hash: str
+    status: str
+    verdict: str
+    score: float | None
+    display_status: str
+
+
+AnyCase = TypeVar("AnyCase", Case, CaseLink, RecentCase)
 
 
 def case_summaries(cases: CaseQuerySet) -> list[CaseLink]:
@@ -108,7 +122,7 @@ def passes_in(trials: Sequence[AnyCase]) -> str | None:
     return _("Passed %(passed)s of %(trials)s") % {"passed": results.count("passed"), "trials": len(trials)}
 
 
-def worst_first(case: Case) -> tuple[int, bool, float]:
+def worst_first(case: Case | RecentCase) -> tuple[int, bool, float]:
     """A sort key for cases in memory. `worst_first_order` gives the same order in SQL."""
     return severity(case.display_status), case.score is None, case.score or 0
 

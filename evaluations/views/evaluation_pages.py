@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -29,6 +30,8 @@ from simulations.checks.kinds import all_labels
 
 RUNS_PER_PAGE = 10
 EVALUATIONS_PER_PAGE = 25
+# A page has a thousand of these, and a template's loop over them took a third of its time.
+SQUARE = '<a class="{1}" href="{0}" tabindex="-1" title="{2}">{3}</a>'
 
 
 def detail(request: WebRequest, pk: int) -> HttpResponse:
@@ -67,13 +70,16 @@ def _simulation_rows(evaluation: Evaluation, flow: Flow | None) -> list[dict[str
     for simulation in evaluation.simulations.all():
         results = recent[simulation.key]
         case = results[-1].worst if results else None
+        squares = ((result.url, *look(result.display_status, result.passes)) for result in results)
         rows.append(
             {
                 "simulation": simulation,
                 "checks": all_labels(simulation.scenario),
                 "warnings": warnings_for(simulation.scenario, flow.draft.config) if flow else [],
+                "address": simulation.get_absolute_url(),
                 "case": case,
-                "squares": [(result.url, *look(result.display_status, result.passes)) for result in results],
+                "case_url": results[-1].url if results else "",
+                "squares": format_html_join("", SQUARE, squares),
                 "shows_recent": sum(len(result.trials) for result in results) > 1,
                 "is_edited": case and case.scenario_hash != simulation.scenario.fingerprint(),
             }
