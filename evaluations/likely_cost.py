@@ -93,7 +93,8 @@ def _latest_played(flow: Flow, wanted: Sequence[tuple[int, str]]) -> list[Run | 
         for evaluation, model in wanted
     ]
     found = Run.objects.in_bulk([run.pk for run in chosen if run])
-    of_flow = None if all(chosen) else runs.filter(evaluation__flow=flow).first()
+    # The flow's newest is no older than these, which spares looking into each of its runs.
+    of_flow = None if all(chosen) else runs.filter(evaluation__flow=flow, pk__gte=max(found, default=0)).first()
     return [found.get(run.pk) if run else of_flow for run in chosen]
 
 

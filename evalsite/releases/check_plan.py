@@ -153,7 +153,7 @@ def _completed_runs(evaluations: Sequence[PlannedEvaluation], snapshot: Snapshot
     runs = Run.objects.filter(evaluation__in=set(chain(*ids)), purpose__in=[Run.Purpose.FULL, Run.Purpose.BASELINE])
     columns = ("pk", "evaluation", "parent", "repeats", "started_at", "settings", "scorecard_snapshot")
     found = defaultdict(list)
-    for run in runs.filter(snapshot=snapshot, status=Run.Status.COMPLETED).values_list(*columns, named=True):
+    for run in runs.filter(snapshot=snapshot, status=Run.Status.COMPLETED).order_by().values_list(*columns, named=True):
         found[run.evaluation].append(run)
     return [sorted(chain(*(found[pk] for pk in own)), key=attrgetter("pk"), reverse=True) for own in ids]
 

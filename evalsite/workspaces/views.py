@@ -222,7 +222,8 @@ def bell(request: WebRequest) -> HttpResponse:
 
 def bell_state(user: User) -> dict[str, Any]:
     # Query runs first. If one ends between the queries, the page polls once more and still gets its notification.
-    is_waiting = Run.objects.filter(started_by=user, status=Run.Status.EVALUATING).exists()
+    # Given the user too, SQLite would read every run that they ever started.
+    is_waiting = user.pk in Run.objects.filter(Run.pending()).order_by().values_list("started_by", flat=True)
     return {
         "is_waiting": is_waiting,
         "unread": user.notifications.filter(is_read=False).count(),

@@ -30,6 +30,7 @@ from evaluations.admin.actions import (
     RunSimulationAction,
 )
 from evaluations.models import Case, Evaluation, EvaluationGroupGrant, EvaluationUserGrant, Grade, Run, Simulation
+from evaluations.models.evaluations import evaluations_with_runs
 from evaluations.results import counts_by_run
 from evaluations.views.double_clicks import ignore_double_click
 from scorecards.models import Scorecard
@@ -328,7 +329,12 @@ class GradeAdmin(ReadOnlyAdmin):
     fields = ["case", "kind", "name", grade_result, "reason", "turns"]  # type: ignore[list-item]
 
     def get_queryset(self, request: Any) -> Any:
-        return super().get_queryset(request).defer(*(f"case__{name}" for name in Case.BULKY))
+        grades = super().get_queryset(request).defer(*(f"case__{name}" for name in Case.BULKY))
+        if request.user.is_superuser:
+            return grades
+        # This repeats the permission as a list. PostgreSQL would compare each monitored grade with each evaluation.
+        readable = evaluations_with_runs(request.user, Level.READ).values_list("pk", flat=True)
+        return grades.filter(case__run__evaluation__in=list(readable))
 
 
 admin.site.register([EvaluationUserGrant, EvaluationGroupGrant], ShareAdmin)

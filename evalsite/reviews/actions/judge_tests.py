@@ -88,7 +88,8 @@ def why_cannot_save(actor: Actor, test: JudgeTest) -> str | None:
     if proposal.changes_description:
         if not (evaluations := _affected_evaluations(test)):
             return _("The criterion has been edited or removed since this test started.")
-        if not all(has_access(actor, Level.EDIT, evaluation.scorecard or evaluation) for evaluation in evaluations):
+        owners = {evaluation.scorecard or evaluation for evaluation in evaluations}
+        if not all(has_access(actor, Level.EDIT, owner) for owner in owners):
             return _("Only an editor of the scorecard can save its description.")
     if not proposal.changes_judge:
         return None
