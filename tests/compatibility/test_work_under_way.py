@@ -60,7 +60,7 @@ def run_of(name):
 def test_every_kind_of_work_is_finished_by_the_new_worker(released_database, helpdesk, model, spawn, settings):
     model.agent, model.operator = "Yes.", "Here I am."
     settings.ENCRYPTION_KEY = KEY
-    masking = Workspace.objects.values_list("masks_real_text", flat=True)
+    masking = Workspace._base_manager.values_list("masks_real_text", flat=True)
     assert set(masking.all()) == {False}
     with MailServer() as mail:
         spawn(

@@ -115,7 +115,7 @@ def test_each_passes_its_suite_and_fails_it_once_it_is_broken(spawn, start_agent
     flows = {name: start_agent(name, site) for name in AGENTS}
 
     # The tokens are the scripted model's, as the agent's spans report them.
-    sound = (0, [], {"calls": 9, "input_tokens": 90, "output_tokens": 18})
+    sound = (0, [], {"calls": 9, "input_tokens": 90, "output_tokens": 18, "cached_tokens": 0, "reasoning_tokens": 0})
     assert {name: run(flow) for name, flow in flows.items()} == dict.fromkeys(AGENTS, sound)
 
     instructions = tmp_path / "examples/instructions.txt"

@@ -32,6 +32,8 @@ def test_an_edit_that_breaks_a_simulation_is_found_undone_and_the_rest_published
     expect(page.get_by_label("Why set it as the baseline anyway?")).to_be_visible()
     click("button", "Cancel")
 
+    # Only an edit's first mention on the page is open.
+    broken.locator("summary").click()
     click("button", "Undo this edit", within=broken)
     expect(page.locator("#edits")).not_to_contain_text("Warranty")
     # The demo's draft is seeded with a mistake, which is undone too.

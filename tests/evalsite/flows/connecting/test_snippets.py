@@ -20,7 +20,7 @@ def test_every_line_is_in_its_example(snippet):
     source = (EXAMPLES / f"{snippet.example}.py").read_text()
     assert code_lines(snippet.code) - code_lines(source) == set()
     for variable in re.findall(r"export (\w+)=", snippet.shell):
-        assert variable in source + (EXAMPLES / "README.md").read_text()
+        assert variable in source + (EXAMPLES.parent / "docs" / "tutorial.md").read_text()
     for package in " ".join(re.findall(r"pip install (.*)", snippet.shell)).split():
         assert f'"{package}' in (EXAMPLES / "pyproject.toml").read_text()
 
