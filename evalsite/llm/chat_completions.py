@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evalsite.core.json_values import as_text, parse_json
+from evalsite.core.json_values import as_text
 from evalsite.core.thinking import split_thinking
 from evalsite.llm import chat
 from evalsite.llm.chat import ChatRequest, Completion, Json, RequestOptions, ToolCall
@@ -44,10 +44,9 @@ def _message(message: Json, quirks: Quirks) -> Json:
     return sent
 
 
-def read_completion(body: bytes) -> Completion:
-    """Parses an answer. Raises ValueError if it is not a chat completion, such as a proxy's error page."""
+def read_completion(answer: Any) -> Completion:
+    """Reads an answer's JSON. Raises ValueError if it is not a chat completion, such as a proxy's error page."""
     try:
-        answer = parse_json(body)
         choice = answer["choices"][0]
         message, usage = choice["message"], answer.get("usage") or {}
         thinking, text, _awaited = split_thinking(_text_of(message.get("content")))

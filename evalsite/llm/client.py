@@ -195,7 +195,7 @@ class ModelClient:
                 self.was_reached, self.answered_at = True, time.monotonic()
                 self.limiter.record(was_refused=False)
                 return embedded
-            if (unusable := self._call_in(model, answer.body)).tokens:
+            if (unusable := self._call_in(model, _json_or_none(answer.body))).tokens:
                 record(replace(unusable, is_embedding=True))
         error = read_provider_error(answer.status, answer.body, answer.headers, self.provider.key)
         has_answered = model in self.apis_that_answered
@@ -214,12 +214,13 @@ class ModelClient:
         async with _time_limit(self.call_timeout * request.timeout_factor):
             answer = await self.connection.post(url, body)
         if answer.status == 200:
-            completion, call = None, self._call_in(model, answer.body)
+            parsed = _json_or_none(answer.body)
+            completion, call = None, self._call_in(model, parsed)
             with suppress(ValueError):
                 if uses_responses:
-                    completion = responses.read_response(answer.body, is_structured=bool(request.schema))
+                    completion = responses.read_response(parsed, is_structured=bool(request.schema))
                 else:
-                    completion = chat_completions.read_completion(answer.body)
+                    completion = chat_completions.read_completion(parsed)
             # An answer that failed halfway is paid for too, if it says what it used.
             if completion or call.tokens:
                 record(call)
@@ -227,12 +228,11 @@ class ModelClient:
                 return completion
         return read_provider_error(answer.status, answer.body, answer.headers, self.provider.key)
 
-    def _call_in(self, model: str, body: bytes) -> Call:
-        with suppress(ValueError):
-            if isinstance(answer := parse_json(body), dict):
-                name = answer["model"] if isinstance(answer.get("model"), str) else ""
-                return Call(model, self.provider.base_url, read_usage(answer.get("usage")), name)
-        return Call(model, self.provider.base_url, None)
+    def _call_in(self, model: str, answer: object) -> Call:
+        if not isinstance(answer, dict):
+            return Call(model, self.provider.base_url, None)
+        name = answer["model"] if isinstance(answer.get("model"), str) else ""
+        return Call(model, self.provider.base_url, read_usage(answer.get("usage")), name)
 
     async def _failure(self, error: ProviderError, model: str, request: ChatRequest) -> StorableError:
         failure = failure_for(
@@ -294,3 +294,9 @@ async def _time_limit(seconds: float) -> AsyncIterator[None]:
     except TimeoutError:
         reason = stored("model.timeout", "The provider did not answer within %(seconds)s s.", seconds=numeral(seconds))
         raise TemporaryFailure(reason) from None
+
+
+def _json_or_none(body: bytes) -> object:
+    with suppress(ValueError):
+        return parse_json(body)
+    return None

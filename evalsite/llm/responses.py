@@ -1,8 +1,9 @@
 """OpenAI's Responses API: the body of a request, and reading an answer."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from evalsite.core.json_values import as_text, parse_json
+from evalsite.core.json_values import as_text
 from evalsite.core.thinking import split_thinking
 from evalsite.llm.chat import CALL_ITEM, OUTPUT_ITEMS, ChatRequest, Completion, Json, RequestOptions, ToolCall
 from evalsite.llm.quirks import Quirk, Quirks
@@ -62,10 +63,9 @@ def _returnable_output(message: Json) -> list[Json]:
     return items
 
 
-def read_response(body: bytes, *, is_structured: bool) -> Completion:
-    """Raises ValueError where the body is no finished response."""
+def read_response(answer: Any, *, is_structured: bool) -> Completion:
+    """Raises ValueError where the JSON is no finished response."""
     try:
-        answer = parse_json(body)
         output, usage, status = answer["output"], answer.get("usage") or {}, answer.get("status") or "completed"
         if answer.get("error") or status not in ("completed", "incomplete"):
             raise ValueError("the provider failed in mid-answer")

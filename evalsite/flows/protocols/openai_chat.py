@@ -86,7 +86,7 @@ def _read_choice(connection: ConnectionSettings, choice: Json, first_word_ms: in
     message, response = choice["message"], AgentResponse()
     text, thinking, files = _content(message)
     plain = choice | {"message": message | {"content": "", "tool_calls": _calls(message), "function_call": None}}
-    completion = read_completion(json.dumps({"choices": [plain]}).encode())
+    completion = read_completion(parse_json(json.dumps({"choices": [plain]})))
     if reasoning := completion.reasoning or thinking:
         response.entries.append(Reasoning(text=reasoning))
     response.add_reply("\n".join(filter(None, [text, completion.refusal, cards_in(message)])), files, first_word_ms)

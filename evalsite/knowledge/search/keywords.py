@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -75,6 +75,8 @@ class KeywordScores:
             best = np.zeros(self.size)
             for term in terms:
                 holders, counts = postings[term]
+                if not len(holders):
+                    continue
                 weight = self._rarity(len(holders)) * (PREFIX_WEIGHT if term.startswith("~") else 1)
                 best[holders] = np.maximum(best[holders], weight * counts * (K1 + 1) / (counts + self.damping[holders]))
             scores += best
@@ -104,7 +106,9 @@ class KeywordScores:
         return dict(zip(terms, map(_in_use, runs), strict=True))
 
 
-def _in_use(runs: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+def _in_use(runs: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     nothing = np.zeros(0, np.int64)
+    if not runs:
+        return nothing, nothing
     holders, counts = map(np.concatenate, zip((nothing, nothing), *runs, strict=True))
     return holders[holders >= 0], counts[holders >= 0]
