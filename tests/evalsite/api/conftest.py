@@ -23,6 +23,12 @@ evaluations:
 """
 
 
+@pytest.fixture(autouse=True)
+def _no_change_of_speed(monkeypatch):
+    """A busy machine could otherwise add a sentence on reply times to a comparison."""
+    monkeypatch.setattr("evalsite.releases.cost_change.SMALLEST_RISE_MS", 60_000)
+
+
 @pytest.fixture
 def api(lead):
     return ApiClient(lead)
