@@ -20,7 +20,7 @@ from evalsite.reviews.models import Answer, BlindDraw, CaseNote
 from evaluations.models import Grade, Run
 from tests.compatibility.conftest import read_dump
 
-pytestmark = [pytest.mark.upgrades, pytest.mark.sqlite]
+pytestmark = pytest.mark.upgrades
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from evalsite.knowledge.browsing import ArticleFilter
 from evalsite.knowledge.models import ArticleVersion
 from tests.compatibility.conftest import read_dump
 
-pytestmark = [pytest.mark.upgrades, pytest.mark.sqlite]
+pytestmark = pytest.mark.upgrades
 MORE = [{"title": f"Ação {n}", "body": f"Straße “{n}”\n😀" * (n % 3), "audience": None} for n in range(150)]
 
 

@@ -181,6 +181,7 @@ def admin_browser(flow):
 
 @pytest.mark.parametrize("name", EDIT_PAGES)
 @pytest.mark.exhaustive
+@pytest.mark.slow
 def test_edits_to_different_fields_merge_and_to_the_same_field_conflict(name, flow, admin_browser):
     row = EDIT_PAGES[name]
     (field, theirs, mine), other = row.theirs, dict([row.mine] if row.mine else [])
@@ -212,6 +213,7 @@ RACES = [name for name, row in EDIT_PAGES.items() if row.mine and not re.search(
 @pytest.mark.parametrize("name", RACES)
 @pytest.mark.parametrize("is_same_field", [False, True])
 @pytest.mark.exhaustive
+@pytest.mark.slow
 def test_two_saves_at_the_same_moment_lose_nothing(name, is_same_field, transactional_db, flow, monkeypatch):
     row = EDIT_PAGES[name]
     address, (field, theirs, mine) = row.address(flow), row.theirs

@@ -8,7 +8,6 @@ ALWAYS_ON_POSTGRESQL = (
     "tests/compatibility/",
     "tests/editing/",
     "tests/evalsite/jobs/",
-    "tests/evalsite/workspaces/test_every_url.py",
     "tests/evaluations/test_runs.py",
     "tests/usage/",
 )

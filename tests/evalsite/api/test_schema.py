@@ -25,6 +25,7 @@ SEARCH_TESTS, QUESTIONS = "/api/v1/search-tests", "question,article\nWhy?,a"
 
 
 @pytest.mark.exhaustive
+@pytest.mark.slow
 def test_no_request_ends_in_a_server_error_or_an_answer_that_is_not_documented(api, shop, break_returns, live_server):
     # Imported here, since it takes a second that the other tests should not pay.
     import hypothesis

@@ -296,6 +296,7 @@ def test_an_api_route(world, name, method, arguments, sent, expected):
 
 @pytest.mark.parametrize("label", ADMIN)
 @pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_models_admin(world, label):
     add, view, change, delete = ADMIN[label]
     base, row = f"/admin/{label.replace('.', '/')}/", world.rows[label]
